@@ -1,0 +1,53 @@
+#include "shim/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static bool read_to_end(int file, char *data, size_t limit, size_t *size) {
+    size_t used = 0;
+    ssize_t got = 0;
+    while (used <= limit &&
+           (got = TEMP_FAILURE_RETRY(read(file, data + used, limit + 1 - used))) > 0)
+        used += (size_t)got;
+    if (used > limit)
+        errno = EFBIG;
+    if (got != 0)
+        return false;
+    data[used] = '\0';
+    *size = used;
+    return true;
+}
+
+char *files_read(const char *path, size_t limit, size_t *size) {
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
+        return NULL;
+    char *data = malloc(limit + 1);
+    bool complete = data && read_to_end(file, data, limit, size);
+    int error = errno;
+    close(file);
+    if (complete)
+        return data;
+    free(data);
+    errno = error;
+    return NULL;
+}
+
+bool files_replace(const char *path, const void *data, size_t size) {
+    char temporary[PATH_MAX + 32];
+    (void)snprintf(temporary, sizeof temporary, "%s.%d.tmp", path, getpid());
+    FILE *file = fopen(temporary, "we");
+    if (!file)
+        return false;
+    bool written = fwrite(data, 1, size, file) == size;
+    if (fclose(file) == 0 && written && rename(temporary, path) == 0)
+        return true;
+    int error = errno;
+    unlink(temporary);
+    errno = error;
+    return false;
+}

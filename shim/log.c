@@ -1,0 +1,50 @@
+#include "shim/log.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    LINE_BYTES = 1024,
+    MAX_WARNINGS = 64
+};
+
+const char *const log_level_names[LOG_LEVEL_COUNT] = {"error", "warn", "info", "debug"};
+
+static _Atomic LogLevel threshold = LOG_WARN;
+static atomic_uint warnings;
+
+void log_set_level(LogLevel level) {
+    threshold = level;
+}
+
+bool log_enabled(LogLevel level) {
+    return level <= threshold;
+}
+
+void log_message(LogLevel level, const char *format, ...) {
+    if (!log_enabled(level) || (level == LOG_WARN && warnings++ >= MAX_WARNINGS))
+        return;
+    int saved_errno = errno;
+    char line[LINE_BYTES];
+    int prefix = snprintf(line, sizeof line, "shunt: %s: ", log_level_names[level]);
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(line + prefix, sizeof line - (size_t)prefix, format, arguments);
+    va_end(arguments);
+
+    /* Messages quote users' text, which must not forge a line or drive the terminal. */
+    size_t length = strlen(line);
+    for (size_t i = 0; i < length; i++)
+        if (iscntrl((unsigned char)line[i]))
+            line[i] = '?';
+    line[length++] = '\n';
+
+    /* One write, so that ranks' lines do not interleave and the job's stdio lock is not taken. */
+    (void)!write(STDERR_FILENO, line, length);
+    errno = saved_errno;
+}

@@ -1,0 +1,26 @@
+/* SHUNT_ environment variables, read through a table with one row each. */
+#pragma once
+
+#include "shim/text.h"
+
+/* Stores the value in `field`; or returns false and says in `valid` what would be accepted. */
+typedef bool OptionParser(Text value, void *field, TextBuffer *valid);
+
+typedef struct {
+    const char *name;
+    const char *fallback; /* the default, as a user would type it; NULL leaves the field alone */
+    OptionParser *parse;
+    size_t offset; /* of the field in the struct that options_read fills */
+    const char *help;
+} Option;
+
+/* An empty variable counts as unset. Warns about each unknown variable and each bad value, and
+ * returns false after a bad value. */
+bool options_read(const Option *options, int count, char *const *environment, void *settings);
+
+/* Stores the index of the matching word as an int. */
+bool option_parse_word(Text value, const char *const *words, int count, int *index,
+                       TextBuffer *valid);
+
+OptionParser option_parse_bytes; /* int64_t */
+OptionParser option_parse_path;  /* char[PATH_MAX], made absolute: the job may change directory */

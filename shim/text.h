@@ -1,0 +1,53 @@
+/* Values as people type them: letter case and surrounding spaces do not matter. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+/* A stretch of someone else's string. Print it with "%.*s" and TEXT_ARGS. */
+typedef struct {
+    const char *start;
+    size_t length;
+} Text;
+
+#define TEXT_ARGS(text) (int)(text).length, (text).start
+
+/* A string under construction in a fixed array. What does not fit is cut off. */
+typedef struct {
+    char *data;
+    size_t capacity;
+    size_t length;
+} TextBuffer;
+
+#define TEXT_BUFFER(array) text_buffer((array), sizeof(array))
+
+/* The string without its surrounding spaces. */
+Text text_of(const char *string);
+bool text_equals(Text text, const char *word);
+
+/* Takes the next non-empty, trimmed piece off the front of `rest`. */
+bool text_next(Text *rest, const char *separators, Text *piece);
+
+/* The index of the matching word, or -1. */
+int text_find(Text text, const char *const *words, int count);
+
+/* The index of the word that is fewest edits away. */
+int text_nearest(Text text, const char *const *words, int count);
+
+/* A whole number from 0 to 2^63 - 1. */
+bool text_to_count(Text text, int64_t *count);
+
+/* A number and what follows it: "1.5 GiB", "5%". */
+bool text_to_number(Text text, double *number, Text *unit);
+
+/* "4096", "256M", "1.5 GiB": units are powers of 1024. */
+bool text_to_bytes(Text text, int64_t *bytes);
+
+TextBuffer text_buffer(char *data, size_t capacity);
+void text_append(TextBuffer *buffer, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Appends "a, b, c". */
+void text_append_words(TextBuffer *buffer, const char *const *words, int count);
