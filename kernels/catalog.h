@@ -1,0 +1,26 @@
+/* Every prebuilt kernel. Each takes one parameter struct, and its symbol is "shunt_" and its name.
+ */
+#pragma once
+
+#include "kernels/permute.h"
+
+/* kernels/NAME.cu, and the list of its kernels */
+#define KERNEL_MODULES(X)                                                                          \
+    X(permute_rows, PERMUTE_ALIGNED_KERNELS)                                                       \
+    X(permute_ragged, PERMUTE_RAGGED_KERNELS)                                                      \
+    X(permute_tile, PERMUTE_TILE_KERNELS)
+
+#define KERNEL_ID(name, ...) KERNEL_##name,
+#define KERNEL_MODULE_IDS(module, KERNELS) KERNELS(KERNEL_ID)
+typedef enum {
+    KERNEL_MODULES(KERNEL_MODULE_IDS) KERNEL_COUNT
+} KernelId;
+#undef KERNEL_MODULE_IDS
+#undef KERNEL_ID
+
+typedef struct {
+    KernelId kernel;
+    uint32_t blocks;
+    uint32_t threads;
+    uint32_t shared_bytes;
+} KernelLaunch;

@@ -1,0 +1,24 @@
+/* Element types, shared by the rules and the kernels. */
+#pragma once
+
+/* id, name, bytes */
+#define DTYPES(X)                                                                                  \
+    X(F32, "f32", 4)                                                                               \
+    X(F16, "f16", 2)                                                                               \
+    X(BF16, "bf16", 2)                                                                             \
+    X(F64, "f64", 8)                                                                               \
+    X(FP8, "fp8", 1)                                                                               \
+    X(BOOL, "bool", 1)                                                                             \
+    X(I8, "i8", 1)                                                                                 \
+    X(U8, "u8", 1)                                                                                 \
+    X(I16, "i16", 2)                                                                               \
+    X(I32, "i32", 4)                                                                               \
+    X(I64, "i64", 8)                                                                               \
+    X(C64, "c64", 8)                                                                               \
+    X(C128, "c128", 16)
+
+#define DTYPE_ID(id, name, bytes) DTYPE_##id,
+typedef enum {
+    DTYPES(DTYPE_ID) DTYPE_COUNT
+} DType;
+#undef DTYPE_ID

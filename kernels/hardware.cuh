@@ -1,0 +1,71 @@
+// Everything that a kernel needs from the hardware. The tests compile the kernels for the CPU
+// against a synchronous twin of this header, so keep inline assembly here.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <stdint.h>
+
+#define DEVICE __device__ __forceinline__
+#define DEVICE_RARE __device__ __noinline__
+
+// Starts the definition of a kernel, whose body sees `params`. The rest are its launch bounds.
+#define KERNEL(name, Params, ...)                                                                  \
+    extern "C" __global__ void __launch_bounds__(__VA_ARGS__)                                      \
+        shunt_##name(const __grid_constant__ Params params)
+
+DEVICE char *dynamic_shared() {
+    extern __shared__ __align__(128) char bytes[];
+    return bytes;
+}
+
+DEVICE uint32_t shared_address(const void *pointer) {
+    return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+// 16 aligned bytes, past the registers and L1.
+DEVICE void copy_async(void *shared, const void *global) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)),
+                 "l"(global)
+                 : "memory");
+}
+
+// Waits for this thread's copy_async calls.
+DEVICE void copy_async_wait() {
+    asm volatile("cp.async.wait_all;" ::: "memory");
+}
+
+// The rules choose TMA only from compute capability 9.0 on.
+#if __CUDA_ARCH__ >= 900
+#define TMA_ASM(...) asm volatile(__VA_ARGS__ : "memory")
+#else
+#define TMA_ASM(...) __trap()
+#endif
+
+// One thread initialises a barrier, and __syncthreads publishes it.
+DEVICE void barrier_init(uint64_t *barrier, uint32_t arrivals) {
+    TMA_ASM("mbarrier.init.shared::cta.b64 [%0], %1;\n"
+            "fence.proxy.async.shared::cta;" ::"r"(shared_address(barrier)),
+            "r"(arrivals));
+}
+
+// Arrives, and makes the phase also wait for this many bytes of bulk copies.
+DEVICE void barrier_expect(uint64_t *barrier, uint32_t bytes) {
+    TMA_ASM("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(barrier)),
+            "r"(bytes));
+}
+
+// Waits for the end of the phase with this parity; the first is 0.
+DEVICE void barrier_wait(uint64_t *barrier, uint32_t parity) {
+    TMA_ASM("{\n.reg .pred done;\n"
+            "again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+            "@!done bra again;\n}" ::"r"(shared_address(barrier)),
+            "r"(parity));
+}
+
+// A one-dimensional TMA copy. Both addresses and the size are multiples of 16.
+DEVICE void bulk_copy(void *shared, const void *global, uint32_t bytes, uint64_t *barrier) {
+    TMA_ASM("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, "
+            "[%3];" ::"r"(shared_address(shared)),
+            "l"(global), "r"(bytes), "r"(shared_address(barrier)));
+}

@@ -1,0 +1,125 @@
+// What the permute kernels compute on a vector from each input. A functor gives its number of
+// inputs, the elements in a vector, each operand's element size (0: 2 or 4, known at run time), and
+// apply(). in[0] is operand 1.
+#pragma once
+
+#include "kernels/elements.cuh"
+#include "kernels/permute.h"
+
+// Any non-zero byte is true, and is stored as 1.
+template <int Bytes> DEVICE Vector tidy_bools(const PermuteMath &math, Vector vector) {
+    if (Bytes == 1 && math.compute == DTYPE_BOOL) {
+#pragma unroll
+        for (uint32_t &word : vector.word)
+            word = ((word | ((word & 0x7f7f7f7f) + 0x7f7f7f7f)) >> 7) & 0x01010101;
+    }
+    return vector;
+}
+
+template <int Bytes> struct Copy {
+    static constexpr int inputs = 1;
+    static constexpr int width = PERMUTE_VECTOR_BYTES / Bytes;
+    DEVICE static constexpr int bytes(int) {
+        return Bytes;
+    }
+
+    DEVICE static Vector apply(const PermuteMath &math, const PermuteArguments &,
+                               const Vector *in) {
+        return tidy_bools<Bytes>(math, in[0]);
+    }
+};
+
+template <int Bytes> struct Where {
+    static constexpr int inputs = 3;
+    static constexpr int width = PERMUTE_VECTOR_BYTES / Bytes;
+    DEVICE static constexpr int bytes(int operand) {
+        return operand == 1 ? 1 : Bytes;
+    }
+
+    DEVICE static Vector apply(const PermuteMath &math, const PermuteArguments &,
+                               const Vector *in) {
+        Vector result = {};
+#pragma unroll
+        for (int i = 0; i < width; i++) {
+            bool condition = get_element<1>(in[0], i).word[0];
+            set_element<Bytes>(
+                result, i, condition ? get_element<Bytes>(in[1], i) : get_element<Bytes>(in[2], i));
+        }
+        return tidy_bools<Bytes>(math, result);
+    }
+};
+
+template <int Inputs, int Widest> struct Arithmetic {
+    static constexpr int inputs = Inputs;
+    static constexpr int width = PERMUTE_VECTOR_BYTES / Widest;
+    DEVICE static constexpr int bytes(int) {
+        return Widest == 2 ? 2 : 0;
+    }
+    using Values = float[width];
+
+    // Values pass through the compute type on their way from and to an operand of another type.
+    DEVICE static void round_to_compute(const PermuteMath &math, int operand, Values &values) {
+        if (math.compute != DTYPE_F32 && math.compute != math.operand[operand].type)
+            to_floats(from_floats(values, math.compute), math.compute, values);
+    }
+
+    DEVICE static void read(const PermuteMath &math, int operand, const Vector *in,
+                            Values &values) {
+        to_floats(in[operand - 1], math.operand[operand].type, values);
+        round_to_compute(math, operand, values);
+    }
+
+    template <class Function>
+    DEVICE static void each(Values &a, const Values &b, Function function) {
+#pragma unroll
+        for (int i = 0; i < width; i++)
+            a[i] = function(a[i], b[i]);
+    }
+
+    DEVICE static Vector apply(const PermuteMath &math, const PermuteArguments &arguments,
+                               const Vector *in) {
+        Values a;
+        Values b;
+        read(math, 1, in, a);
+        if constexpr (Inputs == 2) {
+            read(math, 2, in, b);
+        } else {
+            if (math.function == MAP_COPY)
+                return write(math, a);
+            bool left = math.scalar == MAP_SCALAR_LEFT;
+#pragma unroll
+            for (int i = 0; i < width; i++) {
+                b[i] = left ? a[i] : arguments.scalar;
+                a[i] = left ? arguments.scalar : a[i];
+            }
+        }
+        if (math.function == MAP_ADD)
+            each(a, b, [&](float x, float y) { return __fmaf_rn(arguments.alpha, y, x); });
+        else if (math.function == MAP_MULTIPLY)
+            each(a, b, [](float x, float y) { return __fmul_rn(x, y); });
+        else if (Inputs == 2 || math.function == MAP_DIVIDE)
+            each(a, b, [](float x, float y) { return __fdiv_rn(x, y); });
+        else
+            each(a, b, [](float x, float) { return -x; });
+        return write(math, a);
+    }
+
+    DEVICE static Vector write(const PermuteMath &math, Values &values) {
+        round_to_compute(math, 0, values);
+        return from_floats(values, math.operand[0].type);
+    }
+};
+
+template <int Widest> using Unary = Arithmetic<1, Widest>;
+template <int Widest> using Binary = Arithmetic<2, Widest>;
+
+// Calls body(Constant<the operand's element size>).
+template <class Functor, int Operand, class Body>
+DEVICE void with_element_bytes(const PermuteMath &math, Body body) {
+    if constexpr (Functor::bytes(Operand) != 0)
+        body(Constant<Functor::bytes(Operand)>{});
+    else if (math.operand[Operand].bytes == 2)
+        body(Constant<2>{});
+    else
+        body(Constant<4>{});
+}

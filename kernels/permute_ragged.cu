@@ -1,0 +1,52 @@
+// Rows of any length and alignment. Vectors are aligned in the output, and inputs are shifted to
+// fit.
+#include "kernels/permute_access.cuh"
+
+template <class Functor> DEVICE void ragged_rows(const RowsParams &params) {
+    constexpr int operands = Functor::inputs + 1;
+    constexpr int unroll = PERMUTE_ROWS_UNROLL(Functor::inputs, true);
+    const RowsGeometry &geometry = params.geometry;
+    const PermuteMath &math = params.math;
+    uint32_t first = blockIdx.x * (PERMUTE_THREADS * unroll) + threadIdx.x;
+
+    uint32_t row[unroll];
+    int32_t position[unroll];
+#pragma unroll
+    for (int i = 0; i < unroll; i++) {
+        row[i] = min(first + i * PERMUTE_THREADS, geometry.items - 1);
+        position[i] = split_off(row[i], geometry.row_items) * Functor::width;
+    }
+    int32_t offset[unroll][operands];
+    locate(geometry.outer, row, offset);
+
+    Window window[unroll][Functor::inputs];
+#pragma unroll
+    for (int i = 0; i < unroll; i++) {
+        position[i] -= output_lead<Functor>(math, params.arguments, offset[i][0]);
+        for_constants<1, operands>([&](auto operand) {
+            window[i][operand - 1] = fetch_window<Functor, decltype(operand)::value>(
+                math, params.arguments,
+                offset[i][operand] + position[i] * math.operand[operand].inner_stride);
+        });
+    }
+
+#pragma unroll
+    for (int i = 0; i < unroll; i++) {
+        if (first + i * PERMUTE_THREADS >= geometry.items)
+            return;
+        Vector in[Functor::inputs];
+        for_constants<1, operands>([&](auto operand) {
+            in[operand - 1] =
+                align_window<Functor, decltype(operand)::value>(math, window[i][operand - 1]);
+        });
+        store_clipped<Functor>(
+            math, params.arguments, offset[i][0] + position[i] * math.operand[0].inner_stride,
+            position[i], geometry.row_length, Functor::apply(math, params.arguments, in));
+    }
+}
+
+#define DEFINE(name, Functor)                                                                      \
+    KERNEL(name, RowsParams, PERMUTE_THREADS) {                                                    \
+        ragged_rows<Functor>(params);                                                              \
+    }
+PERMUTE_RAGGED_KERNELS(DEFINE)

@@ -1,0 +1,60 @@
+// Rows that are whole, aligned vectors in every operand.
+#include "kernels/permute_access.cuh"
+
+template <class Functor> DEVICE void rows(const RowsParams &params) {
+    constexpr int operands = Functor::inputs + 1;
+    constexpr int unroll = PERMUTE_ROWS_UNROLL(Functor::inputs, false);
+    const RowsGeometry &geometry = params.geometry;
+    const PermuteMath &math = params.math;
+    uint32_t first = blockIdx.x * (PERMUTE_THREADS * unroll) + threadIdx.x;
+
+    // Items past the end load the last one again, which keeps the loads free of branches.
+    uint32_t row[unroll];
+    uint32_t position[unroll];
+#pragma unroll
+    for (int i = 0; i < unroll; i++) {
+        row[i] = min(first + i * PERMUTE_THREADS, geometry.items - 1);
+        position[i] = split_off(row[i], geometry.row_items) * Functor::width;
+    }
+    int32_t offset[unroll][operands];
+    locate(geometry.outer, row, offset);
+
+    Vector in[unroll][Functor::inputs];
+    for_constants<1, operands>([&](auto operand) {
+        const char *base = params.arguments.base[operand];
+        with_element_bytes<Functor, decltype(operand)::value>(math, [&](auto bytes) {
+            constexpr int size = decltype(bytes)::value;
+            if (math.operand[operand].inner_stride == 0) {
+#pragma unroll
+                for (int i = 0; i < unroll; i++)
+                    in[i][operand - 1] = load_bytes<size>(base + offset[i][operand]);
+            } else {
+#pragma unroll
+                for (int i = 0; i < unroll; i++)
+                    in[i][operand - 1] = load_bytes<size * Functor::width>(
+                        base + (offset[i][operand] + position[i] * size));
+            }
+        });
+    });
+
+#pragma unroll
+    for (int i = 0; i < unroll; i++) {
+        if (first + i * PERMUTE_THREADS >= geometry.items)
+            return;
+        for_constants<1, operands>([&](auto operand) {
+            in[i][operand - 1] = widen<Functor, decltype(operand)::value>(math, in[i][operand - 1]);
+        });
+        Vector result = Functor::apply(math, params.arguments, in[i]);
+        with_element_bytes<Functor, 0>(math, [&](auto bytes) {
+            constexpr int size = decltype(bytes)::value;
+            store_bytes<size * Functor::width>(
+                params.arguments.base[0] + (offset[i][0] + position[i] * size), result);
+        });
+    }
+}
+
+#define DEFINE(name, Functor)                                                                      \
+    KERNEL(name, RowsParams, PERMUTE_THREADS) {                                                    \
+        rows<Functor>(params);                                                                     \
+    }
+PERMUTE_ALIGNED_KERNELS(DEFINE)
