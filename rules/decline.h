@@ -1,0 +1,35 @@
+/* Why a call is forwarded. Records hold the name, so a released name keeps its meaning. */
+#pragma once
+
+/* id, name, sentence */
+#define DECLINES(X)                                                                                \
+    X(NONE, "none", "the call was not declined")                                                   \
+    X(NO_RULE, "no_rule", "no rule covers this kind of call")                                      \
+    X(DISABLED, "disabled", "the rule that fits is disabled")                                      \
+    X(NOT_EXACT, "not_exact", "the rule that fits changes rounding, and the mode is exact")        \
+    X(UNMEASURED, "unmeasured",                                                                    \
+      "the rule that fits was never measured on this hardware; SHUNT_ENABLE switches it on")       \
+    X(TOO_SMALL, "too_small", "the call is too small to gain anything")                            \
+    X(TOO_LARGE, "too_large", "the call is larger than the rule can index")                        \
+    X(TYPES, "types", "the rule does not cover these element types")                               \
+    X(OVERLAP, "overlap", "the output overlaps itself or part of an input")                        \
+    X(NO_INNER_AXIS, "no_inner_axis", "an operand has no contiguous axis")                         \
+    X(MANY_ORDERS, "many_orders", "more than one input is transposed")                             \
+    X(SHORT_RUNS, "short_runs", "the contiguous runs are too short to move faster")                \
+    X(FRAMEWORK_VERSION, "framework_version",                                                      \
+      "this kernel's parameters have not been checked in this version of the framework")           \
+    X(UNKNOWN_LAYOUT, "unknown_layout", "the kernel's parameters do not have the known layout")    \
+    X(LAUNCH_ATTRIBUTES, "launch_attributes", "the launch has attributes that Shunt cannot keep")  \
+    X(NO_CONTEXT, "no_context", "the calling thread has no usable device context")                 \
+    X(CAPTURING, "capturing", "the set-up that the rule needs cannot run during graph capture")    \
+    X(KERNELS_REFUSED, "kernels_refused", "the driver could not load Shunt's kernels")             \
+    X(DRIVER_ERROR, "driver_error", "the driver refused the substitute")
+
+#define DECLINE_ID(id, name, sentence) DECLINE_##id,
+typedef enum {
+    DECLINES(DECLINE_ID) DECLINE_COUNT
+} Decline;
+#undef DECLINE_ID
+
+extern const char *const decline_names[DECLINE_COUNT];
+extern const char *const decline_sentences[DECLINE_COUNT];

@@ -1,0 +1,72 @@
+#include "rules/device.h"
+
+#include "shim/text.h"
+
+#include <string.h>
+
+#define KIB ((int64_t)1 << 10)
+#define MIB ((int64_t)1 << 20)
+
+#define HOPPER_MEASURED                                                                            \
+    (RULE_BIT(RULE_PERMUTE_ROWS) | RULE_BIT(RULE_PERMUTE_GATHER) | RULE_BIT(RULE_PERMUTE_TRANS))
+
+/* Other GPUs borrow these, and fire no rule unless SHUNT_ENABLE names it. */
+#define HOPPER_THRESHOLDS                                                                          \
+    .vendor = VENDOR_CUDA, .min_bytes = 1024 * KIB,                                                \
+    .permute = {                                                                                   \
+        .gate_bytes = 256,                                                                         \
+        .tile_bytes = 16384,                                                                       \
+        .trans_run_bytes = 256,                                                                    \
+        .trans_max_chunk = 128,                                                                    \
+        .min_tile_bytes = 1024,                                                                    \
+        .min_row_bytes = 32,                                                                       \
+        .tma_run_bytes = 0,                                                                        \
+    }
+
+/* The first row also describes GPUs that match no other. */
+const Device devices[] = {
+    {.name = "a100",
+     .compute_capability = 80,
+     .sm_count = 108,
+     .l2_bytes = 40 * MIB,
+     .copy_bytes_per_us = 1700000,
+     HOPPER_THRESHOLDS},
+    {.name = "h100",
+     .compute_capability = 90,
+     .sm_count = 132,
+     .l2_bytes = 50 * MIB,
+     .copy_bytes_per_us = 3000000,
+     .measured = HOPPER_MEASURED,
+     HOPPER_THRESHOLDS},
+    {.name = "h200",
+     .compute_capability = 90,
+     .sm_count = 132,
+     .l2_bytes = 60 * MIB,
+     .copy_bytes_per_us = 4300000,
+     .measured = HOPPER_MEASURED,
+     HOPPER_THRESHOLDS},
+    {.name = "b200",
+     .compute_capability = 100,
+     .sm_count = 148,
+     .l2_bytes = 126 * MIB,
+     .copy_bytes_per_us = 6500000,
+     HOPPER_THRESHOLDS},
+};
+
+const int device_count = COUNT_OF(devices);
+
+const Device *device_find(const char *name) {
+    for (int i = 0; i < device_count; i++)
+        if (text_equals(text_of(name), devices[i].name))
+            return &devices[i];
+    return NULL;
+}
+
+const Device *device_for_cuda(int compute_capability, const char *model) {
+    const Device *found = devices;
+    for (const Device *device = devices; device < devices + device_count; device++)
+        if (device->compute_capability == compute_capability &&
+            (found->compute_capability != compute_capability || strcasestr(model, device->name)))
+            found = device;
+    return found;
+}

@@ -1,0 +1,27 @@
+/* A MapOp in the form that all permute rules start from. */
+#pragma once
+
+#include "rules/rules.h"
+
+/* The axes are merged and in the output's physical order, so the last one is contiguous there. */
+typedef struct {
+    int operands;
+    int inner;  /* the last axis */
+    int width;  /* elements in a thread's vector */
+    int staged; /* the input whose contiguous axis is another one, or 0 */
+    int staged_axis;
+    int functor; /* the kernel's place in PERMUTE_FUNCTORS */
+    Layout view[MAP_MAX_OPERANDS];
+    PermuteMath math;
+} PermuteShape;
+
+Decline permute_shape(const Op *op, PermuteShape *shape);
+
+/* Whether the operand's base, and its strides along all axes but `axis`, are multiples of `bytes`.
+ */
+bool permute_is_aligned(const PermuteShape *shape, int operand, int axis, int64_t bytes);
+
+uint32_t permute_stride_bytes(const PermuteShape *shape, int operand, int axis);
+
+/* Lists the axes other than the inner one and `skipped`, and returns the product of their sizes. */
+int64_t permute_outer_axes(const PermuteShape *shape, int skipped, PermuteAxes *axes);

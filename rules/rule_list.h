@@ -1,0 +1,28 @@
+/* Every rule, in the order in which they are tried. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    RULE_EXACT = 1,    /* gives the vendor's bits */
+    RULE_CORRECTS = 2, /* mends a vendor's wrong result, so it fires on unmeasured hardware too */
+};
+
+/* id, name, op kind, flags, RuleChooser, RuleDescriber */
+#define RULES(X)                                                                                   \
+    X(PERMUTE_ROWS, "permute.rows", OP_MAP, RULE_EXACT, permute_rows_choose,                       \
+      permute_rows_describe)                                                                       \
+    X(PERMUTE_GATHER, "permute.gather", OP_MAP, RULE_EXACT, permute_gather_choose,                 \
+      permute_tile_describe)                                                                       \
+    X(PERMUTE_TRANS, "permute.trans", OP_MAP, RULE_EXACT, permute_trans_choose,                    \
+      permute_tile_describe)
+
+#define RULE_ID(id, ...) RULE_##id,
+typedef enum {
+    RULES(RULE_ID) RULE_COUNT,
+    RULE_NONE = RULE_COUNT
+} RuleId;
+#undef RULE_ID
+
+typedef uint32_t RuleSet;
+#define RULE_BIT(rule) ((RuleSet)1 << (rule))

@@ -1,0 +1,71 @@
+#include "rules/rules.h"
+
+#include <string.h>
+
+#define ROW(id, ...) {__VA_ARGS__},
+
+const Rule rules[RULE_COUNT] = {RULES(ROW)};
+const char *const mode_names[MODE_COUNT] = {"on", "exact", "observe", "off"};
+
+Decline rules_barred(const Op *op, RuleId rule) {
+    if (op->policy.disabled & RULE_BIT(rule))
+        return DECLINE_DISABLED;
+    if (op->policy.mode == MODE_EXACT && !(rules[rule].flags & RULE_EXACT))
+        return DECLINE_NOT_EXACT;
+    if (!((op->device->measured | op->policy.enabled) & RULE_BIT(rule)) &&
+        !(rules[rule].flags & RULE_CORRECTS))
+        return DECLINE_UNMEASURED;
+    return DECLINE_NONE;
+}
+
+/* The first rule that fits and may fire; else the first that fits; else the first real reason. */
+void rules_choose(const Op *op, Decision *decision) {
+    *decision = (Decision){.decline = DECLINE_NO_RULE, .plan.rule = RULE_NONE};
+    for (RuleId rule = 0; rule < RULE_COUNT && decision->decline != DECLINE_NONE; rule++) {
+        if (rules[rule].kind != op->kind)
+            continue;
+        Plan plan;
+        memset(&plan, 0, sizeof plan);
+        plan.rule = rule;
+        Decline misfit = rules[rule].choose(op, &plan);
+        Decline barred = rules_barred(op, rule);
+        if (!misfit && (!barred || decision->plan.rule == RULE_NONE))
+            *decision = (Decision){barred, plan};
+        else if (decision->decline == DECLINE_NO_RULE)
+            decision->decline = misfit;
+    }
+}
+
+void rules_describe(const Plan *plan, PlanFields *fields) {
+    fields->count = 0;
+    if (plan->rule != RULE_NONE)
+        rules[plan->rule].describe(plan, fields);
+}
+
+static RuleSet rules_named(Text name) {
+    RuleSet set = 0;
+    for (RuleId rule = 0; rule < RULE_COUNT; rule++) {
+        char family[32] = "";
+        memcpy(family, rules[rule].name, strcspn(rules[rule].name, "."));
+        if (text_equals(name, rules[rule].name) || text_equals(name, family) ||
+            text_equals(name, "all"))
+            set |= RULE_BIT(rule);
+    }
+    return set;
+}
+
+bool rules_parse_set(Text text, TextBuffer *valid, RuleSet *set) {
+    RuleSet found = 0;
+    for (Text name; text_next(&text, ", \t", &name);) {
+        RuleSet named = rules_named(name);
+        if (!named && !text_equals(name, "none")) {
+            text_append(valid, "all, none, or a list of these rules and their families:");
+            for (RuleId rule = 0; rule < RULE_COUNT; rule++)
+                text_append(valid, "%s %s", rule ? "," : "", rules[rule].name);
+            return false;
+        }
+        found |= named;
+    }
+    *set = found;
+    return true;
+}
