@@ -1,0 +1,11 @@
+#include "dispatch/cuda/backend.h"
+
+static Decline (*const runners[OP_KIND_COUNT])(const CudaCall *, const Op *, const Plan *) = {
+    [OP_MAP] = cuda_run_permute,
+};
+
+static Decline run(void *call, const Op *op, const Plan *plan) {
+    return runners[op->kind](call, op, plan);
+}
+
+const Backend cuda_backend = {.run = run};

@@ -1,0 +1,18 @@
+/* The backend for ops that run on Shunt's own CUDA kernels. */
+#pragma once
+
+#include "dispatch/cuda/context.h"
+#include "dispatch/dispatch.h"
+
+/* A call's addresses and scalars, by the kind of its op. */
+typedef struct {
+    CudaQueue queue;
+    union {
+        PermuteArguments map;
+    };
+} CudaCall;
+
+/* Its `call` is a CudaCall. */
+extern const Backend cuda_backend;
+
+Decline cuda_run_permute(const CudaCall *call, const Op *op, const Plan *plan);

@@ -1,0 +1,78 @@
+#include "dispatch/cuda/context.h"
+
+#include "dispatch/settings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
+static CudaContext *list;
+static _Thread_local CudaContext *last;
+
+static bool attribute(const CudaContext *context, CUdevice_attribute which, int *value) {
+    return driver.cuDeviceGetAttribute(value, which, context->ordinal) == CUDA_SUCCESS;
+}
+
+static bool describe(CudaContext *context, Device *device) {
+    int major;
+    int minor;
+    int sm_count;
+    int l2_bytes;
+    if (driver.cuCtxGetDevice(&context->ordinal) ||
+        driver.cuDeviceGetName(context->model, sizeof context->model - 1, context->ordinal) ||
+        !attribute(context, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major) ||
+        !attribute(context, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor) ||
+        !attribute(context, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &sm_count) ||
+        !attribute(context, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, &l2_bytes))
+        return false;
+    int capability = major * 10 + minor;
+    *device = *device_for_cuda(capability, context->model);
+    if (device->compute_capability != capability)
+        device->measured = 0;
+    device->compute_capability = capability;
+    device->sm_count = sm_count;
+    device->l2_bytes = l2_bytes;
+    if (settings.min_bytes >= 0)
+        device->min_bytes = settings.min_bytes;
+    return true;
+}
+
+static CudaContext *create(unsigned long long id) {
+    struct {
+        CudaContext context;
+        Device device;
+    } *both = malloc(sizeof *both);
+    if (!both)
+        return NULL;
+    CudaContext *context = &both->context;
+    *context = (CudaContext){
+        .next = list, .id = id, .device = &both->device, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!describe(context, &both->device)) {
+        free(both);
+        return NULL;
+    }
+    for (const CudaContext *other = list; other; other = other->next)
+        if (!strcmp(other->model, context->model) &&
+            other->device->sm_count == both->device.sm_count)
+            context->device = other->device;
+    return list = context;
+}
+
+CudaContext *cuda_context_current(void) {
+    unsigned long long id;
+    if ((!last && !driver_load()) || driver.cuCtxGetId(NULL, &id))
+        return NULL;
+    if (last && last->id == id)
+        return last;
+    pthread_mutex_lock(&list_lock);
+    CudaContext *context = list;
+    while (context && context->id != id)
+        context = context->next;
+    last = context ? context : create(id);
+    pthread_mutex_unlock(&list_lock);
+    return last;
+}
+
+CudaContext *cuda_context_recent(void) {
+    return last ? last : cuda_context_current();
+}

@@ -1,0 +1,39 @@
+/* The CUDA driver's functions, taken from the copy that the job has loaded. Shunt makes no runtime
+ * call of its own on the launch path: a failed one would show up in the job's cudaGetLastError. */
+#pragma once
+
+#include <cuda.h>
+#include <stdbool.h>
+
+/* cuda.h turns some names into versioned ones, and the lookup uses those. The newest function here
+ * dates from CUDA 12.4. */
+#define DRIVER_FUNCTIONS(X)                                                                        \
+    X(cuCtxGetDevice)                                                                              \
+    X(cuCtxGetId)                                                                                  \
+    X(cuDeviceGetAttribute)                                                                        \
+    X(cuDeviceGetName)                                                                             \
+    X(cuFuncGetName)                                                                               \
+    X(cuFuncGetParamInfo)                                                                          \
+    X(cuFuncLoad)                                                                                  \
+    X(cuFuncSetAttribute)                                                                          \
+    X(cuKernelGetName)                                                                             \
+    X(cuKernelGetParamInfo)                                                                        \
+    X(cuLaunchKernel)                                                                              \
+    X(cuModuleGetFunction)                                                                         \
+    X(cuModuleLoadData)                                                                            \
+    X(cuStreamIsCapturing)                                                                         \
+    X(cuThreadExchangeStreamCaptureMode)
+
+#define DRIVER_POINTER(name) __typeof__(name) *(name);
+typedef struct {
+    DRIVER_FUNCTIONS(DRIVER_POINTER)
+} Driver;
+#undef DRIVER_POINTER
+
+extern Driver driver;
+
+/* True once `driver` is filled in. A driver that lacks a function gets one warning. */
+bool driver_load(void);
+
+/* An error counts as capturing. Ask this before any other question about a stream. */
+bool driver_is_capturing(CUstream stream);

@@ -1,0 +1,89 @@
+#include "dispatch/cuda/kernels.h"
+
+#include "rules/plan.h"
+#include "shim/log.h"
+#include "shim/text.h"
+
+#define EMBED(module, KERNELS)                                                                     \
+    __asm__(".pushsection .rodata\n.balign 16\n" #module "_image: .incbin \"" #module              \
+            ".fatbin\"\n.popsection");                                                             \
+    extern const char module##_image[] __attribute__((visibility("hidden")));
+KERNEL_MODULES(EMBED)
+
+#define PLUS_ONE(...) +1 /* NOLINT(bugprone-macro-parentheses): terms of a sum */
+#define MODULE_ROW(module, KERNELS) {module##_image, 0 KERNELS(PLUS_ONE)},
+
+static const struct {
+    const char *image;
+    int kernel_count;
+} modules[] = {KERNEL_MODULES(MODULE_ROW)};
+
+/* A lazy load at launch time can wait on a running kernel, and so deadlock against NCCL. */
+static CUresult load_function(CUmodule module, KernelId kernel, int shared_bytes,
+                              CUfunction *function) {
+    CUresult result = driver.cuModuleGetFunction(function, module, kernel_names[kernel]);
+    if (!result)
+        result = driver.cuFuncLoad(*function);
+    if (!result)
+        result = driver.cuFuncSetAttribute(
+            *function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes);
+    return result;
+}
+
+static CUresult load_modules(CudaContext *context) {
+    int shared_bytes = 0;
+    CUresult result = driver.cuDeviceGetAttribute(
+        &shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, context->ordinal);
+    KernelId kernel = 0;
+    for (int i = 0; i < COUNT_OF(modules) && !result; i++) {
+        CUmodule module;
+        result = driver.cuModuleLoadData(&module, modules[i].image);
+        for (int left = modules[i].kernel_count; left && !result; left--, kernel++)
+            result = load_function(module, kernel, shared_bytes, &context->function[kernel]);
+    }
+    return result;
+}
+
+/* In relaxed mode this thread's calls cannot break another thread's global capture. */
+static CUresult load_relaxed(CudaContext *context) {
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    CUresult result = driver.cuThreadExchangeStreamCaptureMode(&mode);
+    if (result)
+        return result;
+    result = load_modules(context);
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    return result;
+}
+
+Decline cuda_kernels_load(const CudaQueue *queue) {
+    CudaContext *context = queue->context;
+    if (context->kernels == KERNELS_UNLOADED) {
+        if (driver_is_capturing(queue->stream))
+            return DECLINE_CAPTURING;
+        pthread_mutex_lock(&context->lock);
+        if (context->kernels == KERNELS_UNLOADED) {
+            CUresult result = load_relaxed(context);
+            if (result)
+                log_warn_once("the driver could not load Shunt's kernels on %s (CUDA error %d), so "
+                              "the calls that need them are forwarded",
+                              context->model, result);
+            context->kernels = result ? KERNELS_REFUSED : KERNELS_LOADED;
+        }
+        pthread_mutex_unlock(&context->lock);
+    }
+    return context->kernels == KERNELS_LOADED ? DECLINE_NONE : DECLINE_KERNELS_REFUSED;
+}
+
+Decline cuda_launch(const CudaQueue *queue, const KernelLaunch *launch, const void *params) {
+    Decline decline = cuda_kernels_load(queue);
+    if (decline)
+        return decline;
+    CUresult result = driver.cuLaunchKernel(
+        queue->context->function[launch->kernel], launch->blocks, 1, 1, launch->threads, 1, 1,
+        launch->shared_bytes, queue->stream, (void *[]){(void *)params}, NULL);
+    if (!result)
+        return DECLINE_NONE;
+    log_warn_once("the driver refused %s (CUDA error %d), so the call was forwarded",
+                  kernel_names[launch->kernel], result);
+    return DECLINE_DRIVER_ERROR;
+}

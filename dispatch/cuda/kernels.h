@@ -1,0 +1,10 @@
+/* Loading and launching the embedded kernels. */
+#pragma once
+
+#include "dispatch/cuda/context.h"
+
+/* Loads every kernel into the context, unless that is done or the stream is capturing. */
+Decline cuda_kernels_load(const CudaQueue *queue);
+
+/* `params` is the kernel's one parameter struct. Loads the kernels if need be. */
+Decline cuda_launch(const CudaQueue *queue, const KernelLaunch *launch, const void *params);

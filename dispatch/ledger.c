@@ -1,0 +1,138 @@
+#include "dispatch/ledger_tables.h"
+#include "shim/log.h"
+
+#include <stdlib.h>
+
+Ledger *_Atomic ledger_list;
+
+static _Thread_local Ledger *own;
+static _Thread_local Counter uncounted; /* absorbs counts when there is no memory for them */
+static pthread_key_t release_key;
+static bool have_release_key;
+
+/* Takes no lock: it also runs in a forked child. */
+static void release(void *ledger) {
+    own = NULL;
+    ((Ledger *)ledger)->claimed = false;
+}
+
+static void create_release_key(void) {
+    have_release_key = pthread_key_create(&release_key, release) == 0;
+}
+
+static Ledger *claim(void) {
+    for (Ledger *ledger = ledger_list; ledger; ledger = ledger->next)
+        if (!atomic_exchange(&ledger->claimed, true))
+            return ledger;
+    Ledger *ledger = malloc(sizeof *ledger);
+    if (!ledger)
+        return NULL;
+    *ledger = (Ledger){.next = ledger_list, .claimed = true, .lock = PTHREAD_MUTEX_INITIALIZER};
+    while (!atomic_compare_exchange_weak(&ledger_list, &ledger->next, ledger))
+        continue;
+    return ledger;
+}
+
+static Ledger *own_ledger(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (own)
+        return own;
+    pthread_once(&once, create_release_key);
+    own = claim();
+    if (own && have_release_key)
+        pthread_setspecific(release_key, own);
+    return own;
+}
+
+EntryNode *ledger_intern_entry(EntryNode **table, const Op *op, const Decision *decision) {
+    size_t key_bytes = op_key_bytes(op);
+    EntryNode *node;
+    HASH_FIND(hh, *table, op, key_bytes, node);
+    if (node || !(node = calloc(1, sizeof *node)))
+        return node;
+    memcpy(&node->entry.op, op, key_bytes);
+    node->entry.decision = *decision;
+    HASH_ADD(hh, *table, entry.op, key_bytes, node);
+    if (HASH_ADDED(node))
+        return node;
+    free(node);
+    return NULL;
+}
+
+TallyNode *ledger_intern_tally(TallyNode **table, const char *name, Decline reason) {
+    LedgerTally wanted = {.reason = reason};
+    size_t length = strnlen(name, sizeof wanted.name - 1);
+    memcpy(wanted.name, name, length);
+    size_t key_bytes = offsetof(LedgerTally, name) - offsetof(LedgerTally, reason) + length;
+    TallyNode *node;
+    HASH_FIND(hh, *table, &wanted.reason, key_bytes, node);
+    if (node)
+        return node;
+    if (HASH_COUNT(*table) >= LEDGER_MAX_TALLIES && strcmp(name, "other") != 0)
+        return NULL;
+    if (!(node = malloc(sizeof *node)))
+        return NULL;
+    node->tally = wanted;
+    HASH_ADD(hh, *table, tally.reason, key_bytes, node);
+    if (HASH_ADDED(node))
+        return node;
+    free(node);
+    return NULL;
+}
+
+static void evict_oldest(Ledger *ledger) {
+    EntryNode *oldest = ledger->entries;
+    for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+        ledger->evicted.calls[oldest->entry.decision.plan.rule][outcome] +=
+            oldest->entry.calls[outcome];
+    ledger->evicted.evicted_ops++;
+    HASH_DEL(ledger->entries, oldest);
+    free(oldest);
+}
+
+static void log_decision(const Op *op, const Decision *decision) {
+    char line[OP_LINE_BYTES];
+    TextBuffer buffer = TEXT_BUFFER(line);
+    op_print(op, &buffer);
+    log_debug("%s: %s", line,
+              decision->decline ? decline_sentences[decision->decline]
+                                : rules[decision->plan.rule].name);
+}
+
+/* Out of line, so that a hit does not pay for this frame. */
+__attribute__((noinline)) static EntryNode *decide(Ledger *ledger, const Op *op) {
+    Decision decision;
+    rules_choose(op, &decision);
+    if (log_enabled(LOG_DEBUG))
+        log_decision(op, &decision);
+    pthread_mutex_lock(&ledger->lock);
+    if (HASH_COUNT(ledger->entries) >= LEDGER_MAX_OPS)
+        evict_oldest(ledger);
+    EntryNode *node = ledger_intern_entry(&ledger->entries, op, &decision);
+    pthread_mutex_unlock(&ledger->lock);
+    return node;
+}
+
+LedgerEntry *ledger_entry(const Op *op) {
+    Ledger *ledger = own_ledger();
+    if (!ledger)
+        return NULL;
+    size_t key_bytes = op_key_bytes(op);
+    EntryNode *node;
+    HASH_FIND(hh, ledger->entries, op, key_bytes, node);
+    if (!node)
+        node = decide(ledger, op);
+    return node ? &node->entry : NULL;
+}
+
+Counter *ledger_tally(const char *name, Decline reason) {
+    Ledger *ledger = own_ledger();
+    if (!ledger)
+        return &uncounted;
+    pthread_mutex_lock(&ledger->lock);
+    TallyNode *node = ledger_intern_tally(&ledger->tallies, name, reason);
+    if (!node)
+        node = ledger_intern_tally(&ledger->tallies, "other", reason);
+    pthread_mutex_unlock(&ledger->lock);
+    return node ? &node->tally.calls : &uncounted;
+}

@@ -1,0 +1,58 @@
+/* Sums the threads' ledgers into a private copy, so that a slow visitor never holds up a launch. */
+#include "dispatch/ledger_tables.h"
+
+#include <stdlib.h>
+
+static void add_entry(Ledger *sum, const LedgerEntry *entry, LedgerTotals *totals) {
+    EntryNode *node = ledger_intern_entry(&sum->entries, &entry->op, &entry->decision);
+    for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
+        uint64_t calls = entry->calls[outcome];
+        totals->calls[entry->decision.plan.rule][outcome] += calls;
+        if (node)
+            counter_add(&node->entry.calls[outcome], calls);
+    }
+    if (node && entry->last_failure)
+        node->entry.last_failure = entry->last_failure;
+}
+
+static void add_ledger(Ledger *sum, const Ledger *ledger, LedgerTotals *totals) {
+    totals->evicted_ops += ledger->evicted.evicted_ops;
+    for (RuleId rule = 0; rule <= RULE_NONE; rule++)
+        for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+            totals->calls[rule][outcome] += ledger->evicted.calls[rule][outcome];
+    for (const EntryNode *node = ledger->entries; node; node = node->hh.next)
+        add_entry(sum, &node->entry, totals);
+    for (const TallyNode *node = ledger->tallies; node; node = node->hh.next) {
+        const LedgerTally *tally = &node->tally;
+        TallyNode *copy = ledger_intern_tally(&sum->tallies, tally->name, tally->reason);
+        if (!copy)
+            copy = ledger_intern_tally(&sum->tallies, "other", tally->reason);
+        if (copy)
+            counter_add(&copy->tally.calls, tally->calls);
+    }
+}
+
+void ledger_visit(const LedgerVisitor *visitor, LedgerTotals *totals) {
+    Ledger sum = {0};
+    *totals = (LedgerTotals){0};
+    for (Ledger *ledger = ledger_list; ledger; ledger = ledger->next) {
+        pthread_mutex_lock(&ledger->lock);
+        add_ledger(&sum, ledger, totals);
+        pthread_mutex_unlock(&ledger->lock);
+    }
+    EntryNode *entry = sum.entries;
+    TallyNode *tally = sum.tallies;
+    HASH_CLEAR(hh, sum.entries);
+    HASH_CLEAR(hh, sum.tallies);
+    for (EntryNode *next; entry; entry = next) {
+        next = entry->hh.next;
+        visitor->entry(visitor->context, &entry->entry);
+        free(entry);
+    }
+    for (TallyNode *next; tally; tally = next) {
+        next = tally->hh.next;
+        if (tally->tally.calls)
+            visitor->tally(visitor->context, &tally->tally);
+        free(tally);
+    }
+}
