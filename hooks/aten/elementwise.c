@@ -1,0 +1,176 @@
+#include "hooks/aten/elementwise.h"
+
+#include "hooks/aten/types.h"
+#include "rules/arithmetic.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The functors' members. An empty C++ struct takes a byte. */
+typedef union {
+    char empty;
+    struct {
+        float alpha;
+    } add;
+    struct {
+        float scalar, alpha;
+    } add_scalar;
+    struct {
+        char function;
+        float scalar;
+    } wide_scalar;
+    struct {
+        char function;
+        uint16_t scalar; /* of the functor's own type */
+    } own_scalar;
+} FunctorState;
+
+#define STATE_BYTES(member) sizeof(((FunctorState *)0)->member)
+_Static_assert(STATE_BYTES(wide_scalar) == 8 && STATE_BYTES(own_scalar) == 4, "C++ pads likewise");
+
+typedef enum {
+    EMPTY,
+    ADD,
+    ADD_SCALAR,
+    WIDE_SCALAR,
+    OWN_SCALAR
+} State;
+
+static const uint8_t state_bytes[] = {STATE_BYTES(empty), STATE_BYTES(add), STATE_BYTES(add_scalar),
+                                      STATE_BYTES(wide_scalar), STATE_BYTES(own_scalar)};
+
+/* In a mangled name: `marker`, then `before_type` and the functor's type, and somewhere `inner`. */
+typedef struct {
+    const char *marker, *before_type, *inner;
+    MapFunction function;
+    MapScalar scalar;
+    State state;
+    const char *output; /* the mangled result type, where it is not the argument's */
+} Functor;
+
+#define MUL "15binary_internal10MulFunctorI"
+#define DIV "15binary_internal10DivFunctorI"
+
+static const Functor functors[] = {
+    {"23direct_copy_kernel_cuda", "EUl", "", MAP_COPY, MAP_SCALAR_NONE, EMPTY, NULL},
+    /* The same function also casts to FP8, in lambdas that take a wider type. */
+    {"23float8_copy_kernel_cuda", "EUl", "Float8_", MAP_COPY, MAP_SCALAR_NONE, EMPTY, NULL},
+    {"25bfloat16_copy_kernel_cuda", "EUl", "", MAP_COPY, MAP_SCALAR_NONE, EMPTY, "N3c108BFloat16E"},
+    {"24float16_copy_kernel_cuda", "EUl", "", MAP_COPY, MAP_SCALAR_NONE, EMPTY, "N3c104HalfE"},
+    {"15neg_kernel_cuda", "EUl", "", MAP_NEGATE, MAP_SCALAR_NONE, EMPTY, NULL},
+    {"17where_kernel_impl", "EUlb", "", MAP_WHERE, MAP_SCALAR_NONE, EMPTY, NULL},
+    {"NS0_15CUDAFunctor_add", "I", "", MAP_ADD, MAP_SCALAR_NONE, ADD, NULL},
+    {"NS0_21CUDAFunctorOnSelf_add", "I", "", MAP_ADD, MAP_SCALAR_RIGHT, ADD_SCALAR, NULL},
+    {"NS0_22CUDAFunctorOnOther_add", "I", "", MAP_ADD, MAP_SCALAR_LEFT, ADD_SCALAR, NULL},
+    {"NS0_13BinaryFunctor", "I", MUL, MAP_MULTIPLY, MAP_SCALAR_NONE, EMPTY, NULL},
+    {"NS0_13AUnaryFunctor", "I", MUL, MAP_MULTIPLY, MAP_SCALAR_LEFT, WIDE_SCALAR, NULL},
+    {"NS0_13BUnaryFunctor", "I", MUL, MAP_MULTIPLY, MAP_SCALAR_RIGHT, WIDE_SCALAR, NULL},
+    {"NS0_13BinaryFunctor", "I", DIV, MAP_DIVIDE, MAP_SCALAR_NONE, EMPTY, NULL},
+    {"NS0_13AUnaryFunctor", "I", DIV, MAP_DIVIDE, MAP_SCALAR_LEFT, OWN_SCALAR, NULL},
+};
+
+static const Functor *find_functor(const char *name, const char **mangled_type) {
+    for (const Functor *functor = functors; functor < functors + COUNT_OF(functors); functor++) {
+        const char *marker = strstr(name, functor->marker);
+        const char *before =
+            marker ? strstr(marker + strlen(functor->marker), functor->before_type) : NULL;
+        if (before && strstr(before, functor->inner)) {
+            *mangled_type = before + strlen(functor->before_type);
+            return functor;
+        }
+    }
+    return NULL;
+}
+
+Decline elementwise_recognise_functor(const char *kernel_name, ElementwiseTraits *traits) {
+    const char *mangled_type;
+    const Functor *functor = find_functor(kernel_name, &mangled_type);
+    if (!functor)
+        return DECLINE_NO_RULE;
+    DType type;
+    bool only_moves =
+        !traits->casts && (functor->function == MAP_COPY || functor->function == MAP_WHERE);
+    if (!aten_type_from_name(mangled_type, &type) || !(only_moves || dtype_is_arithmetic(type)))
+        return DECLINE_TYPES;
+    DType output = type;
+    if (functor->output)
+        aten_type_from_name(functor->output, &output);
+
+    traits->function = functor->function;
+    traits->scalar = functor->scalar;
+    traits->compute = type;
+    traits->operands =
+        (uint8_t)map_operands(&(MapOp){.function = traits->function, .scalar = traits->scalar});
+    traits->state =
+        functor->state == OWN_SCALAR && type == DTYPE_F32 ? WIDE_SCALAR : functor->state;
+    traits->state_bytes = state_bytes[traits->state];
+    for (int operand = 0; operand < traits->operands; operand++) {
+        bool is_condition = functor->function == MAP_WHERE && operand == 1;
+        traits->type[operand] = is_condition ? DTYPE_BOOL : operand ? type : output;
+        traits->most_bytes += dtype_bytes[traits->casts ? DTYPE_F32 : traits->type[operand]];
+    }
+    return DECLINE_NONE;
+}
+
+Decline elementwise_check_count(const ElementwiseTraits *traits, const Launch *launch,
+                                const Device *device, int32_t *elements) {
+    int32_t count = *(const int32_t *)launch->arguments[0];
+    if (count >= 1 && (int64_t)count * traits->most_bytes < device->min_bytes)
+        return DECLINE_TOO_SMALL;
+    if (count < 1 || launch->block.x != ELEMENTWISE_THREADS ||
+        launch->grid.x != ceil_div(count, (int64_t)ELEMENTWISE_THREADS * traits->thread_elements) ||
+        launch->block.y != 1 || launch->block.z != 1 || launch->grid.y != 1 || launch->grid.z != 1)
+        return DECLINE_UNKNOWN_LAYOUT;
+    *elements = count;
+    return DECLINE_NONE;
+}
+
+static float widen(uint16_t bits, DType type) {
+    if (type == DTYPE_BF16) {
+        union {
+            uint32_t bits;
+            float value;
+        } wide = {(uint32_t)bits << 16};
+        return wide.value;
+    }
+    int exponent = bits >> 10 & 31;
+    int fraction = bits & 1023;
+    float magnitude = exponent == 31 ? (fraction ? NAN : INFINITY)
+                      : exponent == 0
+                          ? (float)fraction * 0x1p-24F
+                          : (float)(1024 + fraction) * 0x1p-25F * (float)(1 << exponent);
+    return bits >> 15 ? -magnitude : magnitude;
+}
+
+static void read_numbers(const ElementwiseTraits *traits, const void *functor,
+                         PermuteArguments *arguments) {
+    FunctorState state;
+    memcpy(&state, functor, traits->state_bytes);
+    arguments->alpha = traits->state == ADD          ? state.add.alpha
+                       : traits->state == ADD_SCALAR ? state.add_scalar.alpha
+                                                     : 1;
+    arguments->scalar = traits->state == ADD_SCALAR    ? state.add_scalar.scalar
+                        : traits->state == WIDE_SCALAR ? state.wide_scalar.scalar
+                        : traits->state == OWN_SCALAR
+                            ? widen(state.own_scalar.scalar, traits->compute)
+                            : 0;
+}
+
+Decline elementwise_start_op(const ElementwiseTraits *traits, const void *functor,
+                             const int8_t *codes, const Device *device, Op *op,
+                             PermuteArguments *arguments) {
+    op_init(op, OP_MAP, device);
+    MapOp *map = &op->map;
+    map->function = traits->function;
+    map->scalar = traits->scalar;
+    map->compute = traits->compute;
+    for (int operand = 0; operand < traits->operands; operand++) {
+        DType type = traits->type[operand];
+        if (traits->casts && !aten_type_from_code(codes[operand], &type))
+            return DECLINE_TYPES;
+        map->type[operand] = type;
+    }
+    *arguments = (PermuteArguments){0};
+    read_numbers(traits, functor, arguments);
+    return DECLINE_NONE;
+}

@@ -1,0 +1,36 @@
+/* What PyTorch's two elementwise kernels share: a functor, named in the kernel's name and passed
+ * by value among its parameters. */
+#pragma once
+
+#include "hooks/cuda/launch.h"
+#include "rules/decline.h"
+#include "rules/op.h"
+
+enum {
+    ELEMENTWISE_THREADS = 128
+};
+
+typedef struct {
+    uint8_t function;               /* a MapFunction */
+    uint8_t scalar;                 /* a MapScalar */
+    uint8_t compute;                /* a DType */
+    uint8_t type[MAP_MAX_OPERANDS]; /* the operands' DTypes, unless the kernel casts */
+    uint8_t operands;
+    uint8_t state;       /* which struct the functor is */
+    uint8_t state_bytes; /* and its size */
+    uint8_t thread_elements;
+    uint8_t most_bytes; /* moved for one element */
+    bool casts;         /* the operands' types are among the parameters */
+} ElementwiseTraits;
+
+/* Fills in what the functor decides; `casts` is already set. */
+Decline elementwise_recognise_functor(const char *kernel_name, ElementwiseTraits *traits);
+
+/* Checks the first parameter, the element count, against the size threshold and the grid. */
+Decline elementwise_check_count(const ElementwiseTraits *traits, const Launch *launch,
+                                const Device *device, int32_t *elements);
+
+/* Starts the op, and reads the functor's numbers. `codes` has the operands' c10::ScalarTypes. */
+Decline elementwise_start_op(const ElementwiseTraits *traits, const void *functor,
+                             const int8_t *codes, const Device *device, Op *op,
+                             PermuteArguments *arguments);

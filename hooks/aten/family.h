@@ -1,0 +1,57 @@
+/* PyTorch's kernel families: how to tell one by its signature, and how to read a launch as an op.
+ */
+#pragma once
+
+#include "dispatch/cuda/backend.h"
+#include "hooks/aten/elementwise.h"
+#include "hooks/aten/library.h"
+#include "hooks/cuda/signature.h"
+
+/* What a family learns from a signature, once for each kernel. */
+typedef union {
+    ElementwiseTraits elementwise;
+} AtenTraits;
+
+/* DECLINE_NO_RULE for another family's kernel, DECLINE_UNKNOWN_LAYOUT for wrong parameter sizes. */
+typedef Decline AtenRecogniser(const KernelSignature *signature, AtenTraits *traits);
+
+/* Fills in the op and the call's addresses, if the parameters agree with each other. */
+typedef Decline AtenDecoder(const AtenTraits *traits, const Launch *launch, const Device *device,
+                            Op *op, CudaCall *call);
+
+/* prefix of its two functions, and the oldest and newest PyTorch whose parameters were checked */
+#define ATEN_FAMILIES(X)                                                                           \
+    X(strided_elementwise, TORCH_VERSION(2, 11), TORCH_VERSION(2, 11))                             \
+    X(unrolled_elementwise, TORCH_VERSION(2, 11), TORCH_VERSION(2, 11))
+
+#define ATEN_FUNCTIONS(prefix, oldest, newest)                                                     \
+    AtenRecogniser prefix##_recognise;                                                             \
+    AtenDecoder prefix##_decode;
+ATEN_FAMILIES(ATEN_FUNCTIONS)
+#undef ATEN_FUNCTIONS
+
+typedef struct {
+    const char *name;
+    int oldest, newest;
+    AtenRecogniser *recognise;
+    AtenDecoder *decode;
+} AtenFamily;
+
+typedef struct {
+    const AtenFamily *family;
+    AtenTraits traits;
+} AtenKernel;
+
+extern const AtenFamily aten_families[];
+extern const int aten_family_count;
+
+/* For a kernel of PyTorch `version`. */
+Decline aten_match(const KernelSignature *signature, int version, AtenKernel *kernel);
+
+/* Only for launches from PyTorch's own library: an extension may be built from other headers. */
+Decline aten_recognise(const KernelSignature *signature, const Launch *launch, AtenKernel *kernel);
+
+static inline Decline aten_decode(const AtenKernel *kernel, const Launch *launch,
+                                  const Device *device, Op *op, CudaCall *call) {
+    return kernel->family->decode(&kernel->traits, launch, device, op, call);
+}

@@ -1,0 +1,12 @@
+/* PyTorch's CUDA library, and its version. */
+#pragma once
+
+#include <stdbool.h>
+
+#define TORCH_VERSION(major, minor) ((major)*100 + (minor))
+
+/* The version of the PyTorch that this libtorch_cuda.so belongs to, or 0 if it cannot be read. */
+int aten_library_version(const char *path);
+
+/* False unless `address` is in libtorch_cuda.so, which then stays loaded. */
+bool aten_library_at(const void *address, int *version);

@@ -1,0 +1,27 @@
+/* PyTorch's element types and index arithmetic, as they appear in kernels' names and parameters. */
+#pragma once
+
+#include "kernels/divider.h"
+#include "rules/dtype.h"
+
+enum {
+    ATEN_MAX_DIMS = 25
+};
+
+/* The type whose mangled name starts here. Types that are only ever moved share a DType. */
+bool aten_type_from_name(const char *mangled, DType *type);
+
+/* From a c10::ScalarType. */
+bool aten_type_from_code(int8_t code, DType *type);
+
+/* The front of an OffsetCalculator<N>, which goes on with uint32_t strides[ATEN_MAX_DIMS][N].
+ * Dimension 0 is the fastest, and slots past `dims` hold stack garbage. */
+typedef struct {
+    int32_t dims;
+    Divider size[ATEN_MAX_DIMS];
+} AtenSizes;
+
+_Static_assert(sizeof(AtenSizes) == 304, "strides follow at this offset");
+
+/* True if each divider follows from its divisor and the divisors multiply to `elements`. */
+bool aten_sizes_are_consistent(const AtenSizes *sizes, int64_t elements);

@@ -1,0 +1,19 @@
+/* A kernel launch, in one form for every entry point. */
+#pragma once
+
+#include "dispatch/cuda/driver.h"
+
+#include <vector_types.h>
+
+typedef struct {
+    const void *handle;  /* a host stub, a cudaKernel_t or a CUfunction */
+    const void *caller;  /* the return address of the hooked call */
+    const void *runtime; /* the real entry point if it is the runtime's, else NULL */
+    dim3 grid, block;
+    void **arguments;
+    CUstream stream; /* the per-thread stream is CU_STREAM_PER_THREAD, never 0 */
+    bool has_attributes;
+} Launch;
+
+/* Counts the launch. Returns true if a substitute was queued; otherwise forward it. */
+bool launch_intercept(const Launch *launch);
