@@ -131,3 +131,17 @@ void fields_print_numbers(TextBuffer *line, const char *name, const int64_t *val
     for (int i = 0; i < count; i++)
         text_append(line, "%s%" PRId64, i ? "x" : "", values[i]);
 }
+
+bool fields_choice(Fields *fields, const char *name, const char *const *words, int count,
+                   uint8_t *choice) {
+    int index = *choice;
+    if (fields_has(fields, name) && !fields_word(fields, name, words, count, &index))
+        return false;
+    *choice = (uint8_t)index;
+    return true;
+}
+
+bool fields_flag(Fields *fields, const char *name, uint8_t *flag) {
+    static const char *const words[] = {"0", "1"};
+    return fields_choice(fields, name, words, COUNT_OF(words), flag);
+}

@@ -35,5 +35,12 @@ bool fields_dtype(Fields *fields, const char *name, DType *type);
 /* "48x300x12" or "2,0,1", with at most `capacity` numbers. */
 bool fields_numbers(Fields *fields, const char *name, int capacity, int64_t *values, int *count);
 
+/* An optional word. Without the field, `choice` keeps its value. */
+bool fields_choice(Fields *fields, const char *name, const char *const *words, int count,
+                   uint8_t *choice);
+
+/* An optional 0 or 1. */
+bool fields_flag(Fields *fields, const char *name, uint8_t *flag);
+
 /* Appends " name=1x2x3". */
 void fields_print_numbers(TextBuffer *line, const char *name, const int64_t *values, int count);

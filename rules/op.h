@@ -5,10 +5,15 @@
 #include "rules/device.h"
 #include "rules/fields.h"
 #include "rules/map.h"
+#include "rules/norm.h"
 #include "rules/policy.h"
+#include "rules/reduce.h"
 
 /* id, first word of its line, prefix of its four functions (declared below) */
-#define OP_KINDS(X) X(MAP, "permute", map_op)
+#define OP_KINDS(X)                                                                                \
+    X(MAP, "permute", map_op)                                                                      \
+    X(REDUCE, "reduce", reduce_op)                                                                 \
+    X(NORM, "norm", norm_op)
 
 #define OP_ID(id, word, prefix) OP_##id,
 typedef enum {
@@ -22,6 +27,8 @@ typedef struct {
     OpKind kind;
     union {
         MapOp map;
+        ReduceOp reduce;
+        NormOp norm;
     };
 } Op;
 

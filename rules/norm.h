@@ -1,0 +1,20 @@
+/* A normalisation of each row of a dense matrix, or its gradient with respect to the matrix. */
+#pragma once
+
+#include <stdint.h>
+
+typedef enum {
+    NORM_LAYER,
+    NORM_RMS,
+    NORM_LOG_SOFTMAX,
+    NORM_FUNCTION_COUNT
+} NormFunction;
+
+typedef struct {
+    int64_t rows, columns;
+    uint8_t function; /* a NormFunction */
+    uint8_t backward;
+    uint8_t type;
+    uint8_t misalignment; /* every operand's address modulo 16, ORed together */
+    uint8_t overlaps;     /* the result shares bytes with an input */
+} NormOp;

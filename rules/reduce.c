@@ -1,0 +1,37 @@
+#include "rules/reduce.h"
+
+void reduce_set_source(ReduceOp *reduce, const Layout *source, uint32_t reduced) {
+    int64_t results = 1;
+    reduce->rank = source->rank;
+    for (int axis = source->rank - 1; axis >= 0; axis--) {
+        bool kept = !(reduced >> axis & 1);
+        reduce->axis[axis] = (ReduceAxis){source->size[axis], source->stride[axis], kept * results};
+        results *= kept ? source->size[axis] : 1;
+    }
+}
+
+void reduce_views(const ReduceOp *reduce, Layout *source, Layout *result) {
+    source->rank = result->rank = reduce->rank;
+    source->element_bytes = dtype_bytes[reduce->source_type];
+    result->element_bytes = dtype_bytes[reduce->result_type];
+    source->offset = reduce->source_misalignment;
+    result->offset = reduce->result_misalignment;
+    for (int i = 0; i < reduce->rank; i++) {
+        const ReduceAxis *axis = &reduce->axis[i];
+        source->size[i] = axis->size;
+        source->stride[i] = axis->source_stride;
+        result->size[i] = axis->result_stride ? axis->size : 1;
+        result->stride[i] = axis->result_stride;
+    }
+}
+
+void reduce_set_addresses(ReduceOp *reduce, const void *source, const void *result) {
+    Layout source_view;
+    Layout result_view;
+    reduce_views(reduce, &source_view, &result_view);
+    source_view.offset = (int64_t)(uintptr_t)source;
+    result_view.offset = (int64_t)(uintptr_t)result;
+    reduce->source_misalignment = (uint8_t)((uintptr_t)source % REDUCE_ALIGNMENT);
+    reduce->result_misalignment = (uint8_t)((uintptr_t)result % REDUCE_ALIGNMENT);
+    reduce->overlaps = layout_overlap(&result_view, &source_view) != OVERLAP_NONE;
+}

@@ -1,0 +1,43 @@
+/* A sum over some axes of a strided view, accumulated in float. */
+#pragma once
+
+#include "rules/dtype.h"
+#include "rules/layout.h"
+
+typedef enum {
+    REDUCE_SUM,
+    REDUCE_MEAN,   /* a sum times the call's factor */
+    REDUCE_AFFINE, /* a norm's weight and bias gradients: two sources, two results */
+    REDUCE_FUNCTION_COUNT
+} ReduceFunction;
+
+enum {
+    REDUCE_ALIGNMENT = 16
+};
+
+/* Strides are in elements. */
+typedef struct {
+    int64_t size;
+    int64_t source_stride;
+    int64_t result_stride; /* 0 marks a reduced axis */
+} ReduceAxis;
+
+/* The axes come last, because the cache key ends with those in use. */
+typedef struct {
+    uint8_t function; /* a ReduceFunction */
+    uint8_t source_type, result_type;
+    uint8_t source_misalignment, result_misalignment; /* addresses modulo REDUCE_ALIGNMENT */
+    uint8_t overlaps;                                 /* the result shares bytes with the source */
+    uint8_t accumulates; /* floats that are laid out as the result are added to the sums */
+    int32_t rank;
+    ReduceAxis axis[LAYOUT_MAX_RANK]; /* outermost first */
+} ReduceOp;
+
+/* Sets rank and axes. Bit i of `reduced` marks axis i; the result is dense in the axes left. */
+void reduce_set_source(ReduceOp *reduce, const Layout *source, uint32_t reduced);
+
+/* Both have the op's rank: a reduced axis has size 1 in the result. */
+void reduce_views(const ReduceOp *reduce, Layout *source, Layout *result);
+
+/* Sets what the op says about this call's addresses: misalignment and overlap. */
+void reduce_set_addresses(ReduceOp *reduce, const void *source, const void *result);
