@@ -26,6 +26,8 @@ const Option settings_options[] = {
      "rules to switch on for hardware where they were never measured"},
     {"SHUNT_DIR", NULL, option_parse_path, offsetof(Settings, directory),
      "where each process that used the GPU keeps its record"},
+    {"SHUNT_SCRATCH", "256M", option_parse_bytes, offsetof(Settings, scratch_bytes),
+     "the most device memory that Shunt takes in a context"},
     {"SHUNT_MIN_BYTES", NULL, option_parse_bytes, offsetof(Settings, min_bytes),
      "replaces the size under which calls are left alone; 0 makes rules fire in tests"},
     {"SHUNT_LOG", "warn", parse_log_level, offsetof(Settings, log_level),

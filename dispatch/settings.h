@@ -11,6 +11,7 @@ typedef struct {
     int log_level;
     RuleSet disabled;
     RuleSet enabled;
+    int64_t scratch_bytes;
     int64_t min_bytes;        /* -1: the device's own */
     char directory[PATH_MAX]; /* empty: keep no record */
 } Settings;

@@ -22,6 +22,9 @@
     X(LAUNCH_ATTRIBUTES, "launch_attributes", "the launch has attributes that Shunt cannot keep")  \
     X(NO_CONTEXT, "no_context", "the calling thread has no usable device context")                 \
     X(CAPTURING, "capturing", "the set-up that the rule needs cannot run during graph capture")    \
+    X(NO_MEMORY, "no_memory", "too little device memory was free to take scratch")                 \
+    X(SCRATCH_CAP, "scratch_cap", "the rule needs more scratch than SHUNT_SCRATCH allows")         \
+    X(SCRATCH_FULL, "scratch_full", "other streams and graphs hold all of SHUNT_SCRATCH")          \
     X(KERNELS_REFUSED, "kernels_refused", "the driver could not load Shunt's kernels")             \
     X(DRIVER_ERROR, "driver_error", "the driver refused the substitute")
 

@@ -12,6 +12,9 @@
     X(cuCtxGetId)                                                                                  \
     X(cuDeviceGetAttribute)                                                                        \
     X(cuDeviceGetName)                                                                             \
+    X(cuEventCreate)                                                                               \
+    X(cuEventQuery)                                                                                \
+    X(cuEventRecord)                                                                               \
     X(cuFuncGetName)                                                                               \
     X(cuFuncGetParamInfo)                                                                          \
     X(cuFuncLoad)                                                                                  \
@@ -19,8 +22,13 @@
     X(cuKernelGetName)                                                                             \
     X(cuKernelGetParamInfo)                                                                        \
     X(cuLaunchKernel)                                                                              \
+    X(cuMemAlloc)                                                                                  \
+    X(cuMemGetInfo)                                                                                \
+    X(cuMemsetD32Async)                                                                            \
     X(cuModuleGetFunction)                                                                         \
     X(cuModuleLoadData)                                                                            \
+    X(cuStreamGetCaptureInfo)                                                                      \
+    X(cuStreamGetId)                                                                               \
     X(cuStreamIsCapturing)                                                                         \
     X(cuThreadExchangeStreamCaptureMode)
 
