@@ -5,6 +5,7 @@
 #include "rules/device.h"
 #include "rules/fields.h"
 #include "rules/map.h"
+#include "rules/matmul.h"
 #include "rules/norm.h"
 #include "rules/policy.h"
 #include "rules/reduce.h"
@@ -12,6 +13,7 @@
 /* id, first word of its line, prefix of its four functions (declared below) */
 #define OP_KINDS(X)                                                                                \
     X(MAP, "permute", map_op)                                                                      \
+    X(MATMUL, "matmul", matmul_op)                                                                 \
     X(REDUCE, "reduce", reduce_op)                                                                 \
     X(NORM, "norm", norm_op)
 
@@ -27,6 +29,7 @@ typedef struct {
     OpKind kind;
     union {
         MapOp map;
+        MatmulOp matmul;
         ReduceOp reduce;
         NormOp norm;
     };
