@@ -1,5 +1,6 @@
 #include "rules/plan_fields.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 void plan_add_word(PlanFields *fields, const char *name, const char *word) {
@@ -19,4 +20,13 @@ void plan_add_numbers(PlanFields *fields, const char *name, const int64_t *numbe
     PlanField *field = &fields->field[fields->count++];
     *field = (PlanField){.name = name, .type = FIELD_NUMBERS, .count = count};
     memcpy(field->numbers, numbers, (size_t)count * sizeof *numbers);
+}
+
+void plan_print(const PlanFields *fields, TextBuffer *line) {
+    for (int i = 0; i < fields->count; i++) {
+        const PlanField *field = &fields->field[i];
+        text_append(line, "%s%s=%s", i ? " " : "", field->name, field->word ? field->word : "");
+        for (int j = 0; j < field->count; j++)
+            text_append(line, "%s%" PRId64, j ? "x" : "", field->numbers[j]);
+    }
 }

@@ -1,12 +1,15 @@
 /* A plan as named values, for `shunt explain` and for records. */
 #pragma once
 
+#include "shim/text.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
 enum {
     MAX_PLAN_FIELDS = 16,
-    MAX_PLAN_NUMBERS = 4
+    MAX_PLAN_NUMBERS = 4,
+    PLAN_LINE_BYTES = 512
 };
 
 typedef struct {
@@ -31,3 +34,6 @@ void plan_add_word(PlanFields *fields, const char *name, const char *word);
 void plan_add_flag(PlanFields *fields, const char *name, bool flag);
 void plan_add_number(PlanFields *fields, const char *name, int64_t number);
 void plan_add_numbers(PlanFields *fields, const char *name, const int64_t *numbers, int count);
+
+/* Appends "name=word name=1x2 ...". */
+void plan_print(const PlanFields *fields, TextBuffer *line);

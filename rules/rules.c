@@ -69,3 +69,9 @@ bool rules_parse_set(Text text, TextBuffer *valid, RuleSet *set) {
     *set = found;
     return true;
 }
+
+void rules_print_set(RuleSet set, TextBuffer *out) {
+    for (RuleId rule = 0; rule < RULE_COUNT; rule++)
+        if (set & RULE_BIT(rule))
+            text_append(out, "%s%s", set & (RULE_BIT(rule) - 1) ? "," : "", rules[rule].name);
+}

@@ -5,6 +5,8 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool read_to_end(int file, char *data, size_t limit, size_t *size) {
@@ -50,4 +52,15 @@ bool files_replace(const char *path, const void *data, size_t size) {
     unlink(temporary);
     errno = error;
     return false;
+}
+
+bool files_make_directories(const char *path) {
+    char partial[PATH_MAX];
+    (void)snprintf(partial, sizeof partial, "%s", path);
+    for (char *slash = strchr(partial, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(partial, 0777); /* the last call reports any failure that matters */
+        *slash = '/';
+    }
+    return mkdir(path, 0777) == 0 || errno == EEXIST;
 }

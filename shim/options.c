@@ -59,6 +59,18 @@ bool option_parse_word(Text value, const char *const *words, int count, int *ind
     return found >= 0;
 }
 
+bool option_parse_share(Text value, void *field, TextBuffer *valid) {
+    text_append(valid, "a percentage such as 5%%, or a fraction from 0 to 1");
+    double share;
+    Text unit;
+    if (!text_to_number(value, &share, &unit) || (unit.length && !text_equals(unit, "%")))
+        return false;
+    share /= unit.length ? 100 : 1;
+    if (share <= 1)
+        *(double *)field = share;
+    return share <= 1;
+}
+
 bool option_parse_bytes(Text value, void *field, TextBuffer *valid) {
     text_append(valid, "a size in bytes, or with K, M or G, such as 256M");
     return text_to_bytes(value, field);

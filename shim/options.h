@@ -22,5 +22,6 @@ bool options_read(const Option *options, int count, char *const *environment, vo
 bool option_parse_word(Text value, const char *const *words, int count, int *index,
                        TextBuffer *valid);
 
+OptionParser option_parse_share; /* double, from 0 to 1: "5%" or "0.05" */
 OptionParser option_parse_bytes; /* int64_t */
 OptionParser option_parse_path;  /* char[PATH_MAX], made absolute: the job may change directory */

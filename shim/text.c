@@ -31,6 +31,10 @@ Text text_of(const char *string) {
     return trim((Text){string, strlen(string)});
 }
 
+Text text_without_mark(Text text) {
+    return text.length >= 3 && !memcmp(text.start, "\xef\xbb\xbf", 3) ? trim(skip(text, 3)) : text;
+}
+
 bool text_equals(Text text, const char *word) {
     if (text.length != strlen(word))
         return false;
@@ -137,6 +141,32 @@ bool text_to_bytes(Text text, int64_t *bytes) {
         number *= 1024;
     }
     return false;
+}
+
+/* 0 if no character starts here. The C library's decoders would follow the job's locale. */
+static int utf8_length(const unsigned char *bytes) {
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (bytes[0] < 0x80)
+        return 1;
+    int length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
+    uint32_t code = bytes[0] & (0xffU >> length);
+    for (int i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3f);
+    }
+    bool is_surrogate = code >> 11 == 0xd800 >> 11;
+    return bytes[0] >= 0xc0 && code >= least[length] && code <= 0x10ffff && !is_surrogate ? length
+                                                                                          : 0;
+}
+
+void text_repair_utf8(char *string) {
+    while (*string) {
+        int length = utf8_length((const unsigned char *)string);
+        if (!length)
+            *string = '?';
+        string += MAX(length, 1);
+    }
 }
 
 TextBuffer text_buffer(char *data, size_t capacity) {

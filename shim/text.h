@@ -26,6 +26,10 @@ typedef struct {
 
 /* The string without its surrounding spaces. */
 Text text_of(const char *string);
+
+/* Without the byte order mark that some editors put at the start of a file. */
+Text text_without_mark(Text text);
+
 bool text_equals(Text text, const char *word);
 
 /* Takes the next non-empty, trimmed piece off the front of `rest`. */
@@ -45,6 +49,9 @@ bool text_to_number(Text text, double *number, Text *unit);
 
 /* "4096", "256M", "1.5 GiB": units are powers of 1024. */
 bool text_to_bytes(Text text, int64_t *bytes);
+
+/* Replaces each byte that is not part of a UTF-8 character with '?'. */
+void text_repair_utf8(char *string);
 
 TextBuffer text_buffer(char *data, size_t capacity);
 void text_append(TextBuffer *buffer, const char *format, ...) __attribute__((format(printf, 2, 3)));
