@@ -1,4 +1,5 @@
 #include "dispatch/ledger_tables.h"
+#include "rules/estimate.h"
 #include "shim/log.h"
 
 #include <stdlib.h>
@@ -52,6 +53,7 @@ EntryNode *ledger_intern_entry(EntryNode **table, const Op *op, const Decision *
         return node;
     memcpy(&node->entry.op, op, key_bytes);
     node->entry.decision = *decision;
+    node->entry.gain_ns = estimate_gain_ns(op, decision->plan.rule);
     HASH_ADD(hh, *table, entry.op, key_bytes, node);
     if (HASH_ADDED(node))
         return node;
@@ -80,11 +82,20 @@ TallyNode *ledger_intern_tally(TallyNode **table, const char *name, Decline reas
     return NULL;
 }
 
+void ledger_add_to_totals(const LedgerEntry *entry, LedgerTotals *totals) {
+    RuleId rule = entry->decision.plan.rule;
+    for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
+        uint64_t calls = entry->calls[outcome];
+        totals->calls[rule][outcome] += calls;
+        totals->gain_ns[rule][outcome] += calls * entry->gain_ns;
+        if (outcome == OUTCOME_DECLINED || outcome == OUTCOME_FAILED)
+            totals->forwarded[ledger_reason(entry, outcome)] += calls;
+    }
+}
+
 static void evict_oldest(Ledger *ledger) {
     EntryNode *oldest = ledger->entries;
-    for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
-        ledger->evicted.calls[oldest->entry.decision.plan.rule][outcome] +=
-            oldest->entry.calls[outcome];
+    ledger_add_to_totals(&oldest->entry, &ledger->evicted);
     ledger->evicted.evicted_ops++;
     HASH_DEL(ledger->entries, oldest);
     free(oldest);

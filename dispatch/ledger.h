@@ -32,9 +32,16 @@ typedef enum {
 typedef struct {
     Counter calls[OUTCOME_COUNT];
     _Atomic Decline last_failure;
+    uint64_t checks;  /* shadow checks begun; only the owning thread reads it */
+    uint64_t gain_ns; /* estimated, for one call */
     Decision decision;
     Op op;
 } LedgerEntry;
+
+/* Why calls with this outcome, declined or failed, were forwarded. */
+static inline Decline ledger_reason(const LedgerEntry *entry, Outcome outcome) {
+    return outcome == OUTCOME_FAILED ? entry->last_failure : entry->decision.decline;
+}
 
 /* Calls that never became an op, by the name of their kernel or function. */
 typedef struct {
@@ -46,6 +53,8 @@ typedef struct {
 /* Counts every call that became an op, also when its entry has since been evicted. */
 typedef struct {
     uint64_t calls[RULE_COUNT + 1][OUTCOME_COUNT]; /* the last row is RULE_NONE */
+    uint64_t gain_ns[RULE_COUNT + 1][OUTCOME_COUNT];
+    uint64_t forwarded[DECLINE_COUNT];
     uint64_t evicted_ops;
 } LedgerTotals;
 

@@ -30,3 +30,5 @@ extern Ledger *_Atomic ledger_list;
 /* Both return the table's own node, adding a copy with no counts if there is none; or NULL. */
 EntryNode *ledger_intern_entry(EntryNode **table, const Op *op, const Decision *decision);
 TallyNode *ledger_intern_tally(TallyNode **table, const char *name, Decline reason);
+
+void ledger_add_to_totals(const LedgerEntry *entry, LedgerTotals *totals);

@@ -5,21 +5,27 @@
 
 static void add_entry(Ledger *sum, const LedgerEntry *entry, LedgerTotals *totals) {
     EntryNode *node = ledger_intern_entry(&sum->entries, &entry->op, &entry->decision);
-    for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
-        uint64_t calls = entry->calls[outcome];
-        totals->calls[entry->decision.plan.rule][outcome] += calls;
-        if (node)
-            counter_add(&node->entry.calls[outcome], calls);
-    }
+    for (Outcome outcome = 0; node && outcome < OUTCOME_COUNT; outcome++)
+        counter_add(&node->entry.calls[outcome], entry->calls[outcome]);
+    ledger_add_to_totals(entry, totals); /* second, so that no total is under the sum of its rows */
     if (node && entry->last_failure)
         node->entry.last_failure = entry->last_failure;
 }
 
+static void add_evicted(const LedgerTotals *evicted, LedgerTotals *totals) {
+    totals->evicted_ops += evicted->evicted_ops;
+    for (RuleId rule = 0; rule <= RULE_NONE; rule++) {
+        for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
+            totals->calls[rule][outcome] += evicted->calls[rule][outcome];
+            totals->gain_ns[rule][outcome] += evicted->gain_ns[rule][outcome];
+        }
+    }
+    for (Decline reason = 0; reason < DECLINE_COUNT; reason++)
+        totals->forwarded[reason] += evicted->forwarded[reason];
+}
+
 static void add_ledger(Ledger *sum, const Ledger *ledger, LedgerTotals *totals) {
-    totals->evicted_ops += ledger->evicted.evicted_ops;
-    for (RuleId rule = 0; rule <= RULE_NONE; rule++)
-        for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
-            totals->calls[rule][outcome] += ledger->evicted.calls[rule][outcome];
+    add_evicted(&ledger->evicted, totals);
     for (const EntryNode *node = ledger->entries; node; node = node->hh.next)
         add_entry(sum, &node->entry, totals);
     for (const TallyNode *node = ledger->tallies; node; node = node->hh.next) {

@@ -1,7 +1,11 @@
 #include "dispatch/process.h"
 
-#include "dispatch/record.h"
+#include "dispatch/ab.h"
+#include "dispatch/facts.h"
+#include "dispatch/housekeeper.h"
 #include "dispatch/settings.h"
+#include "dispatch/steps.h"
+#include "dispatch/switchboard.h"
 #include "shim/log.h"
 
 #include <errno.h>
@@ -15,16 +19,34 @@ static _Atomic pid_t started_in;
 /* A vendor runtime does not survive a fork, and another thread may have held one of our locks. */
 static void stand_down(void) {
     process_current_policy = (Policy){.mode = MODE_OFF};
+    steps_watched_while_off = false;
+}
+
+static CanaryArm join_canary(void) {
+    CanaryArm arm = canary_assign(identity.job, settings.canary);
+    if (arm == CANARY_UNASSIGNED)
+        facts_note("SHUNT_CANARY is set, but no job id that all ranks share came from Slurm, "
+                   "Kubernetes or torchrun, so this job only observes. Set SHUNT_JOB_ID");
+    else if (arm != CANARY_UNUSED)
+        log_info("job %s is in the %s arm", identity.job, canary_arm_names[arm]);
+    return arm;
 }
 
 static void start(void) {
     settings_read(environ, &settings);
     log_set_level((LogLevel)settings.log_level);
-    if (pthread_atfork(NULL, NULL, stand_down))
-        settings.mode = MODE_OFF;
-    log_info("active in process %d, mode %s", getpid(), mode_names[settings.mode]);
+    identity_read(settings.job_id, &identity);
     started_in = getpid();
-    process_current_policy = (Policy){settings.mode, settings.disabled, settings.enabled};
+    switchboard_set_canary(join_canary());
+    ab_begin_step(0);
+    bool needs_housekeeper = settings.directory[0] || settings.control[0] || settings.verify > 0;
+    if (pthread_atfork(NULL, NULL, stand_down) || (needs_housekeeper && !housekeeper_start())) {
+        stand_down();
+        return;
+    }
+    steps_watched_while_off = settings.control[0] || settings.ab_window;
+    switchboard_start();
+    log_info("active in process %d, mode %s", getpid(), mode_names[dispatch_policy().mode]);
 }
 
 Policy process_start(void) {
@@ -37,6 +59,6 @@ Policy process_start(void) {
 
 /* Frees nothing and calls no vendor: other threads may still be launching. */
 __attribute__((destructor)) static void finish(void) {
-    if (started_in == getpid() && settings.directory[0])
-        record_write();
+    if (started_in == getpid())
+        housekeeper_finish();
 }

@@ -1,4 +1,7 @@
-/* The process's record in SHUNT_DIR. */
+/* The process's record and metrics in SHUNT_DIR. */
 #pragma once
 
-void record_write(void);
+#include <stdbool.h>
+
+/* For the housekeeper's thread. A failure is warned about once, and the next call tries again. */
+void record_write(bool finished);

@@ -1,10 +1,15 @@
 /* The process's options. They are read once, at its first vendor call. */
 #pragma once
 
-#include "rules/policy.h"
+#include "dispatch/change.h"
+#include "dispatch/identity.h"
 #include "shim/options.h"
 
 #include <linux/limits.h>
+
+enum {
+    RUN_ID_BYTES = 48
+};
 
 typedef struct {
     int mode; /* a Mode; the one in force is dispatch_policy's */
@@ -14,6 +19,13 @@ typedef struct {
     int64_t scratch_bytes;
     int64_t min_bytes;        /* -1: the device's own */
     char directory[PATH_MAX]; /* empty: keep no record */
+    char control[PATH_MAX];   /* empty: no control file */
+    char job_id[JOB_ID_BYTES];
+    double canary; /* a share, or -1 for no canary */
+    double verify;
+    int64_t ab_window; /* 0: no A/B test */
+    Change ab_arms[2];
+    char run_id[RUN_ID_BYTES];
 } Settings;
 
 extern Settings settings;

@@ -1,5 +1,6 @@
 #include "dispatch/cuda/context.h"
 
+#include "dispatch/facts.h"
 #include "dispatch/settings.h"
 
 #include <stdlib.h>
@@ -55,6 +56,7 @@ static CudaContext *create(unsigned long long id) {
         if (!strcmp(other->model, context->model) &&
             other->device->sm_count == both->device.sm_count)
             context->device = other->device;
+    facts_set_device(context->model);
     return list = context;
 }
 

@@ -1,5 +1,6 @@
 #include "hooks/aten/library.h"
 
+#include "dispatch/facts.h"
 #include "shim/files.h"
 #include "shim/log.h"
 #include "shim/symbols.h"
@@ -41,6 +42,13 @@ int aten_library_version(const char *path) {
     return version;
 }
 
+static void note_version(int version) {
+    char name[32];
+    (void)snprintf(name, sizeof name, "PyTorch %d.%d", version / TORCH_VERSION(1, 0),
+                   version % TORCH_VERSION(1, 0));
+    facts_set_framework(version ? name : "PyTorch, version unknown");
+}
+
 bool aten_library_at(const void *address, int *version) {
     static _Thread_local LoadedObject known;
     static _Thread_local int known_version;
@@ -53,6 +61,7 @@ bool aten_library_at(const void *address, int *version) {
         if (!known_version)
             log_warn_once("cannot tell which PyTorch %s belongs to, so its kernels are forwarded",
                           known.path);
+        note_version(known_version);
     }
     *version = known_version;
     return true;

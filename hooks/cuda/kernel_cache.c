@@ -2,6 +2,7 @@
 
 #include "dispatch/cuda/kernels.h"
 #include "hooks/cuda/signature.h"
+#include "hooks/cuda/step_role.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -50,6 +51,7 @@ static KnownKernel *identify(const Launch *launch) {
         return NULL;
     kernel->handle = launch->handle;
     memcpy(kernel->name, name, length);
+    kernel->step_role = step_role_of(name);
     kernel->decline = named ? aten_recognise(&signature, launch, &kernel->aten) : DECLINE_NO_RULE;
     if (launch->runtime)
         load_kernels_early(launch);

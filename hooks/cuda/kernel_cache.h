@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dispatch/ledger.h"
+#include "dispatch/steps.h"
 #include "hooks/aten/family.h"
 #include "shim/hash.h"
 
@@ -10,6 +11,7 @@ typedef struct {
     Decline decline;        /* why no launch of it is decoded, or DECLINE_NONE */
     Decline counted_reason; /* the one that `counter` stands for */
     Counter *counter;
+    StepRole step_role;
     UT_hash_handle hh;
     AtenKernel aten;
     char name[]; /* a copy: the driver's dies with its module */

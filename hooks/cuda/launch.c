@@ -1,5 +1,6 @@
 #include "hooks/cuda/launch.h"
 
+#include "dispatch/cuda/step_timer.h"
 #include "hooks/cuda/kernel_cache.h"
 
 static Decline decode(const KnownKernel *kernel, const Launch *launch, Op *op, CudaCall *call) {
@@ -22,6 +23,10 @@ static Decline decode(const KnownKernel *kernel, const Launch *launch, Op *op, C
 bool launch_intercept(const Launch *launch) {
     KnownKernel *kernel = kernel_cache_find(launch);
     if (!kernel)
+        return false;
+    if (steps_notice(kernel->step_role))
+        cuda_end_step(launch->stream);
+    if (dispatch_policy().mode == MODE_OFF)
         return false;
     Decline decline = kernel->decline;
     if (!decline) {

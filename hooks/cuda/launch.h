@@ -2,6 +2,8 @@
 #pragma once
 
 #include "dispatch/cuda/driver.h"
+#include "dispatch/process.h"
+#include "dispatch/steps.h"
 
 #include <vector_types.h>
 
@@ -14,6 +16,12 @@ typedef struct {
     CUstream stream; /* the per-thread stream is CU_STREAM_PER_THREAD, never 0 */
     bool has_attributes;
 } Launch;
+
+/* Steps are followed even while the mode is off, if it may come back on. */
+static inline bool launch_is_wanted(void) {
+    return dispatch_policy().mode != MODE_OFF ||
+           atomic_load_explicit(&steps_watched_while_off, memory_order_relaxed);
+}
 
 /* Counts the launch. Returns true if a substitute was queued; otherwise forward it. */
 bool launch_intercept(const Launch *launch);

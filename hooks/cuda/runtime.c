@@ -1,5 +1,4 @@
 /* The CUDA runtime's launch entry points: one wrapper for each name and major version. */
-#include "dispatch/process.h"
 #include "hooks/cuda/launch.h"
 #include "shim/symbols.h"
 
@@ -16,7 +15,7 @@ static inline cudaError_t launch_kernel(Binding *binding, const void *caller, CU
     LaunchKernel *real = symbols_bind(binding, caller);
     if (!real)
         return no_runtime;
-    if (dispatch_policy().mode != MODE_OFF &&
+    if (launch_is_wanted() &&
         launch_intercept(&(Launch){handle, caller, real, grid, block, arguments,
                                    stream ? stream : stream_zero, false}))
         return cudaSuccess;
@@ -29,7 +28,7 @@ static inline cudaError_t launch_kernel_ex(Binding *binding, const void *caller,
     LaunchKernelEx *real = symbols_bind(binding, caller);
     if (!real)
         return no_runtime;
-    if (dispatch_policy().mode != MODE_OFF && config &&
+    if (launch_is_wanted() && config &&
         launch_intercept(&(Launch){handle, caller, real, config->gridDim, config->blockDim,
                                    arguments, config->stream ? config->stream : stream_zero,
                                    config->numAttrs > 0}))

@@ -1,0 +1,37 @@
+/* The books of the shadow checks: which calls are due, and the verdicts that the device sends back.
+ */
+#pragma once
+
+#include "dispatch/ledger.h"
+
+enum {
+    SHADOW_SLOTS = 1024
+};
+
+typedef enum {
+    VERDICT_PENDING,
+    VERDICT_AGREES,
+    VERDICT_DIFFERS,
+    VERDICT_ABANDONED
+} Verdict;
+
+/* A backend lets its devices write here, so that reading a verdict takes no vendor call. The memory
+ * is Shunt's own, whole pages of it, and outlives any context. */
+extern _Atomic uint32_t shadow_verdicts[SHADOW_SLOTS];
+
+/* True for a plan's first call that can be checked, and from then on for SHUNT_VERIFY's share. */
+bool shadow_is_due(const LedgerEntry *entry);
+
+/* A slot whose verdict is pending, or -1 while all are. Its holder sees to it that a verdict comes.
+ */
+int shadow_claim(const Op *op, RuleId rule);
+
+/* Acts on the verdicts that have arrived: a mismatch quarantines its rule. */
+void shadow_collect(void);
+
+typedef struct {
+    uint64_t checked, mismatches;
+    const char *first_mismatch; /* the op's line, or NULL */
+} ShadowResults;
+
+ShadowResults shadow_results(RuleId rule);

@@ -1,0 +1,41 @@
+/* Finding training steps in the call stream. A step ends at the first optimiser call after a
+ * backward pass. No forward pass is waiting for its recompute there, and every rank gets there once
+ * a step, so it is where the policy may change. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum {
+    STEP_ROLE_NONE,
+    STEP_ROLE_BACKWARD,
+    STEP_ROLE_OPTIMIZER
+} StepRole;
+
+/* True if hooks must report roles even while the mode is off, because it may come back on. */
+extern atomic_bool steps_watched_while_off;
+extern atomic_bool steps_after_backward;
+
+/* True if this call would end a step. The hook then calls steps_end, unless the call is only being
+ * captured. Between two steps' ends the flag's cache line is written once. */
+static inline bool steps_notice(StepRole role) {
+    if (role == STEP_ROLE_NONE)
+        return false;
+    bool after_backward = atomic_load_explicit(&steps_after_backward, memory_order_relaxed);
+    if (role == STEP_ROLE_BACKWARD && !after_backward)
+        atomic_store_explicit(&steps_after_backward, true, memory_order_relaxed);
+    return role == STEP_ROLE_OPTIMIZER && after_backward;
+}
+
+/* Lets waiting changes take effect. Returns the number of the step that begins, counted from 0; or
+ * 0 if another thread has just ended this one. */
+int64_t steps_end(void);
+
+int64_t steps_completed(void);
+
+/* The median of the latest steps on the host's clock, or 0. */
+int64_t steps_typical_ns(void);
+
+/* False if the job has shown no steps, or has stopped taking them, as in a long evaluation. */
+bool steps_end_is_expected(void);

@@ -1,0 +1,23 @@
+/* The one writer of the policy in force. It starts from the job's own settings, then applies the
+ * arm of an A/B test, the control file, the canary and the quarantine, each able to overrule the
+ * last. */
+#pragma once
+
+#include "dispatch/canary.h"
+#include "dispatch/change.h"
+
+/* Nothing takes effect before this. */
+void switchboard_start(void);
+
+void switchboard_set_canary(CanaryArm arm);
+CanaryArm switchboard_canary(void);
+
+/* Stores a change from the control file, which waits for switchboard_commit. */
+void switchboard_request(const Change *control);
+bool switchboard_has_request(void);
+void switchboard_commit(void);
+
+void switchboard_set_arm(const Change *arm);
+
+/* Takes effect at once, and lasts as long as the process. */
+void switchboard_quarantine(RuleId rule);
