@@ -20,7 +20,7 @@ COMPILE_C = $(CC) $(C_DIALECT) $(WARNINGS) $(CFLAGS) -fPIC -fvisibility=hidden \
 	-ftls-model=initial-exec -ffunction-sections -fdata-sections -MMD -MP -Wa,-I$(BUILD)/kernels
 
 LIB_SOURCES := $(wildcard shim/*.c rules/*.c dispatch/*.c dispatch/*/*.c hooks/*.[cS] hooks/*/*.[cS])
-CLI_SOURCES := $(wildcard cli/*.c)
+CLI_SOURCES := $(wildcard cli/*.c cli/*/*.c)
 KERNEL_SOURCES := $(wildcard kernels/*.cu)
 objects = $(patsubst %,$(BUILD)/$(1)/%.o,$(basename $(2)))
 LIB_OBJECTS := $(call objects,obj,$(LIB_SOURCES))
@@ -36,7 +36,7 @@ CLI_LIBS = -l:libjson-c.a -lm
 include $(filter-out tools/setup.mk,$(wildcard */*.mk))
 
 .PHONY: all clean
-all: $(BUILD)/libshunt.so $(if $(CLI_SOURCES),$(BUILD)/shunt)
+all: $(BUILD)/libshunt.so $(BUILD)/shunt
 
 $(BUILD)/libshunt.so: $(LIB_OBJECTS) hooks/libshunt.map
 	$(CC) -o $@ $(LIB_OBJECTS) $(LIB_LDFLAGS) $(LIB_LIBS)

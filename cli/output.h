@@ -1,0 +1,20 @@
+/* Printing results, in which names from jobs and files must stay text. */
+#pragma once
+
+#include "shim/json.h"
+
+#include <stdio.h>
+
+void output_json(json_object *document);
+
+/* Control characters, with which a name could drive the terminal, come out as '?'. */
+void output_text(FILE *out, const char *text);
+
+void output_html(FILE *out, const char *text);
+
+typedef struct {
+    char text[32];
+} Figure;
+
+Figure output_count(int64_t count);         /* "1,234,567" */
+Figure output_duration(double nanoseconds); /* "12.3 ms" */

@@ -1,0 +1,69 @@
+#include "cli/report/advice.h"
+
+#include "cli/command.h"
+#include "rules/op.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    FAST_MATMUL_BYTES = 16, /* rows of another length fall to the vendor's old kernels */
+    PADDED_MULTIPLE = 64,
+    LEAST_PADDED = 1024, /* padding a smaller size would add over 6% to the work */
+    LEAST_VOCABULARY = 16384,
+};
+
+static void advise(json_object *advice, const json_object *row, char *sentence) {
+    bool given = false;
+    JSON_FOR_EACH (earlier, advice)
+        given |= !strcmp(json_get_text(earlier, "advice"), sentence);
+    if (!given) {
+        json_object *item = json_append(advice, json_object_new_object());
+        json_set_text(item, "advice", sentence);
+        json_set_text(item, "op", json_get_text(row, "op"));
+    }
+    free(sentence);
+}
+
+static void advise_padding(json_object *advice, const json_object *row, int64_t size) {
+    advise(advice, row,
+           command_format("Pad the %s of %" PRId64 " to %" PRId64 " in the model: its matmuls then "
+                          "run at full speed with no copies.",
+                          size >= LEAST_VOCABULARY ? "vocabulary (or other size)" : "size", size,
+                          roundup(size, PADDED_MULTIPLE)));
+}
+
+static void consider_matmul(json_object *advice, const json_object *row, Fields *fields) {
+    static const char *const extents[] = {"m", "n", "k"};
+    DType type;
+    if (!fields_dtype(fields, "dtype", &type))
+        return;
+    for (int i = 0; i < COUNT_OF(extents); i++) {
+        int64_t size;
+        if (fields_number(fields, extents[i], LEAST_PADDED, INT32_MAX, &size) &&
+            size * dtype_bytes[type] % FAST_MATMUL_BYTES)
+            advise_padding(advice, row, size);
+    }
+}
+
+static void consider(json_object *advice, const json_object *row) {
+    char ignored[256];
+    TextBuffer error = TEXT_BUFFER(ignored);
+    Text line = text_of(json_get_text(row, "op"));
+    Text kind;
+    Fields fields;
+    if (!strcmp(json_get_text(row, "rule"), "matmul.pad") && text_next(&line, " ", &kind) &&
+        fields_split(line, &error, &fields))
+        consider_matmul(advice, row, &fields);
+}
+
+json_object *advice_find(json_object *chosen, json_object *declined) {
+    json_object *advice = json_object_new_array();
+    JSON_FOR_EACH (row, chosen)
+        consider(advice, row);
+    JSON_FOR_EACH (row, declined)
+        consider(advice, row);
+    return advice;
+}

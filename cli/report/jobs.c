@@ -1,0 +1,138 @@
+#include "cli/report/jobs.h"
+
+#include "cli/command.h"
+#include "cli/report/group.h"
+#include "cli/report/plans.h"
+
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <uthash.h>
+
+/* Added up over a job's processes. */
+static const char *const summed[] = {"substituted", "observed",   "forwarded",
+                                     "checked",     "mismatches", "saved_ns",
+                                     "possible_ns", "finished",   "reproducible"};
+/* Taken from its first rank's latest process. */
+static const char *const copied[] = {"arm",     "mode",  "device",  "framework",
+                                     "program", "steps", "step_ns", "workload"};
+
+enum {
+    SUMMED = sizeof summed / sizeof *summed,
+    COPIED = sizeof copied / sizeof *copied
+};
+
+struct MergedJob {
+    UT_hash_handle hh;
+    char *key;
+    json_object *row;
+    int64_t sums[SUMMED];
+    int64_t processes, first_rank, last_rank, started;
+    Plans plans;
+};
+
+static char *name_job(const json_object *record, const char *path) {
+    const char *id = json_get_text(record, "job");
+    if (*id)
+        return command_format("%s", id);
+    char *copy = command_format("%s", path);
+    char *name = command_format("%s", dirname(copy));
+    free(copy);
+    return name;
+}
+
+/* A job that restarts into the other arm, after the canary's share was raised, is in both. */
+static MergedJob *find_job(Jobs *jobs, const json_object *record, const char *path) {
+    char *name = name_job(record, path);
+    char *key = command_format("%s\n%s", name, json_get_text(record, "arm"));
+    MergedJob *job = NULL;
+    HASH_FIND_STR(jobs->table, key, job);
+    if (job) {
+        free(key);
+    } else {
+        job = command_alloc(sizeof *job);
+        *job = (MergedJob){.key = key, .row = json_object_new_object(), .first_rank = INT64_MAX};
+        json_set_text(job->row, "job", name);
+        HASH_ADD_KEYPTR(hh, jobs->table, key, strlen(key), job);
+    }
+    free(name);
+    return job;
+}
+
+static void copy_description(MergedJob *job, const json_object *record) {
+    for (int i = 0; i < COPIED; i++) {
+        json_object *value = NULL;
+        if (json_object_object_get(record, copied[i]))
+            json_object_deep_copy(json_object_object_get(record, copied[i]), &value, NULL);
+        json_set(job->row, copied[i], value);
+    }
+}
+
+const char *jobs_add(Jobs *jobs, const json_object *record, const char *path) {
+    MergedJob *job = find_job(jobs, record, path);
+    int64_t rank = json_get_count(record, "rank");
+    int64_t started = json_get_count(record, "started");
+    if (!job->processes++ || rank < job->first_rank ||
+        (rank == job->first_rank && started > job->started)) {
+        job->first_rank = rank;
+        job->started = started;
+        copy_description(job, record);
+    }
+    if (rank > job->last_rank)
+        job->last_rank = rank;
+    for (int i = 0; i < SUMMED; i++)
+        job->sums[i] = group_add_counts(job->sums[i], json_get_count(record, summed[i]));
+    plans_add(&job->plans, record);
+    return json_get_text(job->row, "job");
+}
+
+static json_object *finish_row(MergedJob *job) {
+    json_object *row = job->row;
+    json_set_int(row, "processes", job->processes);
+    json_set_int(row, "last_rank", job->last_rank);
+    for (int i = 0; i < SUMMED; i++)
+        json_set_int(row, summed[i], job->sums[i]);
+    json_set_int(row, "unfinished", job->processes - json_get_count(row, "finished"));
+    json_object_object_del(row, "finished");
+    json_set_bool(row, "reproducible", json_get_count(row, "reproducible") >= job->processes);
+    return row;
+}
+
+static int64_t gain(const json_object *job) {
+    return group_add_counts(json_get_count(job, "saved_ns"), json_get_count(job, "possible_ns"));
+}
+
+static int compare_jobs(const void *left, const void *right) {
+    const json_object *a = *(json_object *const *)left;
+    const json_object *b = *(json_object *const *)right;
+    if (gain(a) != gain(b))
+        return gain(a) > gain(b) ? -1 : 1;
+    int order = strcmp(json_get_text(a, "job"), json_get_text(b, "job"));
+    return order ? order : strcmp(json_get_text(a, "arm"), json_get_text(b, "arm"));
+}
+
+static int compare_differences(const void *left, const void *right) {
+    static const char *const keys[] = {"job", "op", "plan"};
+    int order = 0;
+    for (size_t i = 0; !order && i < sizeof keys / sizeof *keys; i++)
+        order = strcmp(json_get_text(*(json_object *const *)left, keys[i]),
+                       json_get_text(*(json_object *const *)right, keys[i]));
+    return order;
+}
+
+json_object *jobs_finish(Jobs *jobs, json_object *plan_differences) {
+    json_object *rows = json_object_new_array();
+    MergedJob *job = jobs->table;
+    HASH_CLEAR(hh, jobs->table);
+    while (job) {
+        MergedJob *next = job->hh.next;
+        plans_finish(&job->plans, json_get_text(job->row, "job"), plan_differences);
+        json_append(rows, finish_row(job));
+        free(job->key);
+        free(job);
+        job = next;
+    }
+    json_object_array_sort(rows, compare_jobs);
+    json_object_array_sort(plan_differences, compare_differences);
+    return rows;
+}

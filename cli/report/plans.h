@@ -1,0 +1,16 @@
+/* Finding the ranks of a job that gave an op another plan than the rest did. */
+#pragma once
+
+#include "shim/json.h"
+
+typedef struct PlannedOp PlannedOp;
+
+/* The ops of one job. Starts zeroed. */
+typedef struct {
+    PlannedOp *ops;
+} Plans;
+
+void plans_add(Plans *plans, const json_object *record);
+
+/* Empties `plans`, and appends a row to `differences` for each plan that a minority chose. */
+void plans_finish(Plans *plans, const char *job, json_object *differences);

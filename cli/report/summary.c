@@ -1,0 +1,122 @@
+#include "cli/report/summary.h"
+
+#include "cli/records.h"
+#include "cli/report/advice.h"
+#include "cli/report/arms.h"
+#include "cli/report/group.h"
+#include "cli/report/jobs.h"
+
+/* Advice looks at this many chosen and declined ops, however few are shown. */
+enum {
+    REPORT_VERSION = 1,
+    ADVISED_OPS = 1000
+};
+
+typedef struct {
+    Jobs jobs;
+    Group totals, rules, chosen, declined, reasons, kernels, quarantined, notes;
+} Merge;
+
+static Merge merge_start(void) {
+    return (Merge){
+        .totals = {.sums = {"substituted", "observed", "forwarded", "checked", "mismatches",
+                            "saved_ns", "possible_ns", "unlisted"}},
+        .rules = {.keys = {"rule"},
+                  .sums = {"saved_ns", "possible_ns", "substituted", "observed", "checked",
+                           "mismatches"},
+                  .weights = 2},
+        .chosen = {.keys = {"op", "rule", "plan"},
+                   .sums = {"saved_ns", "possible_ns", "substituted", "observed"},
+                   .weights = 2},
+        .declined = {.keys = {"op", "rule", "reason"},
+                     .sums = {"possible_ns", "forwarded"},
+                     .weights = 1},
+        .reasons = {.keys = {"name", "reason"}, .sums = {"forwarded"}},
+        .kernels = {.keys = {"name", "reason"}, .sums = {"forwarded"}},
+        .quarantined = {.keys = {"job", "rule", "op"}},
+        .notes = {.keys = {"job", "note"}},
+    };
+}
+
+static void add_rows(Group *group, const json_object *record, const char *list, const char *job) {
+    json_object *rows = json_object_object_get(record, list);
+    JSON_FOR_EACH (row, rows) {
+        if (job)
+            json_set_text(row, "job", job);
+        group_add(group, row);
+    }
+}
+
+static void add_record(json_object *record, const char *path, void *context) {
+    Merge *merge = context;
+    const char *job = jobs_add(&merge->jobs, record, path);
+    group_add(&merge->totals, record);
+    add_rows(&merge->rules, record, "rules", NULL);
+    add_rows(&merge->reasons, record, "reasons", NULL);
+    add_rows(&merge->kernels, record, "kernels", NULL);
+    add_rows(&merge->quarantined, record, "quarantined", job);
+    add_rows(&merge->notes, record, "notes", job);
+    json_object *ops = json_object_object_get(record, "ops");
+    JSON_FOR_EACH (op, ops)
+        group_add(*json_get_text(op, "reason") ? &merge->declined : &merge->chosen, op);
+}
+
+static json_object *finish_totals(Group *totals) {
+    size_t omitted = 0;
+    json_object *rows = group_finish(totals, 1, &omitted);
+    json_object *row = json_object_get(json_object_array_get_idx(rows, 0));
+    json_object_put(rows);
+    return row ? row : json_object_new_object();
+}
+
+static json_object *set_group(json_object *summary, const char *key, Group *group, size_t limit) {
+    size_t omitted = 0;
+    json_object *rows = json_set(summary, key, group_finish(group, limit, &omitted));
+    json_set_int(json_object_object_get(summary, "omitted"), key, (int64_t)omitted);
+    return rows;
+}
+
+static void keep_top(json_object *summary, const char *key, size_t top) {
+    json_object *rows = json_object_object_get(summary, key);
+    json_object *omitted = json_object_object_get(summary, "omitted");
+    size_t extra = json_length(rows) > top ? json_length(rows) - top : 0;
+    if (extra)
+        json_object_array_del_idx(rows, top, extra);
+    json_set_int(omitted, key, json_get_count(omitted, key) + (int64_t)extra);
+}
+
+json_object *summary_build(char *const *paths, int path_count, const char *prefix, size_t top) {
+    Merge merge = merge_start();
+    json_object *summary = json_object_new_object();
+    json_set_int(summary, "version", REPORT_VERSION);
+    json_set(summary, "unreadable", records_read(paths, path_count, prefix, add_record, &merge));
+    json_set(summary, "totals", finish_totals(&merge.totals));
+    json_set(summary, "omitted", json_object_new_object());
+
+    json_object *differences = json_set(summary, "plan_differences", json_object_new_array());
+    json_object *jobs = json_set(summary, "jobs", jobs_finish(&merge.jobs, differences));
+    json_set_int(json_object_object_get(summary, "totals"), "jobs", (int64_t)json_length(jobs));
+    json_set(summary, "arms", arms_totals(jobs));
+    json_set(summary, "comparisons", arms_comparisons(jobs));
+
+    set_group(summary, "quarantined", &merge.quarantined, top);
+    set_group(summary, "notes", &merge.notes, top);
+    set_group(summary, "rules", &merge.rules, SIZE_MAX);
+    set_group(summary, "reasons", &merge.reasons, SIZE_MAX);
+    size_t considered = top > ADVISED_OPS ? top : ADVISED_OPS;
+    json_object *chosen = set_group(summary, "chosen", &merge.chosen, considered);
+    json_object *declined = set_group(summary, "declined", &merge.declined, considered);
+    set_group(summary, "kernels", &merge.kernels, top);
+    json_set(summary, "advice", advice_find(chosen, declined));
+
+    static const char *const lists[] = {"plan_differences", "jobs", "chosen", "declined", "advice"};
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
+        keep_top(summary, lists[i], top);
+    return summary;
+}
+
+bool summary_has_calls(const json_object *summary) {
+    const json_object *totals = json_object_object_get(summary, "totals");
+    return json_get_count(totals, "substituted") || json_get_count(totals, "observed") ||
+           json_get_count(totals, "forwarded");
+}
