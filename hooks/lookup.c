@@ -1,0 +1,69 @@
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "hooks/lookup.h"
+
+#include <dlfcn.h>
+
+#include "shim/symbols.h"
+
+typedef struct {
+    const char *prefix;
+    LookupWrap *wrap;
+} LookupRow;
+
+static const LookupRow rows[] = {
+    {NULL, NULL},
+};
+
+// The sanitizers call dlsym while they start, when neither instrumented code nor the string
+// functions that they intercept can run.
+#define BEFORE_SANITIZERS __attribute__((no_sanitize("address", "thread")))
+
+BEFORE_SANITIZERS static const LookupRow *row_for(const char *name) {
+    for (const LookupRow *row = rows; row->prefix; row++) {
+        size_t same = 0;
+        while (row->prefix[same] && row->prefix[same] == name[same])
+            same++;
+        if (!row->prefix[same])
+            return row;
+    }
+    return NULL;
+}
+
+static void *lookup_and_wrap(void *handle, const char *name) {
+    void *real = symbols_next_dlsym()(handle, name);
+    if (!real)
+        return NULL; // with the loader's own message in dlerror
+    void *function = row_for(name)->wrap(name, real);
+    dlerror();
+    return function;
+}
+
+// What RTLD_DEFAULT and RTLD_NEXT find depends on who asks, so those are never Shunt's to answer.
+BEFORE_SANITIZERS __attribute__((used)) static Dlsym lookup_choose(void *handle, const char *name) {
+    if (handle == RTLD_DEFAULT || handle == RTLD_NEXT || !row_for(name))
+        return symbols_next_dlsym();
+    return lookup_and_wrap;
+}
+
+// glibc tells who asks by the return address, so the chosen function is entered by a jump.
+__asm__(".pushsection .text\n"
+        ".globl dlsym\n"
+        ".type dlsym, @function\n"
+        "dlsym:\n"
+        "    .cfi_startproc\n"
+        "    endbr64\n"
+        "    sub $24, %rsp\n"
+        "    .cfi_adjust_cfa_offset 24\n"
+        "    mov %rdi, (%rsp)\n"
+        "    mov %rsi, 8(%rsp)\n"
+        "    call lookup_choose\n"
+        "    mov (%rsp), %rdi\n"
+        "    mov 8(%rsp), %rsi\n"
+        "    add $24, %rsp\n"
+        "    .cfi_adjust_cfa_offset -24\n"
+        "    jmp *%rax\n"
+        "    .cfi_endproc\n"
+        ".size dlsym, . - dlsym\n"
+        ".popsection\n");

@@ -1,0 +1,225 @@
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include "shim/symbols.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdlib.h>
+
+enum {
+    ANY_POSITION = -1,
+    PAGE_BYTES = 4096
+};
+
+// A search of the loaded objects, by an address in one or by its position in load order.
+typedef struct {
+    uintptr_t address;
+    int wanted_position;
+    int position;
+    LoadedObject object;
+} Search;
+
+static int search_visit(struct dl_phdr_info *info, size_t size, void *data) {
+    (void)size;
+    Search *search = data;
+    LoadedObject object = {.path = info->dlpi_name, .begin = UINTPTR_MAX};
+    for (int i = 0; i < info->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        uintptr_t begin = info->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type != PT_LOAD)
+            continue;
+        if (begin < object.begin)
+            object.begin = begin;
+        if (begin + segment->p_memsz > object.end)
+            object.end = begin + segment->p_memsz;
+    }
+    search->object = object;
+    return ++search->position == search->wanted_position ||
+           (search->address >= object.begin && search->address < object.end);
+}
+
+// Returns the object's position in load order, the main program's being 1, or 0 if there is none.
+static int object_find(const void *address, int position, LoadedObject *out) {
+    Search search = {.address = (uintptr_t)address, .wanted_position = position};
+    if (!dl_iterate_phdr(search_visit, &search))
+        return 0;
+    *out = search.object;
+    return search.position;
+}
+
+static int position_of(const void *address) {
+    LoadedObject object;
+    return object_find(address, ANY_POSITION, &object);
+}
+
+static void *open_loaded(const char *path) {
+    return dlopen(path[0] ? path : NULL, RTLD_LAZY | RTLD_NOLOAD);
+}
+
+// The sanitizers call dlsym while they start, before instrumented code can run.
+__attribute__((no_sanitize("address", "thread"))) static Dlsym libc_dlsym(void) {
+    // dlvsym passes over unversioned definitions, which is what other preloads' hooks are.
+    return (Dlsym)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+}
+
+__attribute__((no_sanitize("address", "thread"))) Dlsym symbols_next_dlsym(void) {
+    static Dlsym next; // threads that race here store the same value
+    Dlsym found = __atomic_load_n(&next, __ATOMIC_RELAXED);
+    if (!found) {
+        found = (Dlsym)libc_dlsym()(RTLD_NEXT, "dlsym");
+        __atomic_store_n(&next, found, __ATOMIC_RELAXED);
+    }
+    return found;
+}
+
+static bool is_unversioned(const void *function) {
+    Dl_info info;
+    const ElfW(Sym) *symbol = NULL;
+    const struct link_map *map = NULL;
+    if (!dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) || !symbol ||
+        !dladdr1(function, &info, (void **)&map, RTLD_DL_LINKMAP))
+        return false;
+    const ElfW(Sym) *symbols = NULL;
+    const ElfW(Versym) *versions = NULL;
+    for (const ElfW(Dyn) *entry = map->l_ld; entry->d_tag != DT_NULL; entry++) {
+        // The loader has made these addresses absolute, unless the section is read-only.
+        uintptr_t address = entry->d_un.d_ptr + (entry->d_un.d_ptr < map->l_addr ? map->l_addr : 0);
+        if (entry->d_tag == DT_SYMTAB)
+            symbols = (const ElfW(Sym) *)address;
+        if (entry->d_tag == DT_VERSYM)
+            versions = (const ElfW(Versym) *)address;
+    }
+    return !versions || !symbols || versions[symbol - symbols] == VER_NDX_GLOBAL;
+}
+
+// Shunt's own wrapper, or an earlier preload's that led to it, would call back here for ever.
+static void *if_after_shunt(void *function) {
+    return position_of(function) > position_of((void *)if_after_shunt) ? function : NULL;
+}
+
+typedef void *(*Finder)(void *scope, const Binding *binding);
+
+static void *find_any_version(void *scope, const Binding *binding) {
+    return if_after_shunt(libc_dlsym()(scope, binding->name));
+}
+
+static void *find_exact_version(void *scope, const Binding *binding) {
+    if (!binding->version)
+        return find_any_version(scope, binding);
+    return if_after_shunt(dlvsym(scope, binding->name, binding->version));
+}
+
+// As the loader binds a reference: unlike dlvsym, it takes an unversioned definition too.
+static void *find_as_loader(void *scope, const Binding *binding) {
+    void *first = find_any_version(scope, binding);
+    return first && is_unversioned(first) ? first : find_exact_version(scope, binding);
+}
+
+static void *find_in_object(const LoadedObject *object, Finder find, const Binding *binding) {
+    void *handle = open_loaded(object->path);
+    if (!handle)
+        return NULL;
+    void *function = find(handle, binding);
+    dlclose(handle);
+    return function;
+}
+
+// One search for each object, because dlopen inside dl_iterate_phdr inverts the loader's locks.
+static void *find_anywhere(Finder find, const Binding *binding) {
+    LoadedObject object;
+    for (int position = 1; object_find(NULL, position, &object); position++) {
+        void *function = find_in_object(&object, find, binding);
+        if (function)
+            return function;
+    }
+    return NULL;
+}
+
+// The global scope comes first, unless it gained its definition only after the caller was bound.
+static void *choose_scope(void *global, void *own, const void *caller) {
+    if (!global || !own)
+        return global ? global : own;
+    int position = position_of(global);
+    return position > position_of(caller) && position > position_of(own) ? own : global;
+}
+
+static void *resolve(const Binding *binding, const void *caller, Route *route) {
+    // Generated code lies in no object, and gets a route for its page.
+    uintptr_t page = (uintptr_t)caller / PAGE_BYTES * PAGE_BYTES;
+    LoadedObject from = {.begin = page, .end = page + PAGE_BYTES};
+    bool in_object = object_find(caller, ANY_POSITION, &from);
+    void *global = find_as_loader(RTLD_NEXT, binding);
+    void *own = in_object ? find_in_object(&from, find_as_loader, binding) : NULL;
+    void *target = choose_scope(global, own, caller);
+    if (!target) // a tail call hides the true caller
+        target = find_anywhere(find_exact_version, binding);
+    if (!target) // an unversioned reference binds to the oldest wrapper, whatever is loaded
+        target = find_anywhere(find_any_version, binding);
+
+    // The route must outlive dlclose. An object that took the caller's place would bind to the
+    // global definition too, so only a caller with a private copy has to stay.
+    LoadedObject pinned;
+    symbols_object_at(target, &pinned);
+    if (target && target != global)
+        symbols_object_at(caller, &pinned);
+    *route = (Route){.begin = from.begin, .end = from.end, .target = target};
+    return target;
+}
+
+void *symbols_bind_slow(Binding *binding, const void *caller) {
+    Route found;
+    void *target = resolve(binding, caller, &found);
+    dlerror();
+    Route *route = target ? malloc(sizeof *route) : NULL;
+    if (!route)
+        return target;
+    // Threads that race here add the same route twice, which is harmless.
+    *route = found;
+    while (!atomic_compare_exchange_weak(&binding->routes, &route->next, route)) {
+    }
+    return target; // NOLINT(clang-analyzer-unix.Malloc): the binding holds the route
+}
+
+bool symbols_bind_to(Binding *binding, void *target) {
+    const Route *bound = atomic_load(&binding->routes);
+    if (bound)
+        return bound->target == target;
+    LoadedObject pinned;
+    symbols_object_at(target, &pinned);
+    Route *route = malloc(sizeof *route);
+    if (!route)
+        return false;
+    *route = (Route){.end = UINTPTR_MAX, .target = target};
+    if (atomic_compare_exchange_strong(&binding->routes, &bound, route))
+        return true; // NOLINT(clang-analyzer-unix.Malloc): the binding holds the route
+    free(route);
+    return bound->target == target;
+}
+
+void *symbols_beside(const void *address, const char *name) {
+    LoadedObject object;
+    if (!object_find(address, ANY_POSITION, &object))
+        return NULL;
+    return symbols_in_loaded(object.path, name);
+}
+
+// A handle that is never closed is what keeps a library loaded, here and below.
+void *symbols_in_loaded(const char *soname, const char *name) {
+    void *handle = open_loaded(soname);
+    void *function = handle ? symbols_next_dlsym()(handle, name) : NULL;
+    dlerror();
+    return function;
+}
+
+bool symbols_object_at(const void *address, LoadedObject *out) {
+    LoadedObject object;
+    if (!object_find(address, ANY_POSITION, &object))
+        return false;
+    if (!open_loaded(object.path)) {
+        dlerror();
+        return false;
+    }
+    *out = object;
+    return true;
+}
