@@ -1,6 +1,3 @@
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE
-#endif
 #include "hooks/lookup.h"
 
 #include <dlfcn.h>
@@ -16,8 +13,8 @@ static const LookupRow rows[] = {
     {NULL, NULL},
 };
 
-// The sanitizers call dlsym while they start, when neither instrumented code nor the string
-// functions that they intercept can run.
+/* The sanitizers call dlsym while they start, when neither instrumented code nor the string
+ * functions that they intercept can run. */
 #define BEFORE_SANITIZERS __attribute__((no_sanitize("address", "thread")))
 
 BEFORE_SANITIZERS static const LookupRow *row_for(const char *name) {
@@ -34,20 +31,21 @@ BEFORE_SANITIZERS static const LookupRow *row_for(const char *name) {
 static void *lookup_and_wrap(void *handle, const char *name) {
     void *real = symbols_next_dlsym()(handle, name);
     if (!real)
-        return NULL; // with the loader's own message in dlerror
+        return NULL; /* with the loader's own message in dlerror */
     void *function = row_for(name)->wrap(name, real);
     dlerror();
     return function;
 }
 
-// What RTLD_DEFAULT and RTLD_NEXT find depends on who asks, so those are never Shunt's to answer.
+/* What RTLD_DEFAULT and RTLD_NEXT find depends on who asks, so those are never Shunt's to answer.
+ */
 BEFORE_SANITIZERS __attribute__((used)) static Dlsym lookup_choose(void *handle, const char *name) {
     if (handle == RTLD_DEFAULT || handle == RTLD_NEXT || !row_for(name))
         return symbols_next_dlsym();
     return lookup_and_wrap;
 }
 
-// glibc tells who asks by the return address, so the chosen function is entered by a jump.
+/* glibc tells who asks by the return address, so the chosen function is entered by a jump. */
 __asm__(".pushsection .text\n"
         ".globl dlsym\n"
         ".type dlsym, @function\n"

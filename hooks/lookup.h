@@ -1,10 +1,7 @@
-// Programs that take a vendor's functions with dlsym on a library handle never use Shunt's exports.
-// The dlsym hook lets each ABI hand them a wrapper instead.
-#ifndef SHUNT_HOOKS_LOOKUP_H
-#define SHUNT_HOOKS_LOOKUP_H
+/* Programs that take a vendor's functions with dlsym on a library handle never use Shunt's exports.
+ * The dlsym hook lets each ABI hand them a wrapper instead. */
+#pragma once
 
-// Is given a name that the job looked up and the function that it found, never NULL. Returns that
-// function, or a wrapper that forwards to exactly that function (see symbols_bind_to).
+/* Is given a name that the job looked up and the function that it found, never NULL. Returns that
+ * function, or a wrapper that forwards to exactly that function (see symbols_bind_to). */
 typedef void *LookupWrap(const char *name, void *real);
-
-#endif

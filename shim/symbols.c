@@ -1,6 +1,3 @@
-#ifndef _GNU_SOURCE
-#define _GNU_SOURCE
-#endif
 #include "shim/symbols.h"
 
 #include <dlfcn.h>
@@ -12,7 +9,7 @@ enum {
     PAGE_BYTES = 4096
 };
 
-// A search of the loaded objects, by an address in one or by its position in load order.
+/* A search of the loaded objects, by an address in one or by its position in load order. */
 typedef struct {
     uintptr_t address;
     int wanted_position;
@@ -39,7 +36,8 @@ static int search_visit(struct dl_phdr_info *info, size_t size, void *data) {
            (search->address >= object.begin && search->address < object.end);
 }
 
-// Returns the object's position in load order, the main program's being 1, or 0 if there is none.
+/* Returns the object's position in load order, the main program's being 1, or 0 if there is none.
+ */
 static int object_find(const void *address, int position, LoadedObject *out) {
     Search search = {.address = (uintptr_t)address, .wanted_position = position};
     if (!dl_iterate_phdr(search_visit, &search))
@@ -57,14 +55,14 @@ static void *open_loaded(const char *path) {
     return dlopen(path[0] ? path : NULL, RTLD_LAZY | RTLD_NOLOAD);
 }
 
-// The sanitizers call dlsym while they start, before instrumented code can run.
+/* The sanitizers call dlsym while they start, before instrumented code can run. */
 __attribute__((no_sanitize("address", "thread"))) static Dlsym libc_dlsym(void) {
-    // dlvsym passes over unversioned definitions, which is what other preloads' hooks are.
+    /* dlvsym passes over unversioned definitions, which is what other preloads' hooks are. */
     return (Dlsym)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
 }
 
 __attribute__((no_sanitize("address", "thread"))) Dlsym symbols_next_dlsym(void) {
-    static Dlsym next; // threads that race here store the same value
+    static Dlsym next; /* threads that race here store the same value */
     Dlsym found = __atomic_load_n(&next, __ATOMIC_RELAXED);
     if (!found) {
         found = (Dlsym)libc_dlsym()(RTLD_NEXT, "dlsym");
@@ -83,7 +81,7 @@ static bool is_unversioned(const void *function) {
     const ElfW(Sym) *symbols = NULL;
     const ElfW(Versym) *versions = NULL;
     for (const ElfW(Dyn) *entry = map->l_ld; entry->d_tag != DT_NULL; entry++) {
-        // The loader has made these addresses absolute, unless the section is read-only.
+        /* The loader has made these addresses absolute, unless the section is read-only. */
         uintptr_t address = entry->d_un.d_ptr + (entry->d_un.d_ptr < map->l_addr ? map->l_addr : 0);
         if (entry->d_tag == DT_SYMTAB)
             symbols = (const ElfW(Sym) *)address;
@@ -93,7 +91,7 @@ static bool is_unversioned(const void *function) {
     return !versions || !symbols || versions[symbol - symbols] == VER_NDX_GLOBAL;
 }
 
-// Shunt's own wrapper, or an earlier preload's that led to it, would call back here for ever.
+/* Shunt's own wrapper, or an earlier preload's that led to it, would call back here for ever. */
 static void *if_after_shunt(void *function) {
     return position_of(function) > position_of((void *)if_after_shunt) ? function : NULL;
 }
@@ -110,7 +108,7 @@ static void *find_exact_version(void *scope, const Binding *binding) {
     return if_after_shunt(dlvsym(scope, binding->name, binding->version));
 }
 
-// As the loader binds a reference: unlike dlvsym, it takes an unversioned definition too.
+/* As the loader binds a reference: unlike dlvsym, it takes an unversioned definition too. */
 static void *find_as_loader(void *scope, const Binding *binding) {
     void *first = find_any_version(scope, binding);
     return first && is_unversioned(first) ? first : find_exact_version(scope, binding);
@@ -125,7 +123,7 @@ static void *find_in_object(const LoadedObject *object, Finder find, const Bindi
     return function;
 }
 
-// One search for each object, because dlopen inside dl_iterate_phdr inverts the loader's locks.
+/* One search for each object, because dlopen inside dl_iterate_phdr inverts the loader's locks. */
 static void *find_anywhere(Finder find, const Binding *binding) {
     LoadedObject object;
     for (int position = 1; object_find(NULL, position, &object); position++) {
@@ -136,7 +134,7 @@ static void *find_anywhere(Finder find, const Binding *binding) {
     return NULL;
 }
 
-// The global scope comes first, unless it gained its definition only after the caller was bound.
+/* The global scope comes first, unless it gained its definition only after the caller was bound. */
 static void *choose_scope(void *global, void *own, const void *caller) {
     if (!global || !own)
         return global ? global : own;
@@ -145,20 +143,20 @@ static void *choose_scope(void *global, void *own, const void *caller) {
 }
 
 static void *resolve(const Binding *binding, const void *caller, Route *route) {
-    // Generated code lies in no object, and gets a route for its page.
+    /* Generated code lies in no object, and gets a route for its page. */
     uintptr_t page = (uintptr_t)caller / PAGE_BYTES * PAGE_BYTES;
     LoadedObject from = {.begin = page, .end = page + PAGE_BYTES};
     bool in_object = object_find(caller, ANY_POSITION, &from);
     void *global = find_as_loader(RTLD_NEXT, binding);
     void *own = in_object ? find_in_object(&from, find_as_loader, binding) : NULL;
     void *target = choose_scope(global, own, caller);
-    if (!target) // a tail call hides the true caller
+    if (!target) /* a tail call hides the true caller */
         target = find_anywhere(find_exact_version, binding);
-    if (!target) // an unversioned reference binds to the oldest wrapper, whatever is loaded
+    if (!target) /* an unversioned reference binds to the oldest wrapper, whatever is loaded */
         target = find_anywhere(find_any_version, binding);
 
-    // The route must outlive dlclose. An object that took the caller's place would bind to the
-    // global definition too, so only a caller with a private copy has to stay.
+    /* The route must outlive dlclose. An object that took the caller's place would bind to the
+     * global definition too, so only a caller with a private copy has to stay. */
     LoadedObject pinned;
     symbols_object_at(target, &pinned);
     if (target && target != global)
@@ -174,11 +172,11 @@ void *symbols_bind_slow(Binding *binding, const void *caller) {
     Route *route = target ? malloc(sizeof *route) : NULL;
     if (!route)
         return target;
-    // Threads that race here add the same route twice, which is harmless.
+    /* Threads that race here add the same route twice, which is harmless. */
     *route = found;
     while (!atomic_compare_exchange_weak(&binding->routes, &route->next, route)) {
     }
-    return target; // NOLINT(clang-analyzer-unix.Malloc): the binding holds the route
+    return target; /* NOLINT(clang-analyzer-unix.Malloc): the binding holds the route */
 }
 
 bool symbols_bind_to(Binding *binding, void *target) {
@@ -192,7 +190,7 @@ bool symbols_bind_to(Binding *binding, void *target) {
         return false;
     *route = (Route){.end = UINTPTR_MAX, .target = target};
     if (atomic_compare_exchange_strong(&binding->routes, &bound, route))
-        return true; // NOLINT(clang-analyzer-unix.Malloc): the binding holds the route
+        return true; /* NOLINT(clang-analyzer-unix.Malloc): the binding holds the route */
     free(route);
     return bound->target == target;
 }
@@ -204,7 +202,7 @@ void *symbols_beside(const void *address, const char *name) {
     return symbols_in_loaded(object.path, name);
 }
 
-// A handle that is never closed is what keeps a library loaded, here and below.
+/* A handle that is never closed is what keeps a library loaded, here and below. */
 void *symbols_in_loaded(const char *soname, const char *name) {
     void *handle = open_loaded(soname);
     void *function = handle ? symbols_next_dlsym()(handle, name) : NULL;

@@ -1,17 +1,16 @@
-// Finds the function that a hooked call would have reached without Shunt.
-//
-// Look vendor functions up through this file and not with dlsym, which is itself hooked. Nothing
-// here loads a library or leaves a message for dlerror, and what is found stays loaded.
-#ifndef SHUNT_SHIM_SYMBOLS_H
-#define SHUNT_SHIM_SYMBOLS_H
+/* Finds the function that a hooked call would have reached without Shunt.
+ *
+ * Look vendor functions up through this file and not with dlsym, which is itself hooked. Nothing
+ * here loads a library or leaves a message for dlerror, and what is found stays loaded. */
+#pragma once
 
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-// Exports `function`, which may be static, as "name@version". The version is not the default one,
-// so references bind to it but dlsym never finds a name that the job's own libraries lack.
+/* Exports `function`, which may be static, as "name@version". The version is not the default one,
+ * so references bind to it but dlsym never finds a name that the job's own libraries lack. */
 #define SHUNT_EXPORT_VERSION(function, symbol) SYMBOLS_EXPORT(function, symbol, __COUNTER__)
 #define SYMBOLS_EXPORT(function, symbol, n) SYMBOLS_EXPORT_ALIAS(function, symbol, n)
 #define SYMBOLS_EXPORT_ALIAS(function, symbol, n)                                                  \
@@ -19,15 +18,15 @@
         __attribute__((alias(#function), visibility("default")));                                  \
     __asm__(".symver shunt_export_" #function "_" #n ", " symbol)
 
-// Where the calls from one loaded object go. Never changed or freed once published.
+/* Where the calls from one loaded object go. Never changed or freed once published. */
 typedef struct Route {
     uintptr_t begin, end;
     void *target;
     const struct Route *next;
 } Route;
 
-// One hooked symbol. Set the name and the version (NULL if it has none) and leave the rest zero.
-// A process can hold several copies of a library, so the target depends on who calls.
+/* One hooked symbol. Set the name and the version (NULL if it has none) and leave the rest zero.
+ * A process can hold several copies of a library, so the target depends on who calls. */
 typedef struct {
     const char *name;
     const char *version;
@@ -35,7 +34,7 @@ typedef struct {
 } Binding;
 
 typedef struct {
-    const char *path; // empty for the main program
+    const char *path; /* empty for the main program */
     uintptr_t begin, end;
 } LoadedObject;
 
@@ -43,7 +42,7 @@ typedef void *(*Dlsym)(void *handle, const char *name);
 
 void *symbols_bind_slow(Binding *binding, const void *caller);
 
-// The definition that a call from the address `caller` would have reached, or NULL.
+/* The definition that a call from the address `caller` would have reached, or NULL. */
 static inline void *symbols_bind(Binding *binding, const void *caller) {
     const Route *route = atomic_load_explicit(&binding->routes, memory_order_acquire);
     for (; route; route = route->next)
@@ -52,20 +51,18 @@ static inline void *symbols_bind(Binding *binding, const void *caller) {
     return symbols_bind_slow(binding, caller);
 }
 
-// Sends every caller to `target`: for a wrapper that is handed out in place of a pointer which the
-// job looked up. False if the binding already stands for another function.
+/* Sends every caller to `target`: for a wrapper that is handed out in place of a pointer which the
+ * job looked up. False if the binding already stands for another function. */
 bool symbols_bind_to(Binding *binding, void *target);
 
-// Looks `name` up in the loaded object that holds `address`, and in its dependencies.
+/* Looks `name` up in the loaded object that holds `address`, and in its dependencies. */
 void *symbols_beside(const void *address, const char *name);
 
-// Looks `name` up in the library `soname`, if the job has loaded it.
+/* Looks `name` up in the library `soname`, if the job has loaded it. */
 void *symbols_in_loaded(const char *soname, const char *name);
 
-// Describes the loaded object that holds `address`, and keeps it loaded from now on.
+/* Describes the loaded object that holds `address`, and keeps it loaded from now on. */
 bool symbols_object_at(const void *address, LoadedObject *out);
 
-// The dlsym that the job would have called: a later preload's, or else the C library's.
+/* The dlsym that the job would have called: a later preload's, or else the C library's. */
 Dlsym symbols_next_dlsym(void);
-
-#endif
