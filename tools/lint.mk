@@ -1,0 +1,24 @@
+# Warnings are errors. `make -j lint` runs clang-tidy on several files at once, and
+# `make tidy/FILE` on one.
+sources = $(shell find * -path $(BUILD) -prune -o -type f \( -false $(1:%=-o -name '*.%') \) -print)
+FORMATTED := $(call sources,c h cc cu cuh)
+TIDIED := $(addprefix tidy/,$(filter %.c,$(FORMATTED)))
+TYPED_PYTHON = $(filter-out tests/%,$(call sources,py))
+
+.PHONY: lint lint-format lint-python format $(TIDIED)
+lint: lint-format lint-python $(TIDIED)
+
+lint-format:
+	@clang-format --dry-run --Werror $(FORMATTED)
+
+lint-python:
+	@$(PYTHON) -m ruff check --quiet .
+	@$(PYTHON) -m ruff format --check --quiet .
+	@$(PYTHON) -m mypy --no-error-summary --scripts-are-modules $(TYPED_PYTHON)
+
+$(TIDIED): tidy/%:
+	@echo "clang-tidy $*" && clang-tidy --quiet $* -- $(C_DIALECT) -fno-caret-diagnostics
+
+format:
+	@clang-format -i $(FORMATTED)
+	@$(PYTHON) -m ruff format --quiet .
