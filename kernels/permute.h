@@ -111,26 +111,30 @@ typedef struct {
 } TileParams;
 
 /* What a kernel does with a vector: name, then a functor of kernels/permute_math.cuh. The number in
- * a name is the size of the widest element. Both kernel lists are expanded from this one. */
+ * a name is the size of the widest element. Every kernel list has these, in this order. */
 #define PERMUTE_FUNCTORS(X, prefix)                                                                \
     X(prefix##_copy1, Copy<1>)                                                                     \
     X(prefix##_copy2, Copy<2>)                                                                     \
     X(prefix##_copy4, Copy<4>)                                                                     \
     X(prefix##_copy8, Copy<8>)                                                                     \
-    X(prefix##_copy16, Copy<16>)                                                                   \
     X(prefix##_where1, Where<1>)                                                                   \
     X(prefix##_where2, Where<2>)                                                                   \
     X(prefix##_where4, Where<4>)                                                                   \
     X(prefix##_where8, Where<8>)                                                                   \
-    X(prefix##_where16, Where<16>)                                                                 \
     X(prefix##_unary2, Unary<2>)                                                                   \
     X(prefix##_unary4, Unary<4>)                                                                   \
     X(prefix##_binary2, Binary<2>)                                                                 \
     X(prefix##_binary4, Binary<4>)
 
-#define PERMUTE_ALIGNED_KERNELS(X) PERMUTE_FUNCTORS(X, permute_rows)
+/* An element that fills a vector is never ragged. */
+#define PERMUTE_WHOLE_FUNCTORS(X, prefix)                                                          \
+    PERMUTE_FUNCTORS(X, prefix)                                                                    \
+    X(prefix##_copy16, Copy<16>)                                                                   \
+    X(prefix##_where16, Where<16>)
+
+#define PERMUTE_ALIGNED_KERNELS(X) PERMUTE_WHOLE_FUNCTORS(X, permute_rows)
 #define PERMUTE_RAGGED_KERNELS(X) PERMUTE_FUNCTORS(X, permute_ragged)
-#define PERMUTE_TILE_KERNELS(X) PERMUTE_FUNCTORS(X, permute_tile)
+#define PERMUTE_TILE_KERNELS(X) PERMUTE_WHOLE_FUNCTORS(X, permute_tile)
 
 /* Vectors that a thread of a rows kernel has in flight. */
 #define PERMUTE_ROWS_UNROLL(inputs, ragged) ((inputs) == 1 && !(ragged) ? 4 : 2)

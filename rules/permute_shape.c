@@ -81,6 +81,18 @@ static Decline find_staged(PermuteShape *shape) {
     return DECLINE_NONE;
 }
 
+static int rows_kernel(const MapOp *map, int widest) {
+    int doublings = __builtin_ctz((unsigned)widest);
+    bool whole = widest == PERMUTE_VECTOR_BYTES;
+    if (is_plain_copy(map))
+        return whole ? KERNEL_permute_rows_copy16 : KERNEL_permute_rows_copy1 + doublings;
+    if (map->function == MAP_WHERE)
+        return whole ? KERNEL_permute_rows_where16 : KERNEL_permute_rows_where1 + doublings;
+    int two_bytes =
+        map_operands(map) == 2 ? KERNEL_permute_rows_unary2 : KERNEL_permute_rows_binary2;
+    return two_bytes + doublings - 1;
+}
+
 static void choose_functor(const MapOp *map, PermuteShape *shape) {
     int widest = 1;
     for (int operand = 0; operand < shape->operands; operand++) {
@@ -97,12 +109,7 @@ static void choose_functor(const MapOp *map, PermuteShape *shape) {
     if (map->function == MAP_COPY && !is_plain_copy(map) && map->compute == map->type[0])
         shape->math.compute = DTYPE_F32;
     shape->width = PERMUTE_VECTOR_BYTES / widest;
-    int doublings = __builtin_ctz((unsigned)widest);
-    int kernel = is_plain_copy(map)           ? KERNEL_permute_rows_copy1 + doublings
-                 : map->function == MAP_WHERE ? KERNEL_permute_rows_where1 + doublings
-                 : shape->operands == 2       ? KERNEL_permute_rows_unary2 + doublings - 1
-                                              : KERNEL_permute_rows_binary2 + doublings - 1;
-    shape->functor = kernel - KERNEL_permute_rows_copy1;
+    shape->functor = rows_kernel(map, widest) - KERNEL_permute_rows_copy1;
 }
 
 Decline permute_shape(const Op *op, PermuteShape *shape) {
