@@ -1,0 +1,117 @@
+// The stand-in libcuda.so.1: devices, contexts, capture and injected failures.
+#include "tests/standin/driver.h"
+
+#include <atomic>
+#include <cstdio>
+#include <utility>
+
+namespace {
+
+struct Context {
+    unsigned long long id;
+    char model[64];
+    int compute_capability;
+};
+
+thread_local Context context = {1, "NVIDIA H100 (stand-in)", 90};
+thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+std::atomic<unsigned long long> last_context_id{1};
+std::atomic<bool> any_capturing;
+std::atomic<CUstream> capturing_stream;
+std::atomic<long> captures;
+std::atomic<long> capture_violations;
+std::atomic<long> calls_before_failure{-1};
+
+template <class T> CUresult answer(T *out, T value) {
+    if (injected_failure())
+        return CUDA_ERROR_UNKNOWN;
+    *out = value;
+    return CUDA_SUCCESS;
+}
+
+} // namespace
+
+bool injected_failure() {
+    return calls_before_failure >= 0 && calls_before_failure-- == 0;
+}
+
+void note_unsafe_under_capture() {
+    if (any_capturing && capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED)
+        capture_violations++;
+}
+
+unsigned long long current_context_id() {
+    return context.id;
+}
+
+long standin_fail_after(long calls) {
+    return calls_before_failure.exchange(calls);
+}
+long standin_capture_violations() {
+    return capture_violations;
+}
+
+void standin_new_context(const char *model, int compute_capability) {
+    context = {++last_context_id, "", compute_capability};
+    snprintf(context.model, sizeof context.model, "%s", model);
+}
+
+void standin_set_capturing(CUstream stream, bool capturing) {
+    capturing_stream = stream;
+    any_capturing = capturing;
+    captures += capturing;
+}
+
+CUresult cuCtxGetId(CUcontext, unsigned long long *id) {
+    return answer(id, context.id);
+}
+CUresult cuCtxGetDevice(CUdevice *device) {
+    return answer(device, 0);
+}
+
+CUresult cuDeviceGetName(char *name, int length, CUdevice) {
+    snprintf(name, length, "%s", context.model);
+    return injected_failure() ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice) {
+    switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
+        return answer(value, context.compute_capability / 10);
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
+        return answer(value, context.compute_capability % 10);
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
+        return answer(value, 132);
+    case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE:
+        return answer(value, 50 << 20);
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
+        return answer(value, 227 << 10);
+    default:
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
+    bool capturing = any_capturing && stream == capturing_stream;
+    return answer(status,
+                  capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE);
+}
+
+CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                CUgraph *, const CUgraphNode **, const CUgraphEdgeData **,
+                                size_t *) {
+    *id = captures;
+    return cuStreamIsCapturing(stream, status);
+}
+
+CUresult cuStreamGetId(CUstream stream, unsigned long long *id) {
+    capture_violations += any_capturing && stream == capturing_stream;
+    return answer(id, reinterpret_cast<unsigned long long>(stream));
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+    if (injected_failure())
+        return CUDA_ERROR_UNKNOWN;
+    std::swap(*mode, capture_mode);
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,119 @@
+// The stand-in libcuda.so.1: modules, kernels and launches. Shunt's kernels run on the CPU.
+#include "tests/standin/driver.h"
+#include "tests/standin/grid.h"
+
+#include <atomic>
+#include <cstring>
+#include <list>
+#include <mutex>
+#include <string>
+#include <vector>
+
+struct CUfunc_st {
+    std::string name;
+    std::vector<size_t> parameter_bytes;
+    const CpuKernel *cpu = nullptr; // null for a vendor's kernel
+    unsigned long long context = 0;
+    bool loaded = false;
+    unsigned most_shared_bytes = 48 << 10;
+};
+
+namespace {
+
+std::atomic<long> launches;
+thread_local const char *last_kernel = "";
+thread_local CUstream last_stream;
+
+CUfunction keep(CUfunc_st function) {
+    static std::mutex lock;
+    static auto *functions = new std::list<CUfunc_st>; // outlives threads that launch during exit
+    std::lock_guard<std::mutex> guard(lock);
+    return &functions->emplace_back(std::move(function));
+}
+
+} // namespace
+
+CUkernel standin_add_kernel(const char *name, int parameter_count, const size_t *parameter_bytes) {
+    return reinterpret_cast<CUkernel>(
+        keep({name, {parameter_bytes, parameter_bytes + parameter_count}}));
+}
+
+long standin_launch_count() {
+    return launches;
+}
+const char *standin_last_kernel() {
+    return last_kernel;
+}
+CUstream standin_last_stream() {
+    return last_stream;
+}
+
+CUresult cuModuleLoadData(CUmodule *module, const void *image) {
+    const unsigned fatbin_magic = 0xba55ed50;
+    note_unsafe_under_capture();
+    if (injected_failure() || memcmp(image, &fatbin_magic, sizeof fatbin_magic) != 0)
+        return CUDA_ERROR_INVALID_IMAGE;
+    *module = static_cast<CUmodule>(const_cast<void *>(image));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule, const char *name) {
+    const CpuKernel *cpu = grid_find(name);
+    if (injected_failure() || !cpu)
+        return CUDA_ERROR_NOT_FOUND;
+    *function = keep({name, {}, cpu, current_context_id()});
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncLoad(CUfunction function) {
+    function->loaded = !injected_failure();
+    return function->loaded ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+    if (injected_failure() || attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
+        return CUDA_ERROR_INVALID_VALUE;
+    function->most_shared_bytes = value;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetName(const char **name, CUfunction function) {
+    if (injected_failure() || !function)
+        return CUDA_ERROR_INVALID_HANDLE;
+    *name = function->name.c_str();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *bytes) {
+    if (injected_failure() || index >= function->parameter_bytes.size())
+        return CUDA_ERROR_INVALID_VALUE;
+    *offset = 0;
+    *bytes = function->parameter_bytes[index];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuKernelGetName(const char **name, CUkernel kernel) {
+    return cuFuncGetName(name, reinterpret_cast<CUfunction>(kernel));
+}
+
+CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, size_t *bytes) {
+    return cuFuncGetParamInfo(reinterpret_cast<CUfunction>(kernel), index, offset, bytes);
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void **arguments, void **) {
+    if (const CpuKernel *cpu = function->cpu) {
+        int threads = block_x * block_y * block_z;
+        if (injected_failure() || !function->loaded || function->context != current_context_id() ||
+            !grid_x || !threads || threads > cpu->max_threads ||
+            shared_bytes > function->most_shared_bytes)
+            return CUDA_ERROR_INVALID_VALUE;
+        grid_run(*cpu, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes,
+                 arguments[0]);
+    }
+    launches++;
+    last_kernel = function->name.c_str();
+    last_stream = stream;
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,101 @@
+"""Launches laid out as PyTorch lays them out, over the stand-in libraries and numpy arrays.
+
+The stand-in runs Shunt's kernels but not PyTorch's, so a forwarded launch leaves its output alone.
+"""
+
+import atexit
+import ctypes
+import shutil
+import struct
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+STANDINS = Path(__file__).resolve().parents[2] / "build" / "standin"
+STREAM_PER_THREAD = 2
+
+_STRIDED = (
+    "_ZN2at6native18elementwise_kernelILi128ELi2EZNS0_22gpu_kernel_impl_nocastI{}EUliE_EEviT1_"
+)
+COPY_KERNEL = _STRIDED.format(
+    "ZZZNS0_23direct_copy_kernel_cudaERNS_18TensorIteratorBaseEENKUlvE1_clEvENKUlvE5_clEv"
+    "EUlfE_EEvS4_RKT_"
+)
+ADD_KERNEL = _STRIDED.format("NS0_15CUDAFunctor_addIfEEEEvRNS_18TensorIteratorBaseERKT_")
+
+
+def strided_closure(arrays, functor):
+    """The second parameter of elementwise_kernel. Unused slots hold garbage, as they really do."""
+    out = arrays[0]
+    axes = sorted(range(out.ndim), key=lambda axis: out.strides[axis])
+    dividers = strides = b""
+    for axis in axes:
+        size = out.shape[axis]
+        shift = (size - 1).bit_length()
+        dividers += struct.pack("3I", size, (2**32 * (2**shift - size)) // size + 1, shift)
+        strides += b"".join(struct.pack("I", array.strides[axis]) for array in arrays)
+    front = struct.pack("i", out.ndim) + dividers.ljust(300, b"\xa5")
+    front += strides.ljust(-(-100 * len(arrays) // 8) * 8, b"\xa5")
+    pointers = b"".join(struct.pack("P", array.ctypes.data) for array in arrays)
+    return front + pointers + functor.ljust(8, b"\xa5")
+
+
+class Torch:
+    """A stand-in libtorch_cuda.so, installed beside a version.py and loaded as Python loads it."""
+
+    def __init__(self, version="2.11.0+cu130", cuda=13, name="libtorch_cuda.so"):
+        package = Path(tempfile.mkdtemp())
+        atexit.register(shutil.rmtree, package, ignore_errors=True)
+        (package / "lib").mkdir()
+        (package / "version.py").write_text(f"__all__ = []\n__version__ = '{version}'\n")
+        shutil.copy(STANDINS / f"cuda{cuda}" / "libtorch_cuda.so", package / "lib" / name)
+        self.library = ctypes.CDLL(str(package / "lib" / name))
+        self.library.torch_add_kernel.restype = ctypes.c_void_p
+        self.library.standin_last_kernel.restype = ctypes.c_char_p
+        self.library.standin_last_stream.restype = ctypes.c_size_t
+        self.entry_point = "__cudaLaunchKernel" if cuda == 13 else "cudaLaunchKernel"
+        self.stubs = {}
+
+    def launch(self, name, parameters=(), grid=(1, 1, 1), block=(128, 1, 1), **how):
+        """Returns the name of the kernel that reached the driver."""
+        sizes = tuple(map(len, parameters))
+        if (name, sizes) not in self.stubs:
+            size_array = (ctypes.c_size_t * len(sizes))(*sizes)
+            self.stubs[name, sizes] = self.library.torch_add_kernel(
+                name.encode(), len(sizes), size_array
+            )
+        status = self.library.torch_launch(
+            how.get("entry_point", self.entry_point).encode(),
+            ctypes.c_void_p(self.stubs[name, sizes]),
+            (ctypes.c_uint * 6)(*grid, *block),
+            (ctypes.c_char_p * len(sizes))(*parameters),
+            ctypes.c_void_p(how.get("stream", 0)),
+            how.get("attributes", 0),
+        )
+        assert status == 0, status
+        return self.library.standin_last_kernel().decode()
+
+    def strided(self, name, arrays, functor=b"", **how):
+        count = arrays[0].size
+        parameters = [struct.pack("i", count), strided_closure(arrays, functor)]
+        return self.launch(name, parameters, grid=(-(-count // 256), 1, 1), **how)
+
+    def copy(self, out, source, **how):
+        return self.strided(COPY_KERNEL, [out, source], **how)
+
+    def add(self, out, a, b, alpha=1.0, **how):
+        operands = [out, np.broadcast_to(a, out.shape), np.broadcast_to(b, out.shape)]
+        return self.strided(ADD_KERNEL, operands, struct.pack("f", alpha), **how)
+
+    def transpose(self, rows=96, columns=80, **how):
+        """Copies a transposed matrix. True if Shunt did it, and rightly; False if it forwarded."""
+        source = counting(rows, columns).T
+        out = np.zeros(source.shape, np.float32)
+        substituted = self.copy(out, source, **how).startswith("shunt_")
+        assert (out == (source if substituted else 0)).all()
+        return substituted
+
+
+def counting(*shape):
+    return np.arange(1, np.prod(shape) + 1, dtype=np.float32).reshape(shape)

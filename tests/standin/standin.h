@@ -1,0 +1,36 @@
+/* How tests steer and watch the stand-in driver. Device memory is host memory, and every launch
+ * has finished when it returns. */
+#pragma once
+
+#include <cuda.h>
+#include <stdbool.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A vendor's kernel. Its handle serves as a CUkernel, and launching it only logs the launch. */
+CUkernel standin_add_kernel(const char *name, int parameter_count, const size_t *parameter_bytes);
+
+/* Launches so far, of Shunt's kernels and the vendor's; and the calling thread's last one. */
+long standin_launch_count(void);
+const char *standin_last_kernel(void);
+CUstream standin_last_stream(void);
+
+/* Gives the calling thread a new context on such a GPU. Until then threads share one on an H100. */
+void standin_new_context(const char *model, int compute_capability);
+
+/* Marks one stream as capturing, or none. Launches on it still run. */
+void standin_set_capturing(CUstream stream, bool capturing);
+
+/* Calls that would have invalidated a real capture. */
+long standin_capture_violations(void);
+
+void standin_set_free_memory(size_t bytes);
+
+/* Makes the driver call after `calls` more fail; -1 for none. Returns what was left to count. */
+long standin_fail_after(long calls);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,103 @@
+// The CPU twin of kernels/hardware.cuh, and of the CUDA built-ins that the kernels use. Copies
+// finish at once; threads are fibers that switch only where they wait.
+#pragma once
+
+#include "tests/standin/grid.h"
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <algorithm>
+#include <cassert>
+#include <cmath>
+#include <cstring>
+
+#define DEVICE inline
+#define DEVICE_RARE inline
+
+#define KERNEL(name, Params, ...)                                                                  \
+    static void shunt_##name(const Params &params);                                                \
+    static const bool registered_##name =                                                          \
+        grid_register("shunt_" #name, std::max({__VA_ARGS__}), [](const void *params) {            \
+            shunt_##name(*static_cast<const Params *>(params));                                    \
+        });                                                                                        \
+    static void shunt_##name(const Params &params)
+
+using std::max;
+using std::min;
+
+inline uint32_t __umulhi(uint32_t a, uint32_t b) {
+    return uint64_t{a} * b >> 32;
+}
+inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shift) {
+    return (uint64_t{high} << 32 | low) >> shift % 32;
+}
+inline float __uint_as_float(uint32_t bits) {
+    return __builtin_bit_cast(float, bits);
+}
+inline uint32_t __float_as_uint(float value) {
+    return __builtin_bit_cast(uint32_t, value);
+}
+inline float __fmaf_rn(float a, float b, float c) {
+    return std::fma(a, b, c);
+}
+inline float __fmul_rn(float a, float b) {
+    return a * b;
+}
+inline float __fdiv_rn(float a, float b) {
+    return a / b;
+}
+
+inline void __syncthreads() {
+    grid_sync_block();
+}
+inline char *dynamic_shared() {
+    return grid_shared();
+}
+
+inline void copy_aligned(void *to, const void *from, uint32_t bytes) {
+    assert((reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from) | bytes) % 16 == 0);
+    std::memcpy(to, from, bytes);
+}
+
+inline void copy_async(void *shared, const void *global) {
+    copy_aligned(shared, global, 16);
+}
+inline void copy_async_wait() {}
+
+struct TwinBarrier {
+    int32_t pending_bytes;
+    uint16_t arrivals;
+    uint16_t pending : 15;
+    uint16_t phase : 1;
+};
+
+inline void barrier_update(uint64_t *word, int arrivals, int32_t bytes) {
+    auto barrier = __builtin_bit_cast(TwinBarrier, *word);
+    barrier.pending -= arrivals;
+    barrier.pending_bytes += bytes;
+    if (barrier.pending == 0 && barrier.pending_bytes == 0) {
+        barrier.pending = barrier.arrivals;
+        barrier.phase ^= 1;
+    }
+    *word = __builtin_bit_cast(uint64_t, barrier);
+}
+
+inline void barrier_init(uint64_t *barrier, uint32_t arrivals) {
+    auto count = static_cast<uint16_t>(arrivals);
+    *barrier = __builtin_bit_cast(uint64_t, (TwinBarrier{0, count, count, 0}));
+}
+
+inline void barrier_expect(uint64_t *barrier, uint32_t bytes) {
+    barrier_update(barrier, 1, bytes);
+}
+
+inline void barrier_wait(uint64_t *barrier, uint32_t parity) {
+    while (__builtin_bit_cast(TwinBarrier, *barrier).phase == parity)
+        grid_yield();
+}
+
+inline void bulk_copy(void *shared, const void *global, uint32_t bytes, uint64_t *barrier) {
+    copy_aligned(shared, global, bytes);
+    barrier_update(barrier, 0, -static_cast<int32_t>(bytes));
+}

@@ -1,0 +1,67 @@
+# Unit tests are cmocka programs under the sanitizers, linked with the library's objects and a
+# sanitized stand-in driver. Preload tests run the real libshunt.so over plain stand-ins.
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/san/%,$(wildcard tests/unit/test_*.c))
+UNIT_HELPERS := $(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
+DRIVER_SOURCES := tests/standin/grid.cc $(wildcard tests/standin/driver*.cc) $(KERNEL_SOURCES)
+
+COMPILE_CXX = $(CXX) -x c++ -std=c++17 -Itests/standin/twin $(INCLUDES) -Wall -Werror \
+	-Wno-unknown-pragmas -fno-strict-aliasing -ffp-contract=off -fPIC -MMD -MP
+# Default symbol versions are named after the soname, as in the vendor's libraries.
+LINK_STANDIN = $(CC) $(C_DIALECT) $(WARNINGS) -O1 -fno-optimize-sibling-calls -fPIC -shared \
+	-Wl,-soname,$(@F),--default-symver,-rpath,$(abspath $(BUILD))/standin
+
+define cpu_object_rules
+$$(BUILD)/obj/%.o: %.$(1)
+	@mkdir -p $$(@D) && echo "c++ $$<" && $$(COMPILE_CXX) -O1 -c -o $$@ $$<
+$$(BUILD)/san/%.o: %.$(1)
+	@mkdir -p $$(@D) && echo "c++ $$< (sanitized)" && $$(COMPILE_CXX) -Og -g1 $$(SANITIZE) -c -o $$@ $$<
+endef
+$(foreach suffix,cc cu,$(eval $(call cpu_object_rules,$(suffix))))
+
+$(BUILD)/san/%.o: %.c
+	@mkdir -p $(@D) && echo "cc $< (sanitized)" && $(COMPILE_C) -O1 $(SANITIZE) -c -o $@ $<
+
+$(BUILD)/san/dispatch/cuda/kernels.o: $(FATBINS)
+
+$(BUILD)/san/libshunt.a: $(call objects,san,$(filter %.c,$(LIB_SOURCES)))
+	@rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/san/helpers.a: $(call objects,san,$(UNIT_HELPERS))
+	@rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/san/libcuda.so.1: $(call objects,san,$(DRIVER_SOURCES))
+	@$(CXX) $(SANITIZE) -shared -Wl,-soname,$(@F),-Bsymbolic-functions -o $@ $^
+
+UNIT_LIBS = -lcmocka -ljson-c -lm
+$(BUILD)/san/test_%: $(BUILD)/san/tests/unit/test_%.o $(addprefix $(BUILD)/san/,helpers.a libshunt.a libcuda.so.1)
+	@$(CC) $(SANITIZE) -o $@ -Wl,--no-as-needed,-rpath,'$$ORIGIN' $^ $(UNIT_LIBS)
+
+$(BUILD)/standin/libcuda.so.1: $(call objects,obj,$(DRIVER_SOURCES))
+	@mkdir -p $(@D) && $(CXX) -shared -Wl,-soname,$(@F),-Bsymbolic-functions -o $@ $^
+
+$(BUILD)/standin/libcudart.so.%: tests/standin/runtime.c $(BUILD)/standin/libcuda.so.1
+	@$(LINK_STANDIN) -o $@ $^
+
+$(BUILD)/standin/cuda%/libtorch_cuda.so: tests/standin/torch.c $(BUILD)/standin/libcudart.so.% \
+		$(BUILD)/standin/libcuda.so.1
+	@mkdir -p $(@D) && $(LINK_STANDIN) -o $@ $^
+
+STANDINS += $(foreach major,12 13,$(BUILD)/standin/cuda$(major)/libtorch_cuda.so)
+
+.PHONY: standins test test-unit test-preload test-gpu
+.SECONDEXPANSION:
+standins: $$(STANDINS)
+
+test: test-unit test-preload
+
+test-unit: $(UNIT_TESTS)
+	@status=0; for test in $^; do $$test || status=1; done; exit $$status
+
+test-preload: all standins
+	$(PYTHON) -m pytest -q tests/preload
+
+# This builds nothing, so that it runs on a machine that has only a copy of build/.
+test-gpu:
+	@test -f $(BUILD)/libshunt.so || { echo "$(BUILD)/libshunt.so is missing: run make first"; exit 1; }
+	python3 -m pytest -q tests/gpu

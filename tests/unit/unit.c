@@ -1,0 +1,29 @@
+#include "tests/unit/unit.h"
+
+uint64_t random_bits(void) {
+    static uint64_t state = 0x2545f4914f6cdd1d;
+    state ^= state << 13;
+    state ^= state >> 7;
+    state ^= state << 17;
+    return state;
+}
+
+int random_below(int limit) {
+    return (int)((random_bits() >> 16) % (uint64_t)limit);
+}
+
+void random_order(int *order, int count) {
+    for (int i = 0; i < count; i++) {
+        int other = random_below(i + 1);
+        order[i] = i;
+        order[i] = order[other];
+        order[other] = i;
+    }
+}
+
+void parse_op(const char *line, const Device *device, Op *op) {
+    char error[512];
+    TextBuffer buffer = TEXT_BUFFER(error);
+    if (!op_parse(line, device, &buffer, op))
+        fail_msg("%s: %s", line, error);
+}
