@@ -10,6 +10,8 @@ typedef struct {
 } LookupRow;
 
 static const LookupRow rows[] = {
+    {"cuLaunchKernel", driver_lookup_wrap},
+    {"cuGetProcAddress", driver_lookup_wrap},
     {NULL, NULL},
 };
 

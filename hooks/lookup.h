@@ -4,4 +4,6 @@
 
 /* Is given a name that the job looked up and the function that it found, never NULL. Returns that
  * function, or a wrapper that forwards to exactly that function (see symbols_bind_to). */
-typedef void *LookupWrap(const char *name, void *real);
+typedef void *LookupWrap(const char *name, void *function);
+
+LookupWrap driver_lookup_wrap;
