@@ -49,9 +49,11 @@ Decline strided_elementwise_recognise(const KernelSignature *signature, AtenTrai
         return decline;
     int64_t used = (int64_t)offsets[traits->operands].functor + traits->state_bytes +
                    (traits->casts ? traits->operands : 0);
+    /* nvcc ends a host-and-device lambda with a pointer that only the host uses. */
+    size_t closure_bytes = (size_t)round_up(used, sizeof(void *)) + sizeof(void *);
     bool sizes_match = signature->parameter_count == 2 &&
                        signature->parameter_bytes[0] == sizeof(int32_t) &&
-                       signature->parameter_bytes[1] == (size_t)round_up(used, sizeof(char *));
+                       signature->parameter_bytes[1] == closure_bytes;
     return sizes_match ? DECLINE_NONE : DECLINE_UNKNOWN_LAYOUT;
 }
 

@@ -38,7 +38,7 @@ def strided_closure(arrays, functor):
     front = struct.pack("i", out.ndim) + dividers.ljust(300, b"\xa5")
     front += strides.ljust(-(-100 * len(arrays) // 8) * 8, b"\xa5")
     pointers = b"".join(struct.pack("P", array.ctypes.data) for array in arrays)
-    return front + pointers + functor.ljust(8, b"\xa5")
+    return front + pointers + functor.ljust(16, b"\xa5")
 
 
 class Torch:
