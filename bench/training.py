@@ -35,8 +35,10 @@ def kernel_times(step: jobs.Step) -> dict[str, float]:
     return {row.key: row.device_time_total / 1000 for row in profile.key_averages()}
 
 
-def measure(job: str, steps: int, profile: bool = False, exact: bool = False) -> dict[str, Any]:
-    torch.use_deterministic_algorithms(exact)
+def measure(
+    job: str, steps: int, profile: bool = False, deterministic: bool = False
+) -> dict[str, Any]:
+    torch.use_deterministic_algorithms(deterministic)
     step = jobs.build(JOBS[job])
     result: dict[str, Any] = {"losses": [step().item() for _ in range(WARM_UP_STEPS)]}
     if steps:

@@ -1,0 +1,42 @@
+"""Device time of short calls, with cold caches, and of the device copy that is their limit."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from statistics import median
+
+import torch
+
+CALLS = 20
+ROUNDS = 5
+HEAD_START_CYCLES = 1_500_000
+
+
+def sets_for(bytes_moved: int) -> int:
+    """How many sets of operands to rotate through, so that none is still in L2 at its turn."""
+    l2_bytes = torch.cuda.get_device_properties().L2_cache_size
+    return min(max(4 * l2_bytes // bytes_moved + 1, 2), CALLS)
+
+
+def device_us(calls: Sequence[Callable[[], object]]) -> float:
+    """Median microseconds a call. The GPU is held back until the host has queued them all."""
+    times = []
+    for _ in range(1 + ROUNDS):
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        torch.cuda._sleep(HEAD_START_CYCLES)
+        calls[-1]()
+        start.record()
+        for index in range(CALLS):
+            calls[index % len(calls)]()
+        end.record()
+        end.synchronize()
+        times.append(start.elapsed_time(end) * 1000 / CALLS)
+    return median(times[1:])
+
+
+@cache
+def copy_us(bytes_moved: int) -> float:
+    """A copy that reads and writes this much in all: the faster of memcpy and a vector kernel."""
+    pairs = torch.randn(sets_for(bytes_moved), 2, -(-bytes_moved // 1024) * 128, device="cuda")
+    memcpy = device_us([partial(to.copy_, source) for to, source in pairs])
+    kernel = device_us([partial(torch.neg, source, out=to) for to, source in pairs])
+    return min(memcpy, kernel)

@@ -1,0 +1,58 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
+sys.path.append(str(ROOT / "bench"))
+
+from arms import environment  # noqa: E402
+
+
+def substituted(directory):
+    command = [ROOT / "build" / "shunt", "report", "--json", directory]
+    report = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+    return {row["rule"]: row["substituted"] for row in report["rules"]}
+
+
+class Script:
+    """A script of this folder, started under one arm with the size thresholds at zero."""
+
+    def __init__(self, directory, arm, name, *arguments, tool=(), **variables):
+        self.directory = directory
+        variables = {"SHUNT_DIR": str(directory), "SHUNT_MIN_BYTES": "0"} | variables
+        self.process = subprocess.Popen(
+            [*tool, sys.executable, HERE / name, *map(str, arguments)],
+            env=environment(arm, **variables),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    def wait(self):
+        output = self.process.communicate(timeout=900)[0]
+        assert self.process.returncode == 0, output[-4000:]
+        return output
+
+    def substituted(self):
+        return substituted(self.directory)
+
+
+@pytest.fixture(scope="session")
+def start(tmp_path_factory):
+    return lambda *arguments, **options: Script(
+        tmp_path_factory.mktemp("records"), *arguments, **options
+    )
+
+
+@pytest.fixture(scope="session")
+def sanitizer():
+    """The command for one of compute-sanitizer's tools, checking Shunt's kernels only."""
+    path = shutil.which("compute-sanitizer", path=os.environ["PATH"] + ":/usr/local/cuda/bin")
+    assert path, "compute-sanitizer is not installed"
+    return lambda tool: [path, f"--tool={tool}", "--kernel-name=kns=shunt_", "--error-exitcode=9"]
