@@ -14,6 +14,7 @@ WHEEL_NVCC := $(BUILD)/cuda/nvidia/cu13/bin/nvcc
 NVCC ?= $(or $(shell command -v nvcc),$(wildcard /usr/local/cuda/bin/nvcc),$(WHEEL_NVCC))
 NVCC := $(NVCC)
 CUDA_INCLUDE ?= $(abspath $(dir $(or $(realpath $(NVCC)),$(NVCC)))../include)
+export CUDA_INCLUDE
 
 ifneq ($(filter $(SETUP_GOALS),$(MAKECMDGOALS)),)
 PYTHON := $(VENV)/bin/python
