@@ -50,13 +50,25 @@ typedef struct {
 
 #define MUL "15binary_internal10MulFunctorI"
 #define DIV "15binary_internal10DivFunctorI"
+#define F16 "N3c104HalfE"
+#define BF16 "N3c108BFloat16E"
+#define CONVERT(from, to)                                                                          \
+    {                                                                                              \
+        "27converting_copy_kernel_cuda", "I", "I" from to "EEv", MAP_COPY, MAP_SCALAR_NONE, EMPTY, \
+            to                                                                                     \
+    }
 
 static const Functor functors[] = {
     {"23direct_copy_kernel_cuda", "EUl", "", MAP_COPY, MAP_SCALAR_NONE, EMPTY, NULL},
     /* The same function also casts to FP8, in lambdas that take a wider type. */
     {"23float8_copy_kernel_cuda", "EUl", "Float8_", MAP_COPY, MAP_SCALAR_NONE, EMPTY, NULL},
-    {"25bfloat16_copy_kernel_cuda", "EUl", "", MAP_COPY, MAP_SCALAR_NONE, EMPTY, "N3c108BFloat16E"},
-    {"24float16_copy_kernel_cuda", "EUl", "", MAP_COPY, MAP_SCALAR_NONE, EMPTY, "N3c104HalfE"},
+    {"25bfloat16_copy_kernel_cuda", "EUl", "", MAP_COPY, MAP_SCALAR_NONE, EMPTY, BF16},
+    {"24float16_copy_kernel_cuda", "EUl", "", MAP_COPY, MAP_SCALAR_NONE, EMPTY, F16},
+    /* These take over from PyTorch 2.15. */
+    CONVERT("f", F16),
+    CONVERT("f", BF16),
+    CONVERT(F16, "f"),
+    CONVERT(BF16, "f"),
     {"15neg_kernel_cuda", "EUl", "", MAP_NEGATE, MAP_SCALAR_NONE, EMPTY, NULL},
     {"17where_kernel_impl", "EUlb", "", MAP_WHERE, MAP_SCALAR_NONE, EMPTY, NULL},
     {"NS0_15CUDAFunctor_add", "I", "", MAP_ADD, MAP_SCALAR_NONE, ADD, NULL},
@@ -98,7 +110,7 @@ Decline elementwise_recognise_functor(const char *kernel_name, ElementwiseTraits
 
     traits->function = functor->function;
     traits->scalar = functor->scalar;
-    traits->compute = type;
+    traits->compute = functor->output ? DTYPE_F32 : type;
     traits->operands =
         (uint8_t)map_operands(&(MapOp){.function = traits->function, .scalar = traits->scalar});
     traits->state =

@@ -21,8 +21,8 @@ typedef Decline AtenDecoder(const AtenTraits *traits, const Launch *launch, cons
 
 /* prefix of its two functions, and the oldest and newest PyTorch whose parameters were checked */
 #define ATEN_FAMILIES(X)                                                                           \
-    X(strided_elementwise, TORCH_VERSION(2, 11), TORCH_VERSION(2, 11))                             \
-    X(unrolled_elementwise, TORCH_VERSION(2, 11), TORCH_VERSION(2, 11))
+    X(strided_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                              \
+    X(unrolled_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))
 
 #define ATEN_FUNCTIONS(prefix, oldest, newest)                                                     \
     AtenRecogniser prefix##_recognise;                                                             \

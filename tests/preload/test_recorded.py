@@ -1,0 +1,33 @@
+"""Launches recorded from each real PyTorch go through the decoders, the rules and the kernels, and
+must give what that PyTorch computes on the CPU."""
+
+import json
+
+import pytest
+from replay import HERE, RELEASES, load
+
+EVERY_RULE = "permute"
+
+# The minor versions in which a family is decoded, where that is not all of them.
+DECODED_IN = {f: [] for f in ["sum", "cat", "roll", "layer_norm", "norm_parameters", "log_softmax"]}
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_recorded_launches_compute_what_pytorch_meant(run_job, release):
+    job = run_job(
+        f"""
+        import sys
+        sys.path.append({str(HERE)!r})
+        from replay import replay
+        replay({release!r}, Torch)
+        """,
+        SHUNT_ENABLE=EVERY_RULE,
+    )
+    minor = int(release.split(".")[1])
+    expected = {
+        name: "substituted"
+        if case["family"] and minor in DECODED_IN.get(case["family"], [minor])
+        else "forwarded"
+        for name, case in load(release)["cases"].items()
+    }
+    assert json.loads(job.stdout) == expected

@@ -1,0 +1,141 @@
+/* Enough of a CUDA runtime for real PyTorch to believe in an H100. Nothing runs: each launch goes
+ * to a callback, and device memory is an arena at a fixed address, so that a test can map it again.
+ */
+#include <driver_types.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct Kernel {
+    const void *stub;
+    const char *name;
+    const void *fatbin;
+    struct Kernel *next;
+} Kernel;
+
+typedef struct {
+    dim3 grid, block;
+    size_t shared_bytes;
+    cudaStream_t stream;
+} Configuration;
+
+/* Set by record.py. */
+void (*recorder_on_launch)(const char *entry_point, const char *name, const void *fatbin,
+                           const Configuration *configuration, void **arguments);
+char *recorder_next_free;
+
+static Kernel *kernels;
+static _Thread_local Configuration pushed;
+
+void *__cudaRegisterFatBinary(void *wrapper) {
+    return wrapper;
+}
+
+void __cudaRegisterFunction(void *const *wrapper, const void *stub, const char *name) {
+    Kernel *kernel = malloc(sizeof *kernel);
+    *kernel = (Kernel){stub, name, wrapper[1], kernels};
+    kernels = kernel;
+}
+
+int __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t stream) {
+    pushed = (Configuration){grid, block, shared_bytes, stream};
+    return cudaSuccess;
+}
+
+int __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_bytes,
+                               cudaStream_t *stream) {
+    *grid = pushed.grid;
+    *block = pushed.block;
+    *shared_bytes = pushed.shared_bytes;
+    *stream = pushed.stream;
+    return cudaSuccess;
+}
+
+int __cudaGetKernel(const void **kernel, const void *stub) {
+    *kernel = stub;
+    return cudaSuccess;
+}
+
+static int launch(const char *entry_point, const void *stub, Configuration configuration,
+                  void **arguments) {
+    const Kernel *kernel = kernels;
+    while (kernel->stub != stub)
+        kernel = kernel->next;
+    recorder_on_launch(entry_point, kernel->name, kernel->fatbin, &configuration, arguments);
+    return cudaSuccess;
+}
+
+int __cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments) {
+    return launch(__func__, kernel, (Configuration){grid, block}, arguments);
+}
+
+int cudaLaunchKernel(const void *stub, dim3 grid, dim3 block, void **arguments) {
+    return launch(__func__, stub, (Configuration){grid, block}, arguments);
+}
+
+int cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *stub, void **arguments) {
+    return launch(__func__, stub, (Configuration){config->gridDim, config->blockDim}, arguments);
+}
+
+int cudaMalloc(void **memory, size_t bytes) {
+    *memory = recorder_next_free;
+    recorder_next_free += (bytes + 511) / 512 * 512;
+    return cudaSuccess;
+}
+
+int cudaMemcpyAsync(void *to, const void *from, size_t bytes) {
+    memcpy(to, from, bytes);
+    return cudaSuccess;
+}
+
+#define ANSWER(function, value)                                                                    \
+    int function(int *answer) {                                                                    \
+        *answer = (value);                                                                         \
+        return cudaSuccess;                                                                        \
+    }
+ANSWER(cudaGetDeviceCount, 1)
+ANSWER(cudaGetDevice, 0)
+ANSWER(cudaDriverGetVersion, 13000)
+ANSWER(cudaRuntimeGetVersion, 13000)
+ANSWER(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, 2)
+
+int cudaStreamIsCapturing(__attribute__((unused)) cudaStream_t stream, int *status) {
+    *status = cudaStreamCaptureStatusNone;
+    return cudaSuccess;
+}
+
+static const struct cudaDeviceProp h100 = {
+    .name = "NVIDIA H100",
+    .totalGlobalMem = 80UL << 30,
+    .sharedMemPerBlock = 48 << 10,
+    .regsPerBlock = 65536,
+    .warpSize = 32,
+    .maxThreadsPerBlock = 1024,
+    .maxThreadsDim = {1024, 1024, 64},
+    .maxGridSize = {INT32_MAX, 65535, 65535},
+    .major = 9,
+    .multiProcessorCount = 132,
+    .maxThreadsPerMultiProcessor = 2048,
+    .sharedMemPerMultiprocessor = 228 << 10,
+};
+
+int cudaGetDeviceProperties(struct cudaDeviceProp *properties) {
+    *properties = h100;
+    return cudaSuccess;
+}
+
+/* CUDA 12's cudaDeviceProp, where it differs from 13's. */
+typedef struct {
+    char same[384];
+    int device_overlap, multiprocessors;
+    char unused[232];
+    int threads_per_multiprocessor;
+} Properties12;
+_Static_assert(offsetof(Properties12, threads_per_multiprocessor) == 624, "as in CUDA 12");
+
+int cudaGetDeviceProperties_v2(Properties12 *properties) {
+    *properties = (Properties12){.multiprocessors = h100.multiProcessorCount,
+                                 .threads_per_multiprocessor = h100.maxThreadsPerMultiProcessor};
+    memcpy(properties->same, &h100, sizeof properties->same);
+    return cudaSuccess;
+}
