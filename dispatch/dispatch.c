@@ -2,6 +2,8 @@
 
 #include "dispatch/facts.h"
 #include "dispatch/ledger.h"
+#include "dispatch/settings.h"
+#include "dispatch/shadow.h"
 
 static void note_fallback(RuleId rule, Decline failure) {
     if (rules[rule].flags & RULE_EXACT)
@@ -14,18 +16,23 @@ static void note_fallback(RuleId rule, Decline failure) {
     facts_mark_irreproducible(why);
 }
 
-static Outcome carry_out(LedgerEntry *entry, const Backend *backend, void *call) {
-    if (entry->decision.decline)
-        return OUTCOME_DECLINED;
-    if (entry->op.policy.mode == MODE_OBSERVE)
-        return OUTCOME_OBSERVED;
-    Decline failure = backend->run(call, &entry->op, &entry->decision.plan);
-    if (!failure)
-        return OUTCOME_SUBSTITUTED;
-    if (entry->last_failure != failure)
-        note_fallback(entry->decision.plan.rule, failure);
-    entry->last_failure = failure;
-    return OUTCOME_FAILED;
+static Checked run_plan(LedgerEntry *entry, const Backend *backend, void *call) {
+    Substitute substitute = {backend, call, &entry->op, &entry->decision.plan, entry->checks};
+    if (settings.verify == 0 || !backend->check || !shadow_is_due(entry))
+        return (Checked){.failure = substitute_run(&substitute)};
+    Checked checked = backend->check(&substitute);
+    entry->checks += !checked.postponed;
+    return checked;
+}
+
+static bool substitute_call(LedgerEntry *entry, const Backend *backend, void *call) {
+    Checked result = run_plan(entry, backend, call);
+    if (result.failure && result.failure != entry->last_failure) {
+        note_fallback(entry->decision.plan.rule, result.failure);
+        entry->last_failure = result.failure;
+    }
+    counter_add(&entry->calls[result.failure ? OUTCOME_FAILED : OUTCOME_SUBSTITUTED], 1);
+    return !result.failure || result.done;
 }
 
 bool dispatch_call(Op *op, const Backend *backend, void *call) {
@@ -35,7 +42,8 @@ bool dispatch_call(Op *op, const Backend *backend, void *call) {
     LedgerEntry *entry = ledger_entry(op);
     if (!entry)
         return false;
-    Outcome outcome = carry_out(entry, backend, call);
-    counter_add(&entry->calls[outcome], 1);
-    return outcome == OUTCOME_SUBSTITUTED;
+    if (!entry->decision.decline && op->policy.mode != MODE_OBSERVE)
+        return substitute_call(entry, backend, call);
+    counter_add(&entry->calls[entry->decision.decline ? OUTCOME_DECLINED : OUTCOME_OBSERVED], 1);
+    return false;
 }

@@ -4,11 +4,34 @@
 #include "dispatch/process.h"
 #include "rules/rules.h"
 
+typedef struct Backend Backend;
+
+/* A plan that is about to run, and to be checked. */
 typedef struct {
+    const Backend *backend;
+    void *call;
+    const Op *op;
+    const Plan *plan;
+    uint64_t checks; /* that this plan has had, so that a partial one can move on */
+} Substitute;
+
+typedef struct {
+    Decline failure; /* of the plan */
+    bool done;       /* despite the failure, because the vendor's call has run */
+    bool postponed;  /* there was no check, but the plan's next call may get one */
+} Checked;
+
+struct Backend {
     /* Queues the plan. Anything but DECLINE_NONE promises that the caller's memory is untouched. */
     Decline (*run)(void *call, const Op *op, const Plan *plan);
-} Backend;
+    /* Runs it beside the vendor's call, and sends a verdict to dispatch/shadow. May be NULL. */
+    Checked (*check)(const Substitute *substitute);
+};
 
-/* `call` is the backend's own: addresses, scalars, stream. Sets op->policy. Returns true if a plan
- * ran; otherwise the hook forwards the original arguments. */
+static inline Decline substitute_run(const Substitute *substitute) {
+    return substitute->backend->run(substitute->call, substitute->op, substitute->plan);
+}
+
+/* `call` is the backend's own: addresses, scalars, stream. Sets op->policy. Returns true if the
+ * call's work is queued; otherwise the hook forwards the original arguments. */
 bool dispatch_call(Op *op, const Backend *backend, void *call);

@@ -3,17 +3,11 @@
 #pragma once
 
 #include "dispatch/ledger.h"
+#include "kernels/shadow.h"
 
 enum {
     SHADOW_SLOTS = 1024
 };
-
-typedef enum {
-    VERDICT_PENDING,
-    VERDICT_AGREES,
-    VERDICT_DIFFERS,
-    VERDICT_ABANDONED
-} Verdict;
 
 /* A backend lets its devices write here, so that reading a verdict takes no vendor call. The memory
  * is Shunt's own, whole pages of it, and outlives any context. */

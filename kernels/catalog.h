@@ -3,9 +3,11 @@
 #pragma once
 
 #include "kernels/permute.h"
+#include "kernels/shadow.h"
 
 /* kernels/NAME.cu, and the list of its kernels */
 #define KERNEL_MODULES(X)                                                                          \
+    X(shadow, SHADOW_KERNELS)                                                                      \
     X(permute_rows, PERMUTE_ALIGNED_KERNELS)                                                       \
     X(permute_ragged, PERMUTE_RAGGED_KERNELS)                                                      \
     X(permute_tile, PERMUTE_TILE_KERNELS)

@@ -8,4 +8,4 @@ static Decline run(void *call, const Op *op, const Plan *plan) {
     return runners[op->kind](call, op, plan);
 }
 
-const Backend cuda_backend = {.run = run};
+const Backend cuda_backend = {.run = run, .check = cuda_check};

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "dispatch/cuda/context.h"
+#include "dispatch/cuda/shadow_check.h"
 #include "dispatch/dispatch.h"
 
 /* A call's addresses and scalars, by the kind of its op. */
 typedef struct {
     CudaQueue queue;
+    VendorCall vendor;
     union {
         PermuteArguments map;
     };
@@ -14,5 +16,7 @@ typedef struct {
 
 /* Its `call` is a CudaCall. */
 extern const Backend cuda_backend;
+
+Checked cuda_check(const Substitute *substitute);
 
 Decline cuda_run_permute(const CudaCall *call, const Op *op, const Plan *plan);

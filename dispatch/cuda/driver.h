@@ -5,6 +5,10 @@
 #include <cuda.h>
 #include <stdbool.h>
 
+/* Its second version would need CUDA 12.8's driver. */
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
+
 /* cuda.h turns some names into versioned ones, and the lookup uses those. The newest function here
  * dates from CUDA 12.4. */
 #define DRIVER_FUNCTIONS(X)                                                                        \
@@ -13,6 +17,7 @@
     X(cuDeviceGetAttribute)                                                                        \
     X(cuDeviceGetName)                                                                             \
     X(cuEventCreate)                                                                               \
+    X(cuEventElapsedTime)                                                                          \
     X(cuEventQuery)                                                                                \
     X(cuEventRecord)                                                                               \
     X(cuFuncGetName)                                                                               \
@@ -24,6 +29,8 @@
     X(cuLaunchKernel)                                                                              \
     X(cuMemAlloc)                                                                                  \
     X(cuMemGetInfo)                                                                                \
+    X(cuMemHostGetDevicePointer)                                                                   \
+    X(cuMemHostRegister)                                                                           \
     X(cuMemsetD32Async)                                                                            \
     X(cuModuleGetFunction)                                                                         \
     X(cuModuleLoadData)                                                                            \

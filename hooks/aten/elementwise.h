@@ -7,8 +7,15 @@
 #include "rules/op.h"
 
 enum {
-    ELEMENTWISE_THREADS = 128
+    ELEMENTWISE_THREADS = 128,
+    ELEMENTWISE_MAX_ARGUMENT_BYTES = 1024
 };
+
+/* Where among a kernel's arguments the operands' addresses are. */
+typedef struct {
+    uint16_t argument_count;
+    uint16_t argument, argument_bytes, offset;
+} PointerPlace;
 
 typedef struct {
     uint8_t function;               /* a MapFunction */
@@ -21,6 +28,7 @@ typedef struct {
     uint8_t thread_elements;
     uint8_t most_bytes; /* moved for one element */
     bool casts;         /* the operands' types are among the parameters */
+    PointerPlace pointers;
 } ElementwiseTraits;
 
 /* Fills in what the functor decides; `casts` is already set. */

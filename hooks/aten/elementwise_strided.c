@@ -54,6 +54,8 @@ Decline strided_elementwise_recognise(const KernelSignature *signature, AtenTrai
     bool sizes_match = signature->parameter_count == 2 &&
                        signature->parameter_bytes[0] == sizeof(int32_t) &&
                        signature->parameter_bytes[1] == closure_bytes;
+    traits->pointers =
+        (PointerPlace){2, 1, (uint16_t)closure_bytes, (uint16_t)offsets[traits->operands].data};
     return sizes_match ? DECLINE_NONE : DECLINE_UNKNOWN_LAYOUT;
 }
 

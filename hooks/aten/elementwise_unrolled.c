@@ -58,6 +58,7 @@ Decline unrolled_elementwise_recognise(const KernelSignature *signature, AtenTra
     };
     bool sizes_match = signature->parameter_count == PARAMETER_COUNT &&
                        !memcmp(signature->parameter_bytes, expected, sizeof expected);
+    traits->pointers = (PointerPlace){PARAMETER_COUNT, POINTERS, (uint16_t)expected[POINTERS], 0};
     return sizes_match ? DECLINE_NONE : DECLINE_UNKNOWN_LAYOUT;
 }
 

@@ -51,6 +51,10 @@ Decline aten_match(const KernelSignature *signature, int version, AtenKernel *ke
 /* Only for launches from PyTorch's own library: an extension may be built from other headers. */
 Decline aten_recognise(const KernelSignature *signature, const Launch *launch, AtenKernel *kernel);
 
+/* Runs the launch for a part of the output alone. False if the kernel has no way to. */
+bool aten_run_part(const AtenKernel *kernel, const Launch *launch, const Op *op,
+                   const ElementRange *part);
+
 static inline Decline aten_decode(const AtenKernel *kernel, const Launch *launch,
                                   const Device *device, Op *op, CudaCall *call) {
     return kernel->family->decode(&kernel->traits, launch, device, op, call);

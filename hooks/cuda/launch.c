@@ -3,6 +3,28 @@
 #include "dispatch/cuda/step_timer.h"
 #include "hooks/cuda/kernel_cache.h"
 
+typedef struct {
+    const KnownKernel *kernel;
+    const Launch *launch;
+    const Op *op;
+} Decoded;
+
+bool launch_as_given(const Launch *launch) {
+    CUfunction function = signature_driver_handle(launch);
+    return function &&
+           driver.cuLaunchKernel(function, launch->grid.x, launch->grid.y, launch->grid.z,
+                                 launch->block.x, launch->block.y, launch->block.z,
+                                 (unsigned)launch->shared_bytes, launch->stream, launch->arguments,
+                                 NULL) == CUDA_SUCCESS;
+}
+
+static bool run_vendor(const void *context, const ElementRange *part) {
+    const Decoded *decoded = context;
+    if (!part)
+        return launch_as_given(decoded->launch);
+    return aten_run_part(&decoded->kernel->aten, decoded->launch, decoded->op, part);
+}
+
 static Decline decode(const KnownKernel *kernel, const Launch *launch, Op *op, CudaCall *call) {
     if (launch->has_attributes)
         return DECLINE_LAUNCH_ATTRIBUTES;
@@ -33,6 +55,8 @@ bool launch_intercept(const Launch *launch) {
         Op op;
         CudaCall call;
         decline = decode(kernel, launch, &op, &call);
+        Decoded decoded = {kernel, launch, &op};
+        call.vendor = (VendorCall){run_vendor, &decoded};
         if (!decline)
             return dispatch_call(&op, &cuda_backend, &call);
     }

@@ -15,6 +15,7 @@ typedef struct {
     void **arguments;
     CUstream stream; /* the per-thread stream is CU_STREAM_PER_THREAD, never 0 */
     bool has_attributes;
+    size_t shared_bytes;
 } Launch;
 
 /* Steps are followed even while the mode is off, if it may come back on. */
@@ -25,3 +26,6 @@ static inline bool launch_is_wanted(void) {
 
 /* Counts the launch. Returns true if a substitute was queued; otherwise forward it. */
 bool launch_intercept(const Launch *launch);
+
+/* Queues a launch that has no attributes through the driver, past every hook. */
+bool launch_as_given(const Launch *launch);

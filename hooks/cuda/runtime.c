@@ -17,7 +17,7 @@ static inline cudaError_t launch_kernel(Binding *binding, const void *caller, CU
         return no_runtime;
     if (launch_is_wanted() &&
         launch_intercept(&(Launch){handle, caller, real, grid, block, arguments,
-                                   stream ? stream : stream_zero, false}))
+                                   stream ? stream : stream_zero, false, shared_bytes}))
         return cudaSuccess;
     return real(handle, grid, block, arguments, shared_bytes, stream);
 }
@@ -31,7 +31,7 @@ static inline cudaError_t launch_kernel_ex(Binding *binding, const void *caller,
     if (launch_is_wanted() && config &&
         launch_intercept(&(Launch){handle, caller, real, config->gridDim, config->blockDim,
                                    arguments, config->stream ? config->stream : stream_zero,
-                                   config->numAttrs > 0}))
+                                   config->numAttrs > 0, config->dynamicSmemBytes}))
         return cudaSuccess;
     return real(config, handle, arguments);
 }

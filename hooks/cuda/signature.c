@@ -32,14 +32,18 @@ static CUfunction function_of_stub(const Launch *launch) {
     return get_function && get_function(&function, launch->handle) == cudaSuccess ? function : NULL;
 }
 
-bool signature_read(const Launch *launch, KernelSignature *signature) {
+void *signature_driver_handle(const Launch *launch) {
     Dl_info object;
     bool is_stub = launch->runtime && dladdr(launch->handle, &object);
-    void *handle = is_stub ? function_of_stub(launch) : (void *)launch->handle;
+    return is_stub ? function_of_stub(launch) : (void *)launch->handle;
+}
+
+bool signature_read(const Launch *launch, KernelSignature *signature) {
+    void *handle = signature_driver_handle(launch);
     if (!handle || !driver_load())
         return false;
     /* Both interfaces accept both kinds of handle, so try the usual kind first. */
-    bool is_function = is_stub || !launch->runtime;
+    bool is_function = handle != launch->handle || !launch->runtime;
     return read_from_driver(handle, is_function, signature) ||
            read_from_driver(handle, !is_function, signature);
 }

@@ -14,3 +14,6 @@ typedef struct {
 } KernelSignature;
 
 bool signature_read(const Launch *launch, KernelSignature *signature);
+
+/* The CUfunction or CUkernel by which the driver knows the kernel here, or NULL. */
+void *signature_driver_handle(const Launch *launch);

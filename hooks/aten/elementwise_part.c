@@ -1,0 +1,37 @@
+/* An elementwise launch cut down to some of its elements, for a shadow check in place. */
+#include "hooks/aten/family.h"
+#include "rules/arithmetic.h"
+
+#include <string.h>
+
+/* A thread finds its element from its index alone. So a smaller count takes a front part, and with
+ * the pointers moved along the outermost axis any other. */
+bool aten_run_part(const AtenKernel *kernel, const Launch *launch, const Op *op,
+                   const ElementRange *part) {
+    if (kernel->family->decode != strided_elementwise_decode &&
+        kernel->family->decode != unrolled_elementwise_decode)
+        return false;
+    const ElementwiseTraits *traits = &kernel->traits.elementwise;
+    const MapOp *map = &op->map;
+    _Alignas(16) char copy[ELEMENTWISE_MAX_ARGUMENT_BYTES];
+    memcpy(copy, launch->arguments[traits->pointers.argument], traits->pointers.argument_bytes);
+    char *data[MAP_MAX_OPERANDS];
+    memcpy(data, copy + traits->pointers.offset, traits->operands * sizeof *data);
+    int64_t outermost = part->first;
+    for (int axis = 1; axis < map->rank; axis++)
+        outermost /= map->axis[axis].size;
+    for (int i = 0; i < traits->operands; i++)
+        data[i] += outermost * map->axis[0].stride[i] * dtype_bytes[map->type[i]];
+    memcpy(copy + traits->pointers.offset, data, traits->operands * sizeof *data);
+
+    int32_t count = (int32_t)part->count;
+    void *arguments[SIGNATURE_MAX_PARAMETERS];
+    memcpy(arguments, launch->arguments, traits->pointers.argument_count * sizeof *arguments);
+    arguments[0] = &count;
+    arguments[traits->pointers.argument] = copy;
+    Launch shorter = *launch;
+    shorter.arguments = arguments;
+    shorter.grid.x =
+        (unsigned)ceil_div(count, (int64_t)ELEMENTWISE_THREADS * traits->thread_elements);
+    return launch_as_given(&shorter);
+}
