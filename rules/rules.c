@@ -71,7 +71,14 @@ bool rules_parse_set(Text text, TextBuffer *valid, RuleSet *set) {
 }
 
 void rules_print_set(RuleSet set, TextBuffer *out) {
-    for (RuleId rule = 0; rule < RULE_COUNT; rule++)
-        if (set & RULE_BIT(rule))
-            text_append(out, "%s%s", set & (RULE_BIT(rule) - 1) ? "," : "", rules[rule].name);
+    const char *separator = "";
+    for (RuleId rule = 0; rule < RULE_COUNT; rule++) {
+        if (!(set & RULE_BIT(rule)))
+            continue;
+        Text family = {rules[rule].name, strcspn(rules[rule].name, ".")};
+        Text name = rules_named(family) & ~set ? text_of(rules[rule].name) : family;
+        text_append(out, "%s%.*s", separator, TEXT_ARGS(name));
+        set &= ~rules_named(name);
+        separator = ",";
+    }
 }

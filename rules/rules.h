@@ -42,5 +42,5 @@ void rules_describe(const Plan *plan, PlanFields *fields);
 /* "matmul.pad, reduce": rules, families, "all" or "none". On failure, lists the valid names. */
 bool rules_parse_set(Text text, TextBuffer *valid, RuleSet *set);
 
-/* Appends the names, with commas between them. */
+/* Appends what rules_parse_set reads, with a whole family under its own name. */
 void rules_print_set(RuleSet set, TextBuffer *out);
