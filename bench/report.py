@@ -24,7 +24,9 @@ def fullest_record() -> dict[str, Any]:
     chosen = [{"op": line(i), "rule": "permute.rows", "plan": plan} | counts for i in range(CHOSEN)]
     reason = {"reason": "the contiguous runs are too short to move faster", "forwarded": 1200}
     declined = [{"op": line(CHOSEN + i)} | reason for i in range(DECLINED)]
-    kernels = [{"name": f"_ZN2at6native{i}".ljust(255, "x"), "forwarded": 9} for i in range(KERNELS)]
+    kernels = [
+        {"name": f"_ZN2at6native{i}".ljust(255, "x"), "forwarded": 9} for i in range(KERNELS)
+    ]
     header = {"format": "shunt-record", "version": 1, "job": "large"}
     return header | counts | {"ops": chosen + declined, "kernels": kernels}
 

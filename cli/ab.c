@@ -54,8 +54,8 @@ static void say_why_steps_failed(const Test *test) {
         command_error(
             "no steps were found: no optimiser that Shunt knows ran after a backward pass");
     else
-        command_error("too few steps were timed: %" PRId64
-                      " were found, and it takes about %" PRId64 " outside CUDA graphs",
+        command_error("too few steps were timed: %" PRId64 " were found, and it takes %" PRId64
+                      " outside CUDA graphs",
                       test->pairs.steps, pairs_steps_needed(test->window, test->warmup));
 }
 

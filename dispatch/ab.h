@@ -18,10 +18,11 @@ static inline int ab_arm_of_window(int64_t window) {
 
 void ab_begin_step(int64_t step);
 
-/* True if the backend should time this step on the device, where a host that runs ahead of it
- * cannot shift time from one arm into the other. */
-bool ab_wants_time(int64_t step);
-void ab_set_time(int64_t step, int64_t nanoseconds);
+/* When each step began on the device, where a host that runs ahead of it cannot shift time from one
+ * arm into the other. A backend lets the device write here: these are whole pages. */
+extern _Atomic int64_t ab_stamps_ns[AB_MAX_STEPS];
+
+bool ab_wants_stamp(int64_t step);
 
 /* Nanoseconds for each step from 0, with 0 for a step that was not timed. */
 json_object *ab_times(void);

@@ -4,9 +4,11 @@
 
 #include "kernels/permute.h"
 #include "kernels/shadow.h"
+#include "kernels/step_clock.h"
 
 /* kernels/NAME.cu, and the list of its kernels */
 #define KERNEL_MODULES(X)                                                                          \
+    X(step_clock, STEP_CLOCK_KERNELS)                                                              \
     X(shadow, SHADOW_KERNELS)                                                                      \
     X(permute_rows, PERMUTE_ALIGNED_KERNELS)                                                       \
     X(permute_ragged, PERMUTE_RAGGED_KERNELS)                                                      \

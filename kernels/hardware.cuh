@@ -14,6 +14,12 @@
     extern "C" __global__ void __launch_bounds__(__VA_ARGS__)                                      \
         shunt_##name(const __grid_constant__ Params params)
 
+DEVICE int64_t device_clock_ns() {
+    int64_t now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+
 DEVICE char *dynamic_shared() {
     extern __shared__ __align__(128) char bytes[];
     return bytes;

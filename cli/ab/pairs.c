@@ -10,11 +10,6 @@
 /* A step this much slower than its arm's median did more than train. */
 static const double outlier_factor = 2;
 
-/* The last steps have not run yet when their times would be read. */
-enum {
-    UNTIMED_LAST_STEPS = 3
-};
-
 typedef struct {
     Pairs *pairs;
     double sum_ns[AB_MAX_STEPS];
@@ -86,5 +81,5 @@ void pairs_from_records(const Job *job, int64_t window, int64_t warmup, Pairs *p
 }
 
 int64_t pairs_steps_needed(int64_t window, int64_t warmup) {
-    return first_step(window, warmup) + 2 * window * LEAST_PAIRS + UNTIMED_LAST_STEPS;
+    return first_step(window, warmup) + 2 * window * LEAST_PAIRS;
 }

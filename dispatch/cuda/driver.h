@@ -5,10 +5,6 @@
 #include <cuda.h>
 #include <stdbool.h>
 
-/* Its second version would need CUDA 12.8's driver. */
-#undef cuEventElapsedTime
-CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
-
 /* cuda.h turns some names into versioned ones, and the lookup uses those. The newest function here
  * dates from CUDA 12.4. */
 #define DRIVER_FUNCTIONS(X)                                                                        \
@@ -17,7 +13,6 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
     X(cuDeviceGetAttribute)                                                                        \
     X(cuDeviceGetName)                                                                             \
     X(cuEventCreate)                                                                               \
-    X(cuEventElapsedTime)                                                                          \
     X(cuEventQuery)                                                                                \
     X(cuEventRecord)                                                                               \
     X(cuFuncGetName)                                                                               \

@@ -1,5 +1,6 @@
 #include "dispatch/cuda/shadow_check.h"
 
+#include "dispatch/cuda/host_pages.h"
 #include "dispatch/cuda/kernels.h"
 #include "dispatch/cuda/scratch.h"
 #include "dispatch/facts.h"
@@ -132,22 +133,6 @@ static Checked compare(Check *check, const VendorCall *vendor, const Substitute 
     return (Checked){0};
 }
 
-/* The pages stay Shunt's, so reading them is safe even after the context is destroyed. */
-static uint32_t *verdicts_on_device(void) {
-    CUdeviceptr address;
-    if (driver.cuMemHostGetDevicePointer(&address, shadow_verdicts, 0) == CUDA_SUCCESS)
-        return (uint32_t *)(uintptr_t)address;
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    if (driver.cuThreadExchangeStreamCaptureMode(&mode))
-        return NULL;
-    driver.cuMemHostRegister(shadow_verdicts, sizeof shadow_verdicts,
-                             CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
-    driver.cuThreadExchangeStreamCaptureMode(&mode);
-    return driver.cuMemHostGetDevicePointer(&address, shadow_verdicts, 0) == CUDA_SUCCESS
-               ? (uint32_t *)(uintptr_t)address
-               : NULL;
-}
-
 static ShadowBound bound_for(const ShadowSubject *subject, RuleId rule) {
     if (rules[rule].flags & RULE_EXACT)
         return (ShadowBound){0};
@@ -158,7 +143,7 @@ static ShadowBound bound_for(const ShadowSubject *subject, RuleId rule) {
 
 static Checked check_in_scratch(Check *check, const Scratch *scratch, const VendorCall *vendor,
                                 const Substitute *substitute) {
-    uint32_t *verdicts = verdicts_on_device();
+    uint32_t *verdicts = cuda_host_pages(shadow_verdicts, sizeof shadow_verdicts);
     if (!verdicts)
         facts_note("the device cannot write to host memory, so calls go unchecked");
     int slot = verdicts ? shadow_claim(substitute->op, substitute->plan->rule) : -1;

@@ -3,6 +3,6 @@
 
 #include "dispatch/cuda/driver.h"
 
-/* Does nothing while the stream is capturing. In an A/B test it times steps with events, and never
- * waits for one. */
+/* Does nothing while the stream is capturing. In an A/B test it stamps the step's start
+ * with the device's clock. */
 void cuda_end_step(CUstream stream);

@@ -16,7 +16,8 @@ def record(ops=None, **fields):
     ops = [op()] if ops is None else ops
     counts = ("substituted", "observed", "saved_ns", "possible_ns")
     rules = [
-        {"rule": rule} | {key: sum(o.get(key, 0) for o in ops if o["rule"] == rule) for key in counts}
+        {"rule": rule}
+        | {key: sum(o.get(key, 0) for o in ops if o["rule"] == rule) for key in counts}
         for rule in sorted({o["rule"] for o in ops})
     ]
     return {

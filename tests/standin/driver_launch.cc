@@ -21,6 +21,8 @@ struct CUfunc_st {
 namespace {
 
 std::atomic<long> launches;
+std::atomic<int64_t> clock_ns{1};
+void (*run_vendor_kernel)(const char *, void **);
 thread_local const char *last_kernel = "";
 thread_local CUstream last_stream;
 
@@ -36,6 +38,14 @@ CUfunction keep(CUfunc_st function) {
 CUkernel standin_add_kernel(const char *name, int parameter_count, const size_t *parameter_bytes) {
     return reinterpret_cast<CUkernel>(
         keep({name, {parameter_bytes, parameter_bytes + parameter_count}}));
+}
+
+void standin_set_vendor_kernels(void (*run)(const char *, void **)) {
+    run_vendor_kernel = run;
+}
+
+int64_t standin_advance_clock(int64_t nanoseconds) {
+    return clock_ns += nanoseconds;
 }
 
 long standin_launch_count() {
@@ -111,6 +121,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
             return CUDA_ERROR_INVALID_VALUE;
         grid_run(*cpu, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes,
                  arguments[0]);
+    } else if (run_vendor_kernel) {
+        run_vendor_kernel(function->name.c_str(), arguments);
     }
     launches++;
     last_kernel = function->name.c_str();

@@ -5,11 +5,16 @@
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
+#include <set>
 
 namespace {
 
 constexpr size_t total_bytes = size_t{80} << 30;
 std::atomic<size_t> free_bytes{total_bytes};
+
+std::mutex registry_lock;
+std::set<void *> registered;
 
 CUresult succeed() {
     return injected_failure() ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
@@ -36,6 +41,18 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
     memset(memory, 0xff, bytes); // NaN in every float type
     *address = reinterpret_cast<CUdeviceptr>(memory);
     return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostRegister(void *pages, size_t, unsigned) {
+    note_unsafe_under_capture();
+    std::lock_guard<std::mutex> guard(registry_lock);
+    return !injected_failure() && registered.insert(pages).second ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
+}
+
+CUresult cuMemHostGetDevicePointer(CUdeviceptr *address, void *pages, unsigned) {
+    std::lock_guard<std::mutex> guard(registry_lock);
+    *address = reinterpret_cast<CUdeviceptr>(pages);
+    return registered.count(pages) ? succeed() : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuMemsetD32Async(CUdeviceptr address, unsigned value, size_t count, CUstream) {

@@ -12,6 +12,12 @@ extern "C" {
 /* A vendor's kernel. Its handle serves as a CUkernel, and launching it only logs the launch. */
 CUkernel standin_add_kernel(const char *name, int parameter_count, const size_t *parameter_bytes);
 
+/* From now on, launching a vendor's kernel also calls this. */
+void standin_set_vendor_kernels(void (*run)(const char *name, void **arguments));
+
+/* The device's clock moves only here. Returns its new reading. */
+int64_t standin_advance_clock(int64_t nanoseconds);
+
 /* Launches so far, of Shunt's kernels and the vendor's; and the calling thread's last one. */
 long standin_launch_count(void);
 const char *standin_last_kernel(void);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tests/standin/grid.h"
+#include "tests/standin/standin.h"
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
@@ -11,6 +12,7 @@
 #include <cassert>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #define DEVICE inline
 #define DEVICE_RARE inline
@@ -31,6 +33,12 @@ inline uint32_t __umulhi(uint32_t a, uint32_t b) {
 }
 inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shift) {
     return (uint64_t{high} << 32 | low) >> shift % 32;
+}
+inline uint32_t atomicMax(uint32_t *address, uint32_t value) {
+    return std::exchange(*address, max(*address, value));
+}
+inline int64_t device_clock_ns() {
+    return standin_advance_clock(0);
 }
 inline float __uint_as_float(uint32_t bits) {
     return __builtin_bit_cast(float, bits);

@@ -1,0 +1,130 @@
+"""`shunt report` over records that the tests write."""
+
+import os
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import pytest
+from commands import shunt, shunt_json
+from sample_records import LOGITS, PERMUTE, op, record, write
+
+MARKUP = "</title><script>document.title='run'</script><img src=x onerror=alert(1)>'\"&amp;"
+
+
+def test_ranks_are_merged_and_ops_ranked_by_time(tmp_path):
+    ops = [op(calls=1000, gain_ns=10), op(LOGITS, "matmul.pad", calls=1, gain_ns=1_000_000)]
+    write(tmp_path, *(record(ops, rank=rank) for rank in range(4)))
+    report = shunt_json("report", tmp_path, tmp_path)
+    assert [(row["op"], row["substituted"]) for row in report["chosen"]] == [
+        (LOGITS, 4),
+        (PERMUTE, 4000),
+    ]
+    assert [(job["processes"], job["saved_ns"]) for job in report["jobs"]] == [(4, 4_040_000)]
+    assert report["plan_differences"] == []
+    assert shunt_json("report", "--top", "1", tmp_path)["omitted"]["chosen"] == 1
+
+
+def test_after_observe_jobs_are_ranked_by_an_estimate(tmp_path):
+    for job, calls in ("small", 10), ("large", 900):
+        write(tmp_path / job, record([op(calls=calls, mode="observe")], job="", mode="observe"))
+    text = shunt("report", SHUNT_DIR=tmp_path).stdout
+    assert text.index("/large") < text.index("/small")
+    assert "could save (est.)" in text and "4.50 ms" in text and "saved (est.)" not in text
+
+
+def test_ranks_whose_plans_differ_are_named_within_a_job(tmp_path):
+    refused = {"op": PERMUTE, "rule": "permute.gather", "reason": "no memory", "forwarded": 9}
+    ranks = {2: [op(plan="tile=64x12")], 5: [refused], 6: [refused, op()]}
+    write(tmp_path, *(record(ranks.get(rank), rank=rank) for rank in range(8)))
+    write(tmp_path, record([op(plan="tile=1x1")], job="another"))
+    differences = shunt_json("report", tmp_path)["plan_differences"]
+    assert [(row["ranks"], row["plan"]) for row in differences] == [
+        ([5], "not substituted: no memory"),
+        ([2], "permute.gather tile=64x12"),
+    ]
+
+
+def test_arms_are_compared_on_the_same_work_only(tmp_path):
+    def job(name, arm, step_ms, **fields):
+        ops = [op(mode="on" if arm == "canary" else "observe")]
+        return record(ops, job=name, arm=arm, step_ns=step_ms * 10**6, **fields)
+
+    write(tmp_path, job("a", "canary", 80), job("b", "control", 99), job("c", "control", 101))
+    write(tmp_path, job("d", "control", 5, workload="other"), job("e", "control", 5, device="A100"))
+    write(tmp_path, job("f", "canary", 1, workload="third", finished=False))
+    report = shunt_json("report", tmp_path)
+    assert [(row["speedup"], row["control_jobs"]) for row in report["comparisons"]] == [(1.25, 2)]
+    assert [(arm["jobs"], arm["unfinished"]) for arm in report["arms"]] == [(2, 1), (4, 0)]
+
+
+def test_padding_a_vocabulary_is_advised_once(tmp_path):
+    gradient = "matmul m=16384 k=50257 n=768 dtype=bf16"
+    write(tmp_path, record([op(LOGITS, "matmul.pad"), op(gradient, "matmul.pad"), op()]))
+    (advice,) = shunt_json("report", tmp_path)["advice"]
+    assert "vocabulary" in advice["advice"] and "50257 to 50304" in advice["advice"]
+
+
+def test_each_file_that_cannot_be_read_is_named(tmp_path):
+    write(tmp_path, record(field_from_the_future=[1]), record(version=2), record() | {"ops": [3]})
+    (tmp_path / "cut.json").write_text('{"format": "shunt-rec')
+    (tmp_path / "config.json").write_text("[1]")
+    (tmp_path / "huge.json").write_bytes(b" " * (5 << 20))
+    (tmp_path / "link.json").symlink_to("nowhere")
+    os.mkfifo(tmp_path / "pipe.json")
+    report = shunt_json("report", tmp_path)
+    errors = {os.path.basename(row["file"]): row["error"] for row in report["unreadable"]}
+    assert report["totals"]["processes"] == 1 and len(errors) == 7
+    assert "newer shunt" in errors["shunt-node-1.json"] and "MiB" in errors["huge.json"]
+    assert "cut.json" in shunt("report", tmp_path).stdout
+
+
+def test_no_records_is_an_error(tmp_path):
+    assert "no records" in shunt("report", tmp_path, status=1).stderr
+    assert "No such file" in shunt("report", tmp_path / "typo", status=1).stderr
+
+
+class Page(HTMLParser):
+    def __init__(self, source):
+        super().__init__()
+        self.tags, self.text = [], []
+        self.feed(source)
+
+    def handle_starttag(self, tag, attributes):
+        assert not {"src", "href", "onerror"} & dict(attributes).keys()
+        self.tags.append(tag)
+
+    def handle_data(self, data):
+        self.text.append(data)
+
+
+@pytest.fixture
+def page(tmp_path):
+    kernels = [{"name": MARKUP + "\x1b[2J", "forwarded": 3}]
+    write(tmp_path, record([op(MARKUP, MARKUP, MARKUP)], job=MARKUP, kernels=kernels))
+    shunt("report", "--html", tmp_path / "page.html", tmp_path)
+    return tmp_path / "page.html"
+
+
+def assert_names_stay_text(source):
+    parsed = Page(source)
+    assert "rect" in parsed.tags and not {"script", "img", "link"} & set(parsed.tags)
+    assert MARKUP in parsed.text and MARKUP + "?[2J" in parsed.text
+
+
+def test_names_stay_text_on_the_page_and_the_terminal(page):
+    assert_names_stay_text(page.read_text())
+    assert "\x1b" not in shunt("report", page.parent).stdout
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
+def test_a_browser_reads_the_page_the_same_way(page):
+    offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking"]
+    browser = ["chromium", "--headless", "--no-sandbox", f"--user-data-dir={page.parent}/profile"]
+    done = subprocess.run(
+        [*browser, *offline, "--dump-dom", page.as_uri()],
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert_names_stay_text(done.stdout)

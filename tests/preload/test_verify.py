@@ -1,0 +1,70 @@
+"""Shadow checks in a job, with right kernels and with the wrong ones of build/faults."""
+
+import json
+
+import pytest
+from commands import ROOT, only_record, shunt, training
+
+WRONG = {"LD_PRELOAD": str(ROOT / "build" / "faults" / "libshunt.so")}
+SMALL_SCRATCH = "512K"  # leaves a check 8 KiB, for outputs of 30 KiB
+
+
+def checks(job):
+    record = only_record(job.directory)
+    return record["checked"], record["mismatches"]
+
+
+def test_the_share_is_kept_and_each_plans_first_call_is_checked(run_job):
+    source = "[job.layer() for _ in range(41)]; job.copy(counting(99, 99), counting(99, 99).T)"
+    assert checks(run_job(training(source), SHUNT_VERIFY="5%")) == (3 + 1, 0)
+    assert checks(run_job(training(source))) == (0, 0)
+
+
+@pytest.mark.parametrize("scratch", ["256M", SMALL_SCRATCH])
+def test_checks_in_place_leave_the_right_result_in_every_part(run_job, scratch):
+    source = """
+        for shape in (80, 96), (2, 5000):
+            out, other = counting(*shape), counting(shape[1])
+            for round in range(1, 7):
+                job.add(out, out, other)
+                assert (out == counting(*shape) + round * other).all()
+    """
+    assert checks(run_job(training(source), SHUNT_VERIFY="1", SHUNT_SCRATCH=scratch)) == (12, 0)
+
+
+@pytest.mark.parametrize("scratch", ["256M", SMALL_SCRATCH])
+@pytest.mark.parametrize("output", ["a", "a + b"], ids=["in place", "already right"])
+def test_a_wrong_kernel_is_quarantined_logged_and_shown(run_job, scratch, output):
+    source = f"""
+        a, b = counting(80, 96), counting(96, 80).T
+        job.add({output}, a, b)
+        wait_until(lambda: job.add(a, a, b, stream=0) == ADD_KERNEL or time.sleep(0.3))
+        assert not job.layer()
+    """
+    job = run_job(training(source), SHUNT_VERIFY="0.1%", SHUNT_SCRATCH=scratch, **WRONG)
+    (error,) = job.stderr.splitlines()
+    arguments = error.split("shunt explain ")[1].split()
+    assert ("overlap=" in error) == (output == "a")
+    assert json.loads(shunt("explain", "--json", *arguments).stdout)["rule"] == "permute.trans"
+    assert [row["rule"] for row in job.report["quarantined"]] == ["permute.trans"]
+    (metrics,) = job.directory.glob("*.prom")
+    (line,) = [x for x in metrics.read_text().splitlines() if x.startswith("shunt_rule_quar")]
+    assert line.endswith('rule="permute.trans"} 1')
+
+
+def test_a_captured_call_is_not_checked_and_the_next_is(run_job):
+    source = """
+        job.launch("warm_up")
+        job.library.standin_set_capturing(ctypes.c_void_p(0x5000), True)
+        before = job.library.standin_launch_count()
+        assert job.layer(stream=0x5000)
+        assert job.library.standin_launch_count() == before + 1
+        assert job.layer(stream=0x6000)
+        assert job.library.standin_capture_violations() == 0
+    """
+    assert checks(run_job(training(source), SHUNT_VERIFY="0.1%")) == (1, 0)
+
+
+def test_without_scratch_the_job_goes_on_and_the_report_says_so(run_job):
+    job = run_job(training("assert job.layer()"), SHUNT_VERIFY="1", SHUNT_SCRATCH="0")
+    assert checks(job) == (0, 0) and "unchecked" in job.report["notes"][0]["note"]
