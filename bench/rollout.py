@@ -66,7 +66,8 @@ def measure_checks(job: str, workers: list[Worker]) -> None:
     plain, some, every = (w.ask(job=job, steps=n) for w, n in zip(workers, steps, strict=True))
     scaled = (every / plain - 1) * VERIFY_SHARE
     print(
-        f"{job:10} SHUNT_VERIFY unset {plain:.2f} ms, 0.1% {some:.2f} ms ({some / plain - 1:+.2%}), "
+        f"{job:10} SHUNT_VERIFY unset {plain:.2f} ms, "
+        f"0.1% {some:.2f} ms ({some / plain - 1:+.2%}), "
         f"100% {every:.1f} ms ({scaled:+.2%} scaled to 0.1%)   "
         f"under 1%: {verdict(max(scaled, some / plain - 1) < VERIFY_COST)}"
     )

@@ -43,8 +43,7 @@ def test_ranks_switch_at_the_same_steps():
 def test_a_job_that_is_stopped_still_gives_its_result():
     source = """
         [job.step() for _ in range(24)]
-        records = lambda: "".join(p.read_text() for p in Path(os.environ["SHUNT_DIR"]).glob("*.json"))
-        wait_until(lambda: '"steps":24' in records())
+        wait_for_record('"steps":24')
         os.kill(os.getppid(), 15)
         time.sleep(60)
     """

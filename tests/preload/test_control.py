@@ -134,10 +134,9 @@ def test_the_manuals_variables_work_with_a_configmaps_link_swap(run_job, tmp_pat
         os.chdir("{mount}")
         os.symlink("..1", "..next"); os.rename("..next", "..data")
         job.launch("kernel")
-        record = lambda: "".join(p.read_text() for p in Path(os.environ["SHUNT_DIR"]).glob("*.json"))
-        wait_until(lambda: '"mode":"observe"' in record())
+        wait_for_record('"mode":"observe"')
         os.symlink("..2", "..next"); os.rename("..next", "..data")
-        wait_until(lambda: '"mode":"off"' in record())
+        wait_for_record('"mode":"off"')
     """
     for example in dict(slurm), dict(kubernetes):
         del example["SHUNT_DIR"]

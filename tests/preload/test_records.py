@@ -39,8 +39,7 @@ def test_a_killed_job_leaves_its_record_and_metrics(tmp_path):
     folder = tmp_path / "made" / "on demand"
     source = """
         job.step()
-        metrics = lambda: "".join(p.read_text() for p in Path(os.environ["SHUNT_DIR"]).glob("*.prom"))
-        wait_until(lambda: 'rule="permute.trans"} 2' in metrics())
+        wait_for_record('rule="permute.trans"} 2', "prom")
         os.kill(os.getpid(), 9)
     """
     shunt("run", "--dir", folder, *python(source), status=-signal.SIGKILL)
@@ -99,7 +98,7 @@ def test_a_full_disk_keeps_the_last_record_and_spares_the_job(run_job):
     source = """
         import resource, signal
         job.step()
-        wait_until(lambda: list(Path(os.environ["SHUNT_DIR"]).glob("*.prom")))
+        wait_for_record("shunt_info", "prom")
         signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
         assert job.step()
