@@ -14,9 +14,10 @@ typedef struct {
 } Question;
 
 /* Hardware that a rule was never measured on is what people explore with this command, so such a
- * plan is shown, with a note. */
+ * plan is shown, with a note. So is advice. */
 static bool has_plan(const Decision *decision) {
-    return !decision->decline || decision->decline == DECLINE_UNMEASURED;
+    return !decision->decline || decision->decline == DECLINE_UNMEASURED ||
+           decision->decline == DECLINE_ADVICE;
 }
 
 static json_object *field_to_json(const PlanField *field) {
@@ -164,7 +165,8 @@ const Command command_explain = {
             "line of standard input. Ops are written as `shunt report` prints them:\n\n"
             "  shunt explain permute shape=48x300x12 dims=2,0,1 dtype=f32\n"
             "  shunt explain reduce shape=65536x256 dim=0 dtype=bf16\n"
-            "  shunt explain matmul m=16384 k=768 n=50257 dtype=bf16\n\n"
+            "  shunt explain matmul m=16384 k=768 n=50257 dtype=bf16\n"
+            "  shunt explain --device blackhole agmm m=320 k=5376 n=7168 ring=4 swiglu=1\n\n"
             "SHUNT_MODE=exact, SHUNT_DISABLE and the other variables apply as in a job.\n\n"
             "  --device NAME  the hardware to plan for (default: h100)\n"
             "  --json         one object a line: \"rule\" and the plan's fields, or a \"reason\"\n",

@@ -16,6 +16,15 @@
     X(NO_INNER_AXIS, "no_inner_axis", "an operand has no contiguous axis")                         \
     X(MANY_ORDERS, "many_orders", "more than one input is transposed")                             \
     X(SHORT_RUNS, "short_runs", "the contiguous runs are too short to move faster")                \
+    X(NOT_TRANSPOSED, "not_transposed", "the copy leaves the contiguous axis in place, or H is 1") \
+    X(DYNAMIC, "dynamic", "the rule needs every extent before it can plan")                        \
+    X(ADVICE, "advice", "advice only: this vendor's operators take no tiling")                     \
+    X(NO_K_BLOCK, "no_k_block", "a chip's share of K is not a whole number of 6, 7 or 8 tiles")    \
+    X(NO_BLOCKS, "no_blocks", "no allowed block suits a core's share of M and N")                  \
+    X(LINKS, "links", "the grid's cores cannot be shared among this many links")                   \
+    X(OWN_CONFIG, "own_config", "the caller chose its own configuration")                          \
+    X(OTHER_HARDWARE, "other_hardware", "Shunt has no description of this accelerator")            \
+    X(OPERANDS, "operands", "the rules do not cover operands of this shape, format or placement")  \
     X(FRAMEWORK_VERSION, "framework_version",                                                      \
       "this kernel's parameters have not been checked in this version of the framework")           \
     X(UNKNOWN_LAYOUT, "unknown_layout", "the kernel's parameters do not have the known layout")    \

@@ -10,6 +10,8 @@
 #define HOPPER_MEASURED                                                                            \
     (RULE_BIT(RULE_PERMUTE_ROWS) | RULE_BIT(RULE_PERMUTE_GATHER) | RULE_BIT(RULE_PERMUTE_TRANS))
 
+#define ASCEND_ADVISED (RULE_BIT(RULE_PERMUTE_GATHER) | RULE_BIT(RULE_PERMUTE_TRANS))
+
 /* Other GPUs borrow these, and fire no rule unless SHUNT_ENABLE names it. */
 #define HOPPER_THRESHOLDS                                                                          \
     .vendor = VENDOR_CUDA, .min_bytes = 1024 * KIB,                                                \
@@ -51,6 +53,27 @@ const Device devices[] = {
      .l2_bytes = 126 * MIB,
      .copy_bytes_per_us = 6500000,
      HOPPER_THRESHOLDS},
+    /* Tenstorrent's figures, fitted on about 4,600 measurements on a Blackhole Galaxy. */
+    {.name = "blackhole",
+     .vendor = VENDOR_TENSTORRENT,
+     .foreign = ~RULE_BIT(RULE_AGMM_BLOCKS),
+     .agmm = {.grid = {12, 10},
+              .max_extent = 1 << 24,
+              .l1_kib = 1400,
+              .short_m_tiles = 20,
+              .long_n_tiles = 100,
+              .wide_preference = 1.02,
+              .wide_preference_swiglu = 1.15}},
+    /* The buffer is the 910B2's. None of these was measured by this project. */
+    {.name = "910b",
+     .vendor = VENDOR_ASCEND,
+     .foreign = ~ASCEND_ADVISED,
+     .advised = ASCEND_ADVISED,
+     .permute = {.gate_bytes = 256, .trans_max_chunk = 64},
+     .buffered = {.buffer_bytes = 192 * KIB,
+                  .bytes_per_element = 24,
+                  .max_block_elements = 1 << 20,
+                  .max_gather = 4096}},
 };
 
 const int device_count = COUNT_OF(devices);

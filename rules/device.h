@@ -2,12 +2,15 @@
  */
 #pragma once
 
+#include "rules/agmm.h"
 #include "rules/rule_list.h"
 
 #include <stdbool.h>
 
 typedef enum {
-    VENDOR_CUDA
+    VENDOR_CUDA,
+    VENDOR_TENSTORRENT,
+    VENDOR_ASCEND
 } Vendor;
 
 typedef struct {
@@ -21,16 +24,28 @@ typedef struct {
     bool y_first;        /* neighbouring blocks read neighbouring memory, instead of writing it */
 } PermuteLimits;
 
+/* For cores that work out of one unified buffer. */
+typedef struct {
+    int64_t buffer_bytes;       /* 0 on other devices */
+    int64_t bytes_per_element;  /* that a block takes in the buffer, temporaries included */
+    int64_t max_block_elements; /* x_block times r_block */
+    int64_t max_gather;         /* x_block */
+} BufferedLimits;
+
 typedef struct {
     const char *name;
     Vendor vendor;
     RuleSet measured;       /* the rules that were measured to win on this architecture */
+    RuleSet foreign;        /* those that mean nothing to this vendor's runtime */
+    RuleSet advised;        /* those whose plans it has no way to take: they are only reported */
     int compute_capability; /* 90 for 9.0 */
     int sm_count;
     int64_t l2_bytes;
     int64_t copy_bytes_per_us; /* read plus written, in a large device-to-device copy */
     int64_t min_bytes;         /* a memory-bound call that moves less is left alone */
     PermuteLimits permute;
+    BufferedLimits buffered;
+    AgmmLimits agmm;
 } Device;
 
 extern const Device devices[];

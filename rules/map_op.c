@@ -4,7 +4,8 @@
  *   permute fn=add shape=8x64 dtype=f32 a=64x1 b=0x1 b_dtype=bf16
  *
  * In the second form each operand (out, a, b, c) may give its strides, its type and its offset from
- * a 16-byte boundary. What is left out is contiguous, of type dtype, and aligned. */
+ * a 16-byte boundary. What is left out is contiguous, of type dtype, and aligned. With dynamic=1
+ * the size of the source's contiguous axis is only an example. */
 #include "rules/fields_view.h"
 #include "rules/op.h"
 
@@ -55,6 +56,8 @@ void map_op_print(const Op *op, TextBuffer *line) {
         print_operand(map, operand, line);
     if (map->overlap != OVERLAP_NONE)
         text_append(line, " overlap=%s", overlap_names[map->overlap]);
+    if (map->dynamic)
+        text_append(line, " dynamic=1");
 }
 
 static bool parse_operand(Fields *fields, MapOp *map, int operand, Layout *view) {
@@ -75,6 +78,7 @@ bool map_op_parse(Fields *fields, Op *op) {
     if (!fields_view(fields, &type, &permuted) ||
         !fields_choice(fields, "fn", function_names, MAP_FUNCTION_COUNT, &map->function) ||
         !fields_choice(fields, "overlap", overlap_names, COUNT_OF(overlap_names), &map->overlap) ||
+        !fields_flag(fields, "dynamic", &map->dynamic) ||
         (map_operands(map) == 3 &&
          !fields_choice(fields, "scalar", scalar_names, MAP_SCALAR_COUNT, &map->scalar)))
         return false;

@@ -2,6 +2,7 @@
  * op_key_bytes are the cache key, so zero it, padding included, before filling it in. */
 #pragma once
 
+#include "rules/agmm.h"
 #include "rules/device.h"
 #include "rules/fields.h"
 #include "rules/map.h"
@@ -15,6 +16,7 @@
     X(MAP, "permute", map_op)                                                                      \
     X(MATMUL, "matmul", matmul_op)                                                                 \
     X(REDUCE, "reduce", reduce_op)                                                                 \
+    X(AGMM, "agmm", agmm_op)                                                                       \
     X(NORM, "norm", norm_op)
 
 #define OP_ID(id, word, prefix) OP_##id,
@@ -31,6 +33,7 @@ typedef struct {
         MapOp map;
         MatmulOp matmul;
         ReduceOp reduce;
+        AgmmOp agmm;
         NormOp norm;
     };
 } Op;

@@ -116,6 +116,8 @@ Decline permute_shape(const Op *op, PermuteShape *shape) {
     const MapOp *map = &op->map;
     *shape = (PermuteShape){.operands = map_operands(map),
                             .math = {map->function, map->scalar, map->compute}};
+    if (map->dynamic)
+        return DECLINE_DYNAMIC;
     if (!types_are_covered(map))
         return DECLINE_TYPES;
     for (int operand = 0; operand < shape->operands; operand++) {

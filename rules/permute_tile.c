@@ -2,6 +2,7 @@
  * kernel, whose terms (x, y, run, group, item) kernels/permute.h explains. A gather takes a narrow
  * side whole, which makes that side one flat stretch of memory; trans cuts both sides. */
 #include "rules/arithmetic.h"
+#include "rules/permute_buffered.h"
 #include "rules/permute_shape.h"
 
 enum {
@@ -188,6 +189,8 @@ static Decline tiling_finish(const Tiling *tiling, Plan *plan) {
 }
 
 Decline permute_gather_choose(const Op *op, Plan *plan) {
+    if (op->device->buffered.buffer_bytes)
+        return permute_buffered_choose(op, plan);
     Tiling tiling;
     Decline decline = tiling_start(op, plan, &tiling);
     if (decline)
@@ -202,6 +205,8 @@ Decline permute_gather_choose(const Op *op, Plan *plan) {
 }
 
 Decline permute_trans_choose(const Op *op, Plan *plan) {
+    if (op->device->buffered.buffer_bytes)
+        return permute_buffered_choose(op, plan);
     Tiling tiling;
     Decline decline = tiling_start(op, plan, &tiling);
     if (decline)
@@ -217,6 +222,10 @@ Decline permute_trans_choose(const Op *op, Plan *plan) {
 void permute_tile_describe(const Plan *plan, PlanFields *fields) {
     const PermutePlan *permute = &plan->permute;
     const TileGeometry *tile = &permute->tile;
+    if (permute->buffered.chosen) {
+        permute_buffered_describe(&permute->buffered, fields);
+        return;
+    }
     plan_add_word(fields, "kernel", kernel_names[permute->launch.kernel]);
     if (plan->rule == RULE_PERMUTE_GATHER)
         plan_add_word(fields, "narrow", tile->flat_output ? "destination" : "source");

@@ -10,6 +10,7 @@ enum {
 
 /* id, name, op kind, flags, RuleChooser, RuleDescriber */
 #define RULES(X)                                                                                   \
+    X(AGMM_BLOCKS, "agmm.blocks", OP_AGMM, 0, agmm_blocks_choose, agmm_blocks_describe)            \
     X(PERMUTE_ROWS, "permute.rows", OP_MAP, RULE_EXACT, permute_rows_choose,                       \
       permute_rows_describe)                                                                       \
     X(PERMUTE_GATHER, "permute.gather", OP_MAP, RULE_EXACT, permute_gather_choose,                 \

@@ -10,6 +10,8 @@ const char *const mode_names[MODE_COUNT] = {"on", "exact", "observe", "off"};
 Decline rules_barred(const Op *op, RuleId rule) {
     if (op->policy.disabled & RULE_BIT(rule))
         return DECLINE_DISABLED;
+    if (op->device->advised & RULE_BIT(rule))
+        return DECLINE_ADVICE;
     if (op->policy.mode == MODE_EXACT && !(rules[rule].flags & RULE_EXACT))
         return DECLINE_NOT_EXACT;
     if (!((op->device->measured | op->policy.enabled) & RULE_BIT(rule)) &&
@@ -22,7 +24,7 @@ Decline rules_barred(const Op *op, RuleId rule) {
 void rules_choose(const Op *op, Decision *decision) {
     *decision = (Decision){.decline = DECLINE_NO_RULE, .plan.rule = RULE_NONE};
     for (RuleId rule = 0; rule < RULE_COUNT && decision->decline != DECLINE_NONE; rule++) {
-        if (rules[rule].kind != op->kind)
+        if (rules[rule].kind != op->kind || op->device->foreign & RULE_BIT(rule))
             continue;
         Plan plan;
         memset(&plan, 0, sizeof plan);

@@ -1,0 +1,9 @@
+/* permute.gather and permute.trans on a device whose cores work out of one unified buffer, as
+ * Ascend's do. H is the extent of the source's contiguous axis. */
+#pragma once
+
+#include "rules/rules.h"
+
+/* Serves whichever of the two rules plan->rule names. */
+Decline permute_buffered_choose(const Op *op, Plan *plan);
+void permute_buffered_describe(const BufferedBlocks *blocks, PlanFields *fields);
