@@ -47,3 +47,7 @@ bool dispatch_call(Op *op, const Backend *backend, void *call) {
     counter_add(&entry->calls[entry->decision.decline ? OUTCOME_DECLINED : OUTCOME_OBSERVED], 1);
     return false;
 }
+
+void dispatch_count_forwarded(const char *name, Decline reason) {
+    counter_add(ledger_tally(name, reason), 1);
+}

@@ -35,3 +35,6 @@ static inline Decline substitute_run(const Substitute *substitute) {
 /* `call` is the backend's own: addresses, scalars, stream. Sets op->policy. Returns true if the
  * call's work is queued; otherwise the hook forwards the original arguments. */
 bool dispatch_call(Op *op, const Backend *backend, void *call);
+
+/* Counts a call of the vendor's function `name` that did not become an op. */
+void dispatch_count_forwarded(const char *name, Decline reason);

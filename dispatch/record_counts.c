@@ -45,14 +45,18 @@ static json_object *add_op(json_object *list, const char *line, RuleId rule) {
     return row;
 }
 
-static void add_chosen(Rows *rows, const LedgerEntry *entry, const char *line) {
+static void set_plan(json_object *row, const LedgerEntry *entry) {
     char plan[PLAN_LINE_BYTES];
     TextBuffer buffer = TEXT_BUFFER(plan);
     PlanFields fields;
     rules_describe(&entry->decision.plan, &fields);
     plan_print(&fields, &buffer);
-    json_object *row = add_op(rows->chosen, line, entry->decision.plan.rule);
     json_set_text(row, "plan", plan);
+}
+
+static void add_chosen(Rows *rows, const LedgerEntry *entry, const char *line) {
+    json_object *row = add_op(rows->chosen, line, entry->decision.plan.rule);
+    set_plan(row, entry);
     set_if_any(row, "substituted", entry->calls[OUTCOME_SUBSTITUTED]);
     set_if_any(row, "observed", entry->calls[OUTCOME_OBSERVED]);
     set_if_any(row, "saved_ns", entry->calls[OUTCOME_SUBSTITUTED] * entry->gain_ns);
@@ -62,6 +66,8 @@ static void add_chosen(Rows *rows, const LedgerEntry *entry, const char *line) {
 static void add_declined(Rows *rows, const LedgerEntry *entry, const char *line, Outcome outcome) {
     json_object *row = add_op(rows->declined, line, entry->decision.plan.rule);
     json_set_text(row, "reason", decline_sentences[ledger_reason(entry, outcome)]);
+    if (entry->decision.decline == DECLINE_ADVICE)
+        set_plan(row, entry);
     set_if_any(row, "forwarded", entry->calls[outcome]);
     set_if_any(row, "possible_ns", entry->calls[outcome] * entry->gain_ns);
 }

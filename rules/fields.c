@@ -56,6 +56,10 @@ bool fields_has(const Fields *fields, const char *name) {
     return find(fields, name) >= 0;
 }
 
+void fields_replace(Fields *fields, const char *name, Text value) {
+    fields->value[find(fields, name)] = value;
+}
+
 bool fields_all_used(const Fields *fields) {
     for (int i = 0; i < fields->count; i++)
         if (!fields->used[i])

@@ -19,6 +19,9 @@ typedef struct {
 bool fields_split(Text line, TextBuffer *error, Fields *fields);
 bool fields_has(const Fields *fields, const char *name);
 
+/* Gives a field that is there another value. */
+void fields_replace(Fields *fields, const char *name, Text value);
+
 /* False if the line has a field that nothing asked for. */
 bool fields_all_used(const Fields *fields);
 

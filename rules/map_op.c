@@ -5,7 +5,7 @@
  *
  * In the second form each operand (out, a, b, c) may give its strides, its type and its offset from
  * a 16-byte boundary. What is left out is contiguous, of type dtype, and aligned. With dynamic=1
- * the size of the source's contiguous axis is only an example. */
+ * the size of the source's contiguous axis is only an example; shape=48x300x? says the same. */
 #include "rules/fields_view.h"
 #include "rules/op.h"
 
@@ -71,11 +71,26 @@ static bool parse_operand(Fields *fields, MapOp *map, int operand, Layout *view)
            fields_strides(fields, operand_fields[operand].strides, view);
 }
 
+/* Turns a last size of "?" into an example. The field then points into `example`. */
+static bool parse_unknown_size(Fields *fields, MapOp *map, TextBuffer example) {
+    Text shape = {0};
+    if (!fields_text(fields, "shape", &shape))
+        return false;
+    if (shape.start[shape.length - 1] != '?')
+        return true;
+    text_append(&example, "%.*s2", (int)shape.length - 1, shape.start);
+    fields_replace(fields, "shape", text_of(example.data));
+    map->dynamic = true;
+    return true;
+}
+
 bool map_op_parse(Fields *fields, Op *op) {
     MapOp *map = &op->map;
     DType type;
     Layout permuted;
-    if (!fields_view(fields, &type, &permuted) ||
+    char shape[OP_LINE_BYTES];
+    if (!parse_unknown_size(fields, map, TEXT_BUFFER(shape)) ||
+        !fields_view(fields, &type, &permuted) ||
         !fields_choice(fields, "fn", function_names, MAP_FUNCTION_COUNT, &map->function) ||
         !fields_choice(fields, "overlap", overlap_names, COUNT_OF(overlap_names), &map->overlap) ||
         !fields_flag(fields, "dynamic", &map->dynamic) ||

@@ -59,11 +59,23 @@ static void consider(json_object *advice, const json_object *row) {
         consider_matmul(advice, row, &fields);
 }
 
+/* A declined op keeps its plan only when the vendor has no way to take it. */
+static void consider_unused_plan(json_object *advice, const json_object *row) {
+    const char *plan = json_get_text(row, "plan");
+    if (*plan)
+        advise(advice, row,
+               command_format("The vendor's operator takes no tiling. In a kernel of your own, "
+                              "use %s with %s.",
+                              json_get_text(row, "rule"), plan));
+}
+
 json_object *advice_find(json_object *chosen, json_object *declined) {
     json_object *advice = json_object_new_array();
     JSON_FOR_EACH (row, chosen)
         consider(advice, row);
-    JSON_FOR_EACH (row, declined)
+    JSON_FOR_EACH (row, declined) {
         consider(advice, row);
+        consider_unused_plan(advice, row);
+    }
     return advice;
 }

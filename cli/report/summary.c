@@ -28,7 +28,7 @@ static Merge merge_start(void) {
         .chosen = {.keys = {"op", "rule", "plan"},
                    .sums = {"saved_ns", "possible_ns", "substituted", "observed"},
                    .weights = 2},
-        .declined = {.keys = {"op", "rule", "reason"},
+        .declined = {.keys = {"op", "rule", "reason", "plan"},
                      .sums = {"possible_ns", "forwarded"},
                      .weights = 1},
         .reasons = {.keys = {"name", "reason"}, .sums = {"forwarded"}},
