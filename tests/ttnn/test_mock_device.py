@@ -33,8 +33,10 @@ def kernel_cache(tmp_path_factory):
 def run(tmp_path, kernel_cache):
     """Gives what became of each call, and Shunt's report."""
 
-    def run_calls(calls, chips=4, enable="agmm.blocks", **hardware):
-        (tmp_path / "cluster.yaml").write_text(yaml.dump(cluster.ring(chips, **hardware)))
+    def run_calls(calls, hardware=None, enable="agmm.blocks"):
+        hardware = hardware or cluster.blackhole_ring()
+        chips = len(hardware["arch"])
+        (tmp_path / "cluster.yaml").write_text(yaml.dump(hardware))
         (tmp_path / "calls.json").write_text(json.dumps(calls))
         environment = os.environ | {
             "TT_METAL_MOCK_CLUSTER_DESC_PATH": "cluster.yaml",
@@ -100,7 +102,7 @@ def test_ttnn_builds_the_program_of_tenstorrents_answer(run, chips, columns):
         and is_valid_call(row)
     ]
     calls = [call for row in rows for call in as_calls(row)]
-    results, report = run(calls, chips, fused_off_columns=13 - columns)
+    results, report = run(calls, cluster.blackhole_ring(chips, fused_off_columns=13 - columns))
     assert set(results[0::2]) <= {"built", "cached"}
     assert set(results[1::2]) == {"cached"}
     assert report["rules"][0]["substituted"] == reasons(report)["own_config"] == len(rows)
@@ -149,5 +151,5 @@ def test_ttnns_errors_reach_the_program(run):
 
 
 def test_wormhole_is_left_alone(run):
-    _, report = run([CALL], arch="wormhole_b0")
+    _, report = run([CALL], cluster.wormhole_pair())
     assert reasons(report) == {"other_hardware": 1}
