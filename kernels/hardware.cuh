@@ -75,3 +75,34 @@ DEVICE void bulk_copy(void *shared, const void *global, uint32_t bytes, uint64_t
             "[%3];" ::"r"(shared_address(shared)),
             "l"(global), "r"(bytes), "r"(shared_address(barrier)));
 }
+
+// A TMA copy of the box of a four-dimensional tensor map that starts at `corner`. The map is among
+// the kernel's parameters, and `shared` is a multiple of 128.
+DEVICE void tensor_copy(void *shared, const void *map, uint4 corner, uint64_t *barrier) {
+    TMA_ASM("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], "
+            "[%1, {%2, %3, %4, %5}], [%6];" ::"r"(shared_address(shared)),
+            "l"(map), "r"(corner.x), "r"(corner.y), "r"(corner.z), "r"(corner.w),
+            "r"(shared_address(barrier)));
+}
+
+// The value of the thread whose index differs in these bits. The whole block calls it.
+DEVICE float shuffle_xor(float value, uint32_t bits) {
+    return __shfl_xor_sync(~0U, value, static_cast<int>(bits));
+}
+
+// The whole block calls this. The last of `blocks` to do so gets true, sees all that the others
+// wrote before their calls, and leaves the ticket at zero again.
+DEVICE bool is_last_block(uint32_t *ticket, uint32_t blocks) {
+    uint32_t earlier = 0;
+    __syncthreads();
+    if (threadIdx.x == 0)
+        asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                     : "=r"(earlier)
+                     : "l"(ticket), "r"(blocks - 1)
+                     : "memory");
+    return __syncthreads_or(threadIdx.x == 0 && earlier == blocks - 1);
+}
+
+DEVICE float quick_exp(float x) {
+    return __expf(x);
+}

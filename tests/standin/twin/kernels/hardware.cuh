@@ -4,6 +4,7 @@
 
 #include "tests/standin/grid.h"
 #include "tests/standin/standin.h"
+#include "tests/standin/tensor_map.h"
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
@@ -20,7 +21,7 @@
 #define KERNEL(name, Params, ...)                                                                  \
     static void shunt_##name(const Params &params);                                                \
     static const bool registered_##name =                                                          \
-        grid_register("shunt_" #name, std::max({__VA_ARGS__}), [](const void *params) {            \
+        grid_register("shunt_" #name, std::max<int>({__VA_ARGS__}), [](const void *params) {       \
             shunt_##name(*static_cast<const Params *>(params));                                    \
         });                                                                                        \
     static void shunt_##name(const Params &params)
@@ -108,4 +109,51 @@ inline void barrier_wait(uint64_t *barrier, uint32_t parity) {
 inline void bulk_copy(void *shared, const void *global, uint32_t bytes, uint64_t *barrier) {
     copy_aligned(shared, global, bytes);
     barrier_update(barrier, 0, -static_cast<int32_t>(bytes));
+}
+
+inline void tensor_copy(void *shared, const void *map, uint4 corner, uint64_t *barrier) {
+    TwinTensorMap tensor;
+    std::memcpy(&tensor, map, sizeof tensor);
+    assert(reinterpret_cast<uintptr_t>(shared) % 128 == 0);
+    uint32_t elements = tensor.box[0] * tensor.box[1] * tensor.box[2] * tensor.box[3];
+    size_t bytes = tensor.stride[0];
+    std::memset(shared, 0, elements * bytes);
+    for (uint32_t element = 0; element < elements; element++) {
+        uint64_t at[] = {corner.x, corner.y, corner.z, corner.w};
+        uint64_t offset = 0;
+        bool inside = true;
+        for (uint32_t axis = 0, rest = element; axis < tensor.rank; rest /= tensor.box[axis++]) {
+            at[axis] += rest % tensor.box[axis];
+            inside &= at[axis] < tensor.size[axis];
+            offset += at[axis] * tensor.stride[axis];
+        }
+        if (inside)
+            std::memcpy(static_cast<char *>(shared) + element * bytes, tensor.base + offset, bytes);
+    }
+    barrier_update(barrier, 0, -static_cast<int32_t>(elements * bytes));
+}
+
+inline float shuffle_xor(float value, uint32_t bits) {
+    static float values[1024];
+    assert(bits < 32 && blockDim.x % 32 == 0);
+    values[threadIdx.x] = value;
+    __syncthreads();
+    float other = values[threadIdx.x ^ bits];
+    __syncthreads();
+    return other;
+}
+
+inline bool is_last_block(uint32_t *ticket, uint32_t blocks) {
+    __syncthreads();
+    if (threadIdx.x == 0)
+        *ticket = (*ticket + 1) % blocks;
+    __syncthreads();
+    return *ticket == 0;
+}
+
+inline float quick_exp(float x) {
+    return std::exp(x);
+}
+inline float rsqrtf(float x) {
+    return 1 / std::sqrt(x);
 }

@@ -1,0 +1,69 @@
+// What the kernels that compute in float share. `Type` is f32, f16 or bf16, known at compile time.
+#pragma once
+
+#include "kernels/elements.cuh"
+
+constexpr uint32_t warp_threads = 32;
+
+template <int Type> constexpr int type_bytes = Type == DTYPE_F32 ? 4 : 2;
+
+template <int Count> struct alignas(Count < 4 ? 4 * Count : 16) Floats { float at[Count]; };
+
+template <int Bytes> DEVICE Vector load_or_zero(const char *address, bool inside) {
+    return inside ? load_bytes<Bytes>(address) : Vector{};
+}
+
+template <int Type, int Count> DEVICE Floats<Count> unpack(const Vector &vector) {
+    Floats<Count> values;
+    to_floats(vector, Type, values.at);
+    return values;
+}
+
+// Rounds the values and stores them in aligned accesses of up to 16 bytes.
+template <int Type, int Count> DEVICE void store_floats(char *address, const float *values) {
+    constexpr int bytes = Count * type_bytes<Type>;
+    if constexpr (bytes > 16) {
+        store_floats<Type, Count / 2>(address, values);
+        store_floats<Type, Count / 2>(address + bytes / 2, values + Count / 2);
+    } else {
+        float pairs[Count + Count % 2] = {};
+#pragma unroll
+        for (int i = 0; i < Count; i++)
+            pairs[i] = values[i];
+        store_bytes<bytes>(address, from_floats(pairs, Type));
+    }
+}
+
+// Adds a power-of-two number of terms as a tree, which rounds less than one after another.
+template <int Count, class Term> DEVICE float pairwise_sum(Term term, int first = 0) {
+    if constexpr (Count == 1)
+        return term(first);
+    else
+        return pairwise_sum<Count / 2>(term, first) +
+               pairwise_sum<Count / 2>(term, first + Count / 2);
+}
+
+// Combines one value from each of `group` neighbouring threads, a power of two, and gives all of
+// them the result. The whole block calls this, with a new `slot` of 32 shared floats each time.
+template <class Combine>
+DEVICE float over_group(float value, uint32_t group, uint32_t slot, Combine combine) {
+#pragma unroll
+    for (uint32_t distance = warp_threads / 2; distance > 0; distance /= 2)
+        if (distance < group)
+            value = combine(value, shuffle_xor(value, distance));
+    if (group <= warp_threads)
+        return value;
+    float *warps = reinterpret_cast<float *>(dynamic_shared()) + slot * warp_threads;
+    uint32_t count = group / warp_threads;
+    if (threadIdx.x % warp_threads == 0)
+        warps[threadIdx.x / warp_threads] = value;
+    __syncthreads();
+    value = warps[(threadIdx.x / warp_threads & -count) + (threadIdx.x & (count - 1))];
+    for (uint32_t distance = count / 2; distance > 0; distance /= 2)
+        value = combine(value, shuffle_xor(value, distance));
+    return value;
+}
+
+DEVICE float group_sum(float value, uint32_t group, uint32_t slot) {
+    return over_group(value, group, slot, [](float a, float b) { return a + b; });
+}

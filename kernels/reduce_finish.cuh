@@ -1,0 +1,159 @@
+// From each thread's sums to the stored result: over lanes, over blocks, then over folded rows.
+#pragma once
+
+#include "kernels/floats.cuh"
+#include "kernels/reduce.h"
+
+// Where a thread stands in its block and in the reduction.
+struct Place {
+    uint32_t x, lane;
+    uint32_t tile, split;
+    uint32_t vector, slab;
+
+    DEVICE explicit Place(const ReduceGeometry &geometry) : lane(threadIdx.x), split(blockIdx.x) {
+        x = split_off(lane, geometry.tile);
+        tile = split_off(split, geometry.tiles);
+        slab = tile * geometry.tile.divisor + x;
+        vector = split_off(slab, geometry.vectors);
+    }
+};
+
+DEVICE uint64_t offset_of(const ReduceAxes &axes, uint32_t index) {
+    uint64_t offset = 0;
+#pragma unroll
+    for (uint32_t axis = 0; axis < REDUCE_AXES; axis++) {
+        if (axis + 1 >= axes.count)
+            return offset + index * axes.stride[axis];
+        offset += split_off(index, axes.size[axis]) * axes.stride[axis];
+    }
+    return offset;
+}
+
+template <int Depth, int Count>
+DEVICE void add_rows(Floats<Count> &sums, const Floats<Count> (&rows)[Depth]) {
+#pragma unroll
+    for (int i = 0; i < Count; i++)
+        sums.at[i] += pairwise_sum<Depth>([&](int row) { return rows[row].at[i]; });
+}
+
+// Leaves the block's sums with lane 0. No slot is written twice, so a round needs one barrier.
+template <int Count>
+DEVICE void add_lanes(const ReduceGeometry &geometry, const Place &at, Floats<Count> &sums) {
+    constexpr uint32_t fan = 4;
+    auto *shared = reinterpret_cast<Floats<Count> *>(dynamic_shared());
+    for (uint32_t lanes = geometry.lanes; lanes > 1;) {
+        uint32_t left = (lanes + fan - 1) / fan;
+        if (at.lane >= left && at.lane < lanes)
+            shared[threadIdx.x] = sums;
+        __syncthreads();
+        if (at.lane < left) {
+            Floats<Count> rows[fan] = {sums};
+#pragma unroll
+            for (uint32_t i = 1; i < fan; i++)
+                if (at.lane + i * left < lanes)
+                    rows[i] = shared[threadIdx.x + i * left * geometry.tile.divisor];
+            sums = {};
+            add_rows(sums, rows);
+        }
+        lanes = left;
+    }
+}
+
+// True in the one block of a tile whose lane 0 then holds the sums of all the tile's rows.
+template <int Count>
+DEVICE bool add_blocks(const ReduceParams &params, const Place &at, Floats<Count> &sums) {
+    constexpr uint32_t depth = Count <= 4 ? 8 : 32 / Count;
+    const ReduceGeometry &geometry = params.geometry;
+    add_lanes(geometry, at, sums);
+    if (geometry.splits == 1)
+        return true;
+    uint32_t pitch = geometry.tile.divisor;
+    auto *partials = reinterpret_cast<Floats<Count> *>(params.partials) +
+                     (at.tile * geometry.splits * pitch + at.x);
+    if (at.lane == 0)
+        partials[at.split * pitch] = sums;
+    if (!is_last_block(&params.tickets[at.tile], geometry.splits))
+        return false;
+
+    sums = {};
+    for (uint32_t first = at.lane; first < geometry.splits; first += depth * geometry.lanes) {
+        Floats<Count> rows[depth] = {};
+#pragma unroll
+        for (uint32_t i = 0; i < depth; i++)
+            if (first + i * geometry.lanes < geometry.splits)
+                rows[i] = partials[(first + i * geometry.lanes) * pitch];
+        add_rows(sums, rows);
+    }
+    add_lanes(geometry, at, sums);
+    return true;
+}
+
+template <int Type, int Count>
+DEVICE void store_sums(const ReduceParams &params, char *result, uint64_t offset,
+                       const float *sums) {
+    const ReduceArguments &arguments = params.arguments;
+    float values[Count];
+#pragma unroll
+    for (int i = 0; i < Count; i++)
+        values[i] = (arguments.addend ? arguments.addend[offset + i] + sums[i] : sums[i]) *
+                    arguments.factor;
+    if (params.geometry.float_result)
+        store_floats<DTYPE_F32, Count>(result + offset * sizeof(float), values);
+    else
+        store_floats<Type, Count>(result + offset * type_bytes<Type>, values);
+}
+
+template <int Type, int Width>
+DEVICE void store_item(const ReduceParams &params, const Place &at, char *result,
+                       const float *sums) {
+    const ReduceGeometry &geometry = params.geometry;
+    uint32_t column = at.vector * Width;
+    if (at.lane != 0 || at.slab >= geometry.slabs || column >= geometry.columns)
+        return;
+    uint64_t offset = offset_of(geometry.slab_result, at.slab) + column * geometry.result_stride;
+    if (geometry.packed_result)
+        return store_sums<Type, Width>(params, result, offset, sums);
+#pragma unroll
+    for (uint32_t i = 0; i < Width; i++)
+        if (column + i < geometry.columns)
+            store_sums<Type, 1>(params, result, offset + i * geometry.result_stride, sums + i);
+}
+
+// A folded tile holds whole slabs, each as `fold` rows of sums that are still to be added.
+template <int Type, int Width>
+DEVICE void store_folded(const ReduceParams &params, const Place &at, const Floats<Width> &sums) {
+    const ReduceGeometry &geometry = params.geometry;
+    float *shared = reinterpret_cast<float *>(dynamic_shared());
+    uint32_t slabs = divide(geometry.tile.divisor, geometry.vectors);
+    uint32_t columns = geometry.columns;
+    uint32_t pitch = geometry.fold * columns;
+    if (at.lane == 0)
+        reinterpret_cast<Floats<Width> *>(shared)[at.x] = sums;
+    __syncthreads();
+    for (uint32_t rows = geometry.fold; rows > 1; rows -= rows / 2) {
+        uint32_t moved = rows / 2 * columns;
+        for (uint32_t i = threadIdx.x; i < slabs * moved; i += blockDim.x) {
+            float *sum = shared + i / moved * pitch + i % moved;
+            *sum += sum[rows * columns - moved];
+        }
+        __syncthreads();
+    }
+    for (uint32_t i = threadIdx.x; i < slabs * columns; i += blockDim.x) {
+        uint32_t slab = at.tile * slabs + i / columns;
+        uint32_t column = i % columns;
+        uint64_t offset = offset_of(geometry.slab_result, slab) + column * geometry.result_stride;
+        if (slab < geometry.slabs)
+            store_sums<Type, 1>(params, params.arguments.result, offset,
+                                shared + i / columns * pitch + column);
+    }
+}
+
+template <int Type, int Width>
+DEVICE void finish(const ReduceParams &params, const Place &at, Floats<Width> &sums) {
+    if (!add_blocks(params, at, sums))
+        return;
+    if (params.geometry.fold > 1)
+        store_folded<Type>(params, at, sums);
+    else
+        store_item<Type, Width>(params, at, params.arguments.result, sums.at);
+}
