@@ -51,3 +51,9 @@ bool dispatch_call(Op *op, const Backend *backend, void *call) {
 void dispatch_count_forwarded(const char *name, Decline reason) {
     counter_add(ledger_tally(name, reason), 1);
 }
+
+bool dispatch_has_plan(Op *op) {
+    op->policy = dispatch_policy();
+    const LedgerEntry *entry = ledger_entry(op);
+    return entry && !entry->decision.decline;
+}

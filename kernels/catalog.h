@@ -2,7 +2,9 @@
  */
 #pragma once
 
+#include "kernels/norm.h"
 #include "kernels/permute.h"
+#include "kernels/reduce.h"
 #include "kernels/shadow.h"
 #include "kernels/step_clock.h"
 
@@ -12,6 +14,9 @@
     X(shadow, SHADOW_KERNELS)                                                                      \
     X(permute_rows, PERMUTE_ALIGNED_KERNELS)                                                       \
     X(permute_ragged, PERMUTE_RAGGED_KERNELS)                                                      \
+    X(reduce, REDUCE_KERNELS)                                                                      \
+    X(norm, NORM_KERNELS)                                                                          \
+    X(softmax, SOFTMAX_KERNELS)                                                                    \
     X(permute_tile, PERMUTE_TILE_KERNELS)
 
 #define KERNEL_ID(name, ...) KERNEL_##name,

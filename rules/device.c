@@ -8,13 +8,27 @@
 #define MIB ((int64_t)1 << 20)
 
 #define HOPPER_MEASURED                                                                            \
-    (RULE_BIT(RULE_PERMUTE_ROWS) | RULE_BIT(RULE_PERMUTE_GATHER) | RULE_BIT(RULE_PERMUTE_TRANS))
+    (RULE_BIT(RULE_REDUCE_TMA) | RULE_BIT(RULE_REDUCE_DIRECT) | RULE_BIT(RULE_REDUCE_NORM) |       \
+     RULE_BIT(RULE_REDUCE_SOFTMAX) | RULE_BIT(RULE_PERMUTE_ROWS) | RULE_BIT(RULE_PERMUTE_GATHER) | \
+     RULE_BIT(RULE_PERMUTE_TRANS))
+
+#define HOPPER_REDUCE                                                                              \
+    {                                                                                              \
+        .size_scale = 2, .tma_size_scale = 16, .tma_min_steps = 2, .tma_stages = 3,                \
+        .fold_bytes = 128,                                                                         \
+        .tma = {.threads = 128, .tile_items = 16, .sm_threads = 256, .max_steps = 64},             \
+        .direct = {.threads = 256, .tile_items = 16, .sm_threads = 512, .max_steps = 64},          \
+        .scalar = {.threads = 256, .tile_items = 64, .sm_threads = 1024, .max_steps = 32},         \
+        .norm_threads = 128,                                                                       \
+        .softmax = {                                                                               \
+            {16 * KIB, 256, 48 * KIB}, {48 * KIB, 512, 96 * KIB}, {128 * KIB, 1024, 160 * KIB}},   \
+    }
 
 #define ASCEND_ADVISED (RULE_BIT(RULE_PERMUTE_GATHER) | RULE_BIT(RULE_PERMUTE_TRANS))
 
 /* Other GPUs borrow these, and fire no rule unless SHUNT_ENABLE names it. */
 #define HOPPER_THRESHOLDS                                                                          \
-    .vendor = VENDOR_CUDA, .min_bytes = 1024 * KIB,                                                \
+    .vendor = VENDOR_CUDA, .reduce = HOPPER_REDUCE, .min_bytes = 1024 * KIB,                       \
     .permute = {                                                                                   \
         .gate_bytes = 256,                                                                         \
         .tile_bytes = 16384,                                                                       \
@@ -22,6 +36,8 @@
         .trans_max_chunk = 128,                                                                    \
         .min_tile_bytes = 1024,                                                                    \
         .min_row_bytes = 32,                                                                       \
+        .piece_scale = 4,                                                                          \
+        .vector_piece_scale = 32,                                                                  \
         .tma_run_bytes = 0,                                                                        \
     }
 

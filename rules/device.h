@@ -14,14 +14,16 @@ typedef enum {
 } Vendor;
 
 typedef struct {
-    int gate_bytes;      /* an inner extent under this is gathered, not transposed */
-    int tile_bytes;      /* of the staged input that one block takes */
-    int trans_run_bytes; /* the chunk that the staged input's inner extent is cut into */
-    int trans_max_chunk; /* and its most elements */
-    int min_tile_bytes;  /* smaller tiles leave too few bytes in flight */
-    int min_row_bytes;   /* shorter misaligned rows are mostly edges */
-    int tma_run_bytes;   /* aligned runs of this length or more are staged by TMA; 0 for never */
-    bool y_first;        /* neighbouring blocks read neighbouring memory, instead of writing it */
+    int gate_bytes;         /* an inner extent under this is gathered, not transposed */
+    int tile_bytes;         /* of the staged input that one block takes */
+    int trans_run_bytes;    /* the chunk that the staged input's inner extent is cut into */
+    int trans_max_chunk;    /* and its most elements */
+    int min_tile_bytes;     /* smaller tiles leave too few bytes in flight */
+    int min_row_bytes;      /* shorter misaligned rows are mostly edges */
+    int tma_run_bytes;      /* aligned runs of this length or more are staged by TMA; 0 for never */
+    int piece_scale;        /* times min_bytes: the least mean piece of a cat or a roll */
+    int vector_piece_scale; /* the same, where the vendor copies whole vectors too */
+    bool y_first; /* neighbouring blocks read neighbouring memory, instead of writing it */
 } PermuteLimits;
 
 /* For cores that work out of one unified buffer. */
@@ -31,6 +33,32 @@ typedef struct {
     int64_t max_block_elements; /* x_block times r_block */
     int64_t max_gather;         /* x_block */
 } BufferedLimits;
+
+/* How one kind of reduction kernel is spread over the GPU. */
+typedef struct {
+    int threads;    /* in a block */
+    int tile_items; /* vectors that a block takes of a wide row */
+    int sm_threads; /* for each multiprocessor: more only add partial sums */
+    int max_steps;  /* of a block, before its rows are split further */
+} ReduceTuning;
+
+typedef struct {
+    int min_row_bytes;
+    int threads;
+    int kept_bytes; /* of the row, in shared memory */
+} SoftmaxBlock;
+
+/* A scale is a multiple of the device's min_bytes. */
+typedef struct {
+    int size_scale;     /* the least that a reduction or a norm must move */
+    int tma_size_scale; /* and the least for TMA */
+    int tma_min_steps;  /* a block with fewer has nothing to overlap */
+    int tma_stages;
+    int fold_bytes; /* adjacent rows that are narrower are loaded several at a time */
+    ReduceTuning tma, direct, scalar; /* the last for loads of 4 bytes or fewer */
+    int norm_threads;
+    SoftmaxBlock softmax[3]; /* by rising row length */
+} ReduceLimits;
 
 typedef struct {
     const char *name;
@@ -46,6 +74,7 @@ typedef struct {
     PermuteLimits permute;
     BufferedLimits buffered;
     AgmmLimits agmm;
+    ReduceLimits reduce;
 } Device;
 
 extern const Device devices[];

@@ -2,9 +2,9 @@
 
 /* The vendor's time less the substitute's, in units of a device copy of the op's bytes. */
 static const double copies_saved[RULE_COUNT + 1] = {
-    [RULE_PERMUTE_ROWS] = 1.0,
-    [RULE_PERMUTE_GATHER] = 2.0,
-    [RULE_PERMUTE_TRANS] = 2.0,
+    [RULE_PERMUTE_ROWS] = 1.0,   [RULE_PERMUTE_GATHER] = 2.0, [RULE_PERMUTE_TRANS] = 2.0,
+    [RULE_REDUCE_TMA] = 1.0,     [RULE_REDUCE_DIRECT] = 1.0,  [RULE_REDUCE_NORM] = 0.5,
+    [RULE_REDUCE_SOFTMAX] = 0.4,
 };
 
 uint64_t estimate_gain_ns(const Op *op, RuleId rule) {

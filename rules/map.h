@@ -17,6 +17,7 @@ typedef struct {
     uint8_t compute;  /* the DType that inputs and the result are rounded to */
     uint8_t overlap;  /* the worst Overlap of the output with an input */
     uint8_t dynamic;  /* the extent of the source's contiguous axis is not known until run time */
+    uint8_t is_piece; /* of a larger copy, whose size has been judged as a whole */
     uint8_t type[MAP_MAX_OPERANDS];
     uint8_t misalignment[MAP_MAX_OPERANDS]; /* the base address modulo PERMUTE_VECTOR_BYTES */
     int32_t rank;

@@ -54,6 +54,8 @@ void map_op_print(const Op *op, TextBuffer *line) {
     text_append(line, " dtype=%s", dtype_names[map->compute]);
     for (int operand = 0; operand < map_operands(map); operand++)
         print_operand(map, operand, line);
+    if (map->is_piece)
+        text_append(line, " piece=1");
     if (map->overlap != OVERLAP_NONE)
         text_append(line, " overlap=%s", overlap_names[map->overlap]);
     if (map->dynamic)
@@ -94,6 +96,7 @@ bool map_op_parse(Fields *fields, Op *op) {
         !fields_choice(fields, "fn", function_names, MAP_FUNCTION_COUNT, &map->function) ||
         !fields_choice(fields, "overlap", overlap_names, COUNT_OF(overlap_names), &map->overlap) ||
         !fields_flag(fields, "dynamic", &map->dynamic) ||
+        !fields_flag(fields, "piece", &map->is_piece) ||
         (map_operands(map) == 3 &&
          !fields_choice(fields, "scalar", scalar_names, MAP_SCALAR_COUNT, &map->scalar)))
         return false;

@@ -1,7 +1,8 @@
 /* A normalisation of each row of a dense matrix, or its gradient with respect to the matrix. */
 #pragma once
 
-#include <stdint.h>
+#include "kernels/norm.h"
+#include "rules/dtype.h"
 
 typedef enum {
     NORM_LAYER,
@@ -18,3 +19,7 @@ typedef struct {
     uint8_t misalignment; /* every operand's address modulo 16, ORed together */
     uint8_t overlaps;     /* the result shares bytes with an input */
 } NormOp;
+
+/* A call with a gradient is a backward pass. */
+void norm_set(NormOp *norm, NormFunction function, DType type, int64_t rows, int64_t columns,
+              const NormArguments *arguments);

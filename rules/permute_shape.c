@@ -127,7 +127,7 @@ Decline permute_shape(const Op *op, PermuteShape *shape) {
     }
     if (map->overlap == OVERLAP_PARTIAL || !layout_is_injective(&shape->view[0]))
         return DECLINE_OVERLAP;
-    if (map_bytes_moved(map) < op->device->min_bytes)
+    if (!map->is_piece && map_bytes_moved(map) < op->device->min_bytes)
         return DECLINE_TOO_SMALL;
     order_by_output(shape);
     if (is_plain_copy(map) && map->compute != DTYPE_BOOL)

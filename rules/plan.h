@@ -21,11 +21,34 @@ typedef struct {
     };
 } PermutePlan;
 
+/* The source as TMA sees it: columns, rows, planes, slabs. */
+typedef struct {
+    uint32_t element_bytes;
+    uint32_t box[4];
+    uint64_t size[4];
+    uint64_t stride[3]; /* in bytes, of all but the columns */
+} ReduceTensor;
+
+typedef struct {
+    KernelLaunch launch;
+    uint32_t width; /* elements in a vector */
+    uint32_t scratch_bytes;
+    ReduceGeometry geometry;
+    ReduceTensor tensor;
+} ReducePlan;
+
+typedef struct {
+    KernelLaunch launch;
+    NormGeometry geometry;
+} NormPlan;
+
 typedef struct {
     RuleId rule;
     union {
         AgmmPlan agmm;
         PermutePlan permute;
+        ReducePlan reduce;
+        NormPlan norm;
     };
 } Plan;
 

@@ -25,13 +25,17 @@ void reduce_views(const ReduceOp *reduce, Layout *source, Layout *result) {
     }
 }
 
-void reduce_set_addresses(ReduceOp *reduce, const void *source, const void *result) {
+/* A norm's parameter gradients are always new tensors, so only a plain sum can overlap. */
+void reduce_set_addresses(ReduceOp *reduce, const ReduceArguments *arguments) {
+    uintptr_t source = (uintptr_t)arguments->source;
+    uintptr_t result = (uintptr_t)arguments->result;
     Layout source_view;
     Layout result_view;
     reduce_views(reduce, &source_view, &result_view);
-    source_view.offset = (int64_t)(uintptr_t)source;
-    result_view.offset = (int64_t)(uintptr_t)result;
-    reduce->source_misalignment = (uint8_t)((uintptr_t)source % REDUCE_ALIGNMENT);
-    reduce->result_misalignment = (uint8_t)((uintptr_t)result % REDUCE_ALIGNMENT);
+    source_view.offset = (int64_t)source;
+    result_view.offset = (int64_t)result;
     reduce->overlaps = layout_overlap(&result_view, &source_view) != OVERLAP_NONE;
+    reduce->source_misalignment = (source | (uintptr_t)arguments->input) % REDUCE_VECTOR_BYTES;
+    reduce->result_misalignment =
+        (result | (uintptr_t)arguments->weight_result) % REDUCE_VECTOR_BYTES;
 }

@@ -1,6 +1,7 @@
 /* A sum over some axes of a strided view, accumulated in float. */
 #pragma once
 
+#include "kernels/reduce.h"
 #include "rules/dtype.h"
 #include "rules/layout.h"
 
@@ -10,10 +11,6 @@ typedef enum {
     REDUCE_AFFINE, /* a norm's weight and bias gradients: two sources, two results */
     REDUCE_FUNCTION_COUNT
 } ReduceFunction;
-
-enum {
-    REDUCE_ALIGNMENT = 16
-};
 
 /* Strides are in elements. */
 typedef struct {
@@ -26,7 +23,7 @@ typedef struct {
 typedef struct {
     uint8_t function; /* a ReduceFunction */
     uint8_t source_type, result_type;
-    uint8_t source_misalignment, result_misalignment; /* addresses modulo REDUCE_ALIGNMENT */
+    uint8_t source_misalignment, result_misalignment; /* addresses modulo 16, ORed */
     uint8_t overlaps;                                 /* the result shares bytes with the source */
     uint8_t accumulates; /* floats that are laid out as the result are added to the sums */
     int32_t rank;
@@ -40,4 +37,4 @@ void reduce_set_source(ReduceOp *reduce, const Layout *source, uint32_t reduced)
 void reduce_views(const ReduceOp *reduce, Layout *source, Layout *result);
 
 /* Sets what the op says about this call's addresses: misalignment and overlap. */
-void reduce_set_addresses(ReduceOp *reduce, const void *source, const void *result);
+void reduce_set_addresses(ReduceOp *reduce, const ReduceArguments *arguments);

@@ -11,6 +11,10 @@ enum {
 /* id, name, op kind, flags, RuleChooser, RuleDescriber */
 #define RULES(X)                                                                                   \
     X(AGMM_BLOCKS, "agmm.blocks", OP_AGMM, 0, agmm_blocks_choose, agmm_blocks_describe)            \
+    X(REDUCE_TMA, "reduce.tma", OP_REDUCE, 0, reduce_tma_choose, reduce_describe)                  \
+    X(REDUCE_DIRECT, "reduce.direct", OP_REDUCE, 0, reduce_direct_choose, reduce_describe)         \
+    X(REDUCE_NORM, "reduce.norm", OP_NORM, 0, norm_rows_choose, norm_describe)                     \
+    X(REDUCE_SOFTMAX, "reduce.softmax", OP_NORM, 0, norm_softmax_choose, norm_describe)            \
     X(PERMUTE_ROWS, "permute.rows", OP_MAP, RULE_EXACT, permute_rows_choose,                       \
       permute_rows_describe)                                                                       \
     X(PERMUTE_GATHER, "permute.gather", OP_MAP, RULE_EXACT, permute_gather_choose,                 \

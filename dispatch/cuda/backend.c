@@ -2,6 +2,8 @@
 
 static Decline (*const runners[OP_KIND_COUNT])(const CudaCall *, const Op *, const Plan *) = {
     [OP_MAP] = cuda_run_permute,
+    [OP_REDUCE] = cuda_run_reduce,
+    [OP_NORM] = cuda_run_norm,
 };
 
 static Decline run(void *call, const Op *op, const Plan *plan) {

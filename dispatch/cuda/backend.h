@@ -11,6 +11,8 @@ typedef struct {
     VendorCall vendor;
     union {
         PermuteArguments map;
+        ReduceArguments reduce;
+        NormArguments norm;
     };
 } CudaCall;
 
@@ -20,3 +22,5 @@ extern const Backend cuda_backend;
 Checked cuda_check(const Substitute *substitute);
 
 Decline cuda_run_permute(const CudaCall *call, const Op *op, const Plan *plan);
+Decline cuda_run_reduce(const CudaCall *call, const Op *op, const Plan *plan);
+Decline cuda_run_norm(const CudaCall *call, const Op *op, const Plan *plan);

@@ -32,6 +32,7 @@
     X(cuStreamGetCaptureInfo)                                                                      \
     X(cuStreamGetId)                                                                               \
     X(cuStreamIsCapturing)                                                                         \
+    X(cuTensorMapEncodeTiled)                                                                      \
     X(cuThreadExchangeStreamCaptureMode)
 
 #define DRIVER_POINTER(name) __typeof__(name) *(name);

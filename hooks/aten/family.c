@@ -3,9 +3,24 @@
 #include <string.h>
 
 #define ROW(prefix, oldest, newest) {#prefix, oldest, newest, prefix##_recognise, prefix##_decode},
+#define COPY_ROW(prefix, oldest, newest)                                                           \
+    {#prefix, oldest, newest, prefix##_recognise, .split = prefix##_split},
 
-const AtenFamily aten_families[] = {ATEN_FAMILIES(ROW)};
+const AtenFamily aten_families[] = {ATEN_FAMILIES(ROW) ATEN_COPY_FAMILIES(COPY_ROW)};
 const int aten_family_count = COUNT_OF(aten_families);
+
+const char *aten_name_after(const char *name, const char *marker) {
+    const char *found = strstr(name, marker);
+    return found ? found + strlen(marker) : NULL;
+}
+
+Decline aten_check_parameters(const KernelSignature *signature, const size_t *bytes) {
+    int count = 0;
+    while (count < signature->parameter_count && signature->parameter_bytes[count] == bytes[count])
+        count++;
+    return count == signature->parameter_count && !bytes[count] ? DECLINE_NONE
+                                                                : DECLINE_UNKNOWN_LAYOUT;
+}
 
 Decline aten_match(const KernelSignature *signature, int version, AtenKernel *kernel) {
     for (const AtenFamily *family = aten_families; family < aten_families + aten_family_count;

@@ -5,11 +5,16 @@
 #include "dispatch/cuda/backend.h"
 #include "hooks/aten/elementwise.h"
 #include "hooks/aten/library.h"
+#include "hooks/aten/pieces.h"
+#include "hooks/aten/traits.h"
 #include "hooks/cuda/signature.h"
 
 /* What a family learns from a signature, once for each kernel. */
 typedef union {
     ElementwiseTraits elementwise;
+    SumTraits sum;
+    NormTraits norm;
+    CopyTraits copy;
 } AtenTraits;
 
 /* DECLINE_NO_RULE for another family's kernel, DECLINE_UNKNOWN_LAYOUT for wrong parameter sizes. */
@@ -19,10 +24,21 @@ typedef Decline AtenRecogniser(const KernelSignature *signature, AtenTraits *tra
 typedef Decline AtenDecoder(const AtenTraits *traits, const Launch *launch, const Device *device,
                             Op *op, CudaCall *call);
 
+/* In place of a decoder, for a launch that is several copies. */
+typedef Decline AtenSplitter(const AtenTraits *traits, const Launch *launch, Pieces *pieces);
+
 /* prefix of its two functions, and the oldest and newest PyTorch whose parameters were checked */
 #define ATEN_FAMILIES(X)                                                                           \
     X(strided_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                              \
-    X(unrolled_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))
+    X(unrolled_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                             \
+    X(sum, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                                              \
+    X(layer_norm, TORCH_VERSION(2, 11), TORCH_VERSION(2, 11))                                      \
+    X(norm_parameters, TORCH_VERSION(2, 11), TORCH_VERSION(2, 11))                                 \
+    X(log_softmax, TORCH_VERSION(2, 11), TORCH_VERSION(2, 11))
+
+#define ATEN_COPY_FAMILIES(X)                                                                      \
+    X(cat, TORCH_VERSION(2, 11), TORCH_VERSION(2, 11))                                             \
+    X(roll, TORCH_VERSION(2, 11), TORCH_VERSION(2, 11))
 
 #define ATEN_FUNCTIONS(prefix, oldest, newest)                                                     \
     AtenRecogniser prefix##_recognise;                                                             \
@@ -30,11 +46,18 @@ typedef Decline AtenDecoder(const AtenTraits *traits, const Launch *launch, cons
 ATEN_FAMILIES(ATEN_FUNCTIONS)
 #undef ATEN_FUNCTIONS
 
+#define ATEN_COPY_FUNCTIONS(prefix, oldest, newest)                                                \
+    AtenRecogniser prefix##_recognise;                                                             \
+    AtenSplitter prefix##_split;
+ATEN_COPY_FAMILIES(ATEN_COPY_FUNCTIONS)
+#undef ATEN_COPY_FUNCTIONS
+
 typedef struct {
     const char *name;
     int oldest, newest;
     AtenRecogniser *recognise;
-    AtenDecoder *decode;
+    AtenDecoder *decode; /* one of these two */
+    AtenSplitter *split;
 } AtenFamily;
 
 typedef struct {
@@ -44,6 +67,14 @@ typedef struct {
 
 extern const AtenFamily aten_families[];
 extern const int aten_family_count;
+
+#define ATEN_ARGUMENT(launch, index, Type) (*(Type const *)(launch)->arguments[index])
+
+/* What follows the first `marker` in a mangled name, or NULL. */
+const char *aten_name_after(const char *name, const char *marker);
+
+/* A recogniser's answer, from the parameters' sizes. The list ends with 0. */
+Decline aten_check_parameters(const KernelSignature *signature, const size_t *bytes);
 
 /* For a kernel of PyTorch `version`. */
 Decline aten_match(const KernelSignature *signature, int version, AtenKernel *kernel);

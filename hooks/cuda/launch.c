@@ -26,8 +26,6 @@ static bool run_vendor(const void *context, const ElementRange *part) {
 }
 
 static Decline decode(const KnownKernel *kernel, const Launch *launch, Op *op, CudaCall *call) {
-    if (launch->has_attributes)
-        return DECLINE_LAUNCH_ATTRIBUTES;
     /* Most launches end at the decoder's size check, for which any recent device will do. */
     const CudaContext *recent = cuda_context_recent();
     if (!recent)
@@ -42,6 +40,38 @@ static Decline decode(const KnownKernel *kernel, const Launch *launch, Op *op, C
     return DECLINE_NONE;
 }
 
+static Decline split(const KnownKernel *kernel, const Launch *launch, Pieces *pieces,
+                     CudaQueue *queue) {
+    Decline decline = kernel->aten.family->split(&kernel->aten.traits, launch, pieces);
+    if (decline)
+        return decline;
+    *queue = (CudaQueue){cuda_context_current(), launch->stream};
+    if (!queue->context)
+        return DECLINE_NO_CONTEXT;
+    return pieces_are_worth_launches(pieces, queue->context->device) ? DECLINE_NONE
+                                                                     : DECLINE_TOO_SMALL;
+}
+
+/* Every piece has a plan, or none is copied. Should a launch fail after that, the vendor's kernel
+ * writes the same bytes again. */
+static bool copy_pieces(const Pieces *pieces, CudaCall *call) {
+    const Device *device = call->queue.context->device;
+    Op op;
+    for (int i = 0; i < pieces->count; i++) {
+        pieces_make_copy(pieces, i, device, &op, &call->map);
+        if (!dispatch_has_plan(&op)) {
+            dispatch_call(&op, &cuda_backend, call); /* to count the reason */
+            return false;
+        }
+    }
+    bool copied = true;
+    for (int i = 0; i < pieces->count; i++) {
+        pieces_make_copy(pieces, i, device, &op, &call->map);
+        copied &= dispatch_call(&op, &cuda_backend, call);
+    }
+    return copied;
+}
+
 bool launch_intercept(const Launch *launch) {
     KnownKernel *kernel = kernel_cache_find(launch);
     if (!kernel)
@@ -51,12 +81,19 @@ bool launch_intercept(const Launch *launch) {
     if (dispatch_policy().mode == MODE_OFF)
         return false;
     Decline decline = kernel->decline;
-    if (!decline) {
-        Op op;
-        CudaCall call;
+    if (!decline && launch->has_attributes)
+        decline = DECLINE_LAUNCH_ATTRIBUTES;
+    Op op;
+    CudaCall call;
+    Decoded decoded = {kernel, launch, &op};
+    call.vendor = (VendorCall){run_vendor, &decoded};
+    if (!decline && kernel->aten.family->split) {
+        Pieces pieces;
+        decline = split(kernel, launch, &pieces, &call.queue);
+        if (!decline)
+            return copy_pieces(&pieces, &call);
+    } else if (!decline) {
         decline = decode(kernel, launch, &op, &call);
-        Decoded decoded = {kernel, launch, &op};
-        call.vendor = (VendorCall){run_vendor, &decoded};
         if (!decline)
             return dispatch_call(&op, &cuda_backend, &call);
     }

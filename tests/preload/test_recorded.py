@@ -6,10 +6,13 @@ import json
 import pytest
 from replay import HERE, RELEASES, load
 
-EVERY_RULE = "permute"
+EVERY_RULE = "permute,reduce"
 
 # The minor versions in which a family is decoded, where that is not all of them.
-DECODED_IN = {f: [] for f in ["sum", "cat", "roll", "layer_norm", "norm_parameters", "log_softmax"]}
+DECODED_IN = {f: [11] for f in ["cat", "roll", "layer_norm", "norm_parameters", "log_softmax"]}
+
+# Decoded, and then declined by every rule.
+LEFT_TO_PYTORCH = ("sum rows",)
 
 
 @pytest.mark.parametrize("release", RELEASES)
@@ -26,7 +29,9 @@ def test_recorded_launches_compute_what_pytorch_meant(run_job, release):
     minor = int(release.split(".")[1])
     expected = {
         name: "substituted"
-        if case["family"] and minor in DECODED_IN.get(case["family"], [minor])
+        if case["family"]
+        and minor in DECODED_IN.get(case["family"], [minor])
+        and not name.startswith(LEFT_TO_PYTORCH)
         else "forwarded"
         for name, case in load(release)["cases"].items()
     }

@@ -45,7 +45,10 @@ def outcome(torch, arena, case):
         return "forwarded"
     for expected in case["expected"]:
         values = np.array(expected.pop("values"))
-        error = abs(read_result(arena, **expected).flatten() - values).max()
+        result = read_result(arena, **expected).flatten()
+        if result.dtype == np.float16:  # a reference made in float may lie past its range
+            result, values = (array.clip(-65504, 65504) for array in (result, values))
+        error = abs(result - values).max()
         if not error <= case["tolerance"] * abs(values).max():
             return f"wrong by {error}"
     return "substituted"

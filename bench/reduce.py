@@ -1,0 +1,150 @@
+"""Sums, norms, cat and roll: stock, Shunt, Shunt without TMA, and a device copy of as many bytes."""
+
+import math
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from statistics import geometric_mean
+from typing import Any
+
+import torch
+from arms import Worker, serve
+from timing import copy_us, device_us, sets_for
+
+Tensor = torch.Tensor
+F32, BF16 = torch.float32, torch.bfloat16
+TYPE_NAMES = {F32: "f32", BF16: "bf16"}
+EXTENTS = [256, 1024, 4096, 16384, 65536]
+LARGE_BYTES = 32_000_000
+aten = torch.ops.aten
+
+
+@dataclass
+class Case:
+    name: str
+    dtype: torch.dtype
+    shape: tuple[int, ...]
+    prepare: Callable[[Tensor], Callable[[], object]]  # from random numbers to the timed call
+    passes: int = 1  # over that many bytes, read or written
+
+    @property
+    def bytes_moved(self) -> int:
+        return self.passes * math.prod(self.shape) * self.dtype.itemsize
+
+    def __str__(self) -> str:
+        return f"{self.name} {'x'.join(map(str, self.shape))} {TYPE_NAMES[self.dtype]}"
+
+
+def sums() -> Iterator[Case]:
+    for dtype in TYPE_NAMES:
+        for shape in [*product(EXTENTS, EXTENTS), (16384, 768), (401408, 96), (4099, 4097)]:
+            yield Case("sum(0)", dtype, shape, lambda x: partial(x.sum, 0))
+        for h in (12, 32, 48, 64, 72, 100, 1024, 8192):
+            rows = 512 if h < 1024 else 64
+            slabs = -(-(64 << 20) // (rows * h * dtype.itemsize))
+            yield Case(
+                "permute(2,0,1).sum(-1)",
+                dtype,
+                (slabs, rows, h),
+                lambda x: partial(x.permute(2, 0, 1).sum, -1),
+            )
+
+
+def norm_forward(x: Tensor) -> Callable[[], Any]:
+    return partial(torch.native_layer_norm, x, x.shape[-1:], x[0].clone(), x[1].clone(), 1e-5)
+
+
+def norm_backward(wanted: list[bool], x: Tensor) -> Callable[[], object]:
+    gradient, mean, rstd = norm_forward(x)()
+    arguments = gradient, x, x.shape[-1:], mean, rstd, x[0].clone(), x[1].clone(), wanted
+    return partial(aten.native_layer_norm_backward, *arguments)
+
+
+def softmax_backward(x: Tensor) -> Callable[[], object]:
+    return partial(aten._log_softmax_backward_data, x, x.log_softmax(-1), -1, x.dtype)
+
+
+def cat_halves(x: Tensor, dense: bool) -> Callable[[], object]:
+    first, second = x.chunk(2, -1)
+    return partial(torch.cat, [second.contiguous(), first.contiguous() if dense else first], -1)
+
+
+def others() -> Iterator[Case]:
+    for dtype in TYPE_NAMES:
+        yield Case("sum((0,2))", dtype, (128, 768, 196), lambda x: partial(x.sum, (0, 2)))
+        yield Case("sum((0,2))", dtype, (128, 768, 49), lambda x: partial(x.sum, (0, 2)))
+        yield Case("sum(1)", dtype, (262144, 8, 12), lambda x: partial(x.sum, 1))
+        yield Case("sum(0)", dtype, (4, 8388608), lambda x: partial(x.sum, 0))
+        for shape in (401408, 96), (25088, 384), (16384, 768), (4096, 4096), (1024, 768):
+            yield Case("layer norm", dtype, shape, norm_forward, 2)
+            yield Case("its dx", dtype, shape, partial(norm_backward, [True, False, False]), 3)
+            yield Case("its dw, db", dtype, shape, partial(norm_backward, [False, True, True]), 2)
+        for shape in (2048, 30522), (1024, 50257), (512, 128256), (32, 50257):
+            yield Case("log_softmax", dtype, shape, lambda x: partial(x.log_softmax, -1), 2)
+            yield Case("its dx", dtype, shape, softmax_backward, 3)
+        for rows in 16384, 65536, 524288:
+            yield Case("cat, strided", dtype, (rows, 64), partial(cat_halves, dense=False), 2)
+        for rows in 16384, 65536:
+            yield Case("cat, dense", dtype, (rows, 1024), partial(cat_halves, dense=True), 2)
+        for images in 8, 128:
+            yield Case("roll", dtype, (images, 56, 56, 96), lambda x: partial(x.roll, 3, 2), 2)
+
+
+GROUPS = {"sums": list(sums()), "others": list(others())}
+
+
+def measure(group: str, index: int, with_copy: bool) -> dict[str, float]:
+    case = GROUPS[group][index]
+    sets = sets_for(case.bytes_moved) if case.bytes_moved < 1 << 30 else 1
+    inputs = [torch.randn(case.shape, dtype=case.dtype, device="cuda") for _ in range(sets)]
+    us = device_us([case.prepare(x) for x in inputs])
+    del inputs
+    limit = copy_us(case.bytes_moved) if with_copy else 0
+    if case.bytes_moved >= 1 << 30:
+        torch.cuda.empty_cache()
+    return {"us": us, "copy_us": limit}
+
+
+def compare(group: str, workers: dict[str, Worker]) -> list[dict[str, float]]:
+    """Prints a table, and gives each case's bytes and times."""
+    print(f"{group:44}{'MB':>9}{'copy us':>9}" + "".join(f"{arm + ' us':>15}" for arm in workers))
+    rows = []
+    for index, case in enumerate(GROUPS[group]):
+        answers = {
+            arm: worker.ask(group=group, index=index, with_copy=arm == "stock")
+            for arm, worker in workers.items()
+        }
+        limit = answers["stock"]["copy_us"]
+        times = {arm: answer["us"] for arm, answer in answers.items()}
+        cells = "".join(f"{us:10.1f}{limit / us:5.0%}" for us in times.values())
+        print(f"{case!s:44}{case.bytes_moved / 1e6:9.2f}{limit:9.1f}{cells}", flush=True)
+        rows.append(times | {"copy": limit, "bytes": case.bytes_moved})
+    return rows
+
+
+def main() -> None:
+    workers = {
+        "stock": Worker(__file__, "stock"),
+        "Shunt": Worker(__file__, "on"),
+        "no TMA": Worker(__file__, "on", SHUNT_DISABLE="reduce.tma"),
+    }
+    print(f"Device time, and speed as a share of the copy's: {torch.cuda.get_device_name()}")
+    rows = compare("sums", workers)
+    large = [row for row in rows if row["bytes"] >= LARGE_BYTES]
+    rows += compare("others", {arm: workers[arm] for arm in ("stock", "Shunt")})
+    for arm, worker in workers.items():
+        shares = [row["copy"] / row[arm] for row in large]
+        verdict = "met" if geometric_mean(shares) >= 0.85 and min(shares) >= 0.6 else "missed"
+        print(
+            f"{arm}, {len(large)} sums of 32 MB or more: {geometric_mean(shares):.1%} of copy speed"
+            f" in the geometric mean, {min(shares):.1%} at worst (85% and 60%: {verdict})"
+        )
+        worker.close()
+    speedups = [row["stock"] / row["Shunt"] for row in rows]
+    print(f"all {len(rows)} cases: {min(speedups):.2f}x to {max(speedups):.2f}x stock's speed")
+
+
+if __name__ == "__main__":
+    serve(measure) if sys.argv[1:] == ["--serve"] else main()

@@ -1,0 +1,54 @@
+/* cunn_SoftMaxForward and cunn_SoftMaxBackward with the log epilogue, from PyTorch's SoftMax.cu: a
+ * block for each row that is too wide for the variants which keep it on chip. */
+#include "hooks/aten/family.h"
+#include "hooks/aten/types.h"
+
+#include <string.h>
+
+/* <vector, input, accumulator, output>, as mangled. A substitution's number depends on the name. */
+static const struct {
+    const char *arguments;
+    DType type;
+} variants[] = {
+    {"Li4Efff", DTYPE_F32},
+    {"Li8EN3c104HalfEfS4_", DTYPE_F16},
+    {"Li8EN3c108BFloat16EfS4_", DTYPE_BF16},
+};
+
+Decline log_softmax_recognise(const KernelSignature *signature, AtenTraits *any) {
+    static const size_t forward_parameters[] = {8, 8, 4, 0};
+    static const size_t backward_parameters[] = {8, 8, 8, 8, 0};
+    const char *forward = aten_name_after(signature->name, "19cunn_SoftMaxForwardI");
+    const char *backward = aten_name_after(signature->name, "20cunn_SoftMaxBackwardI");
+    const char *epilogue =
+        forward ? "NS1_25LogSoftMaxForwardEpilogueE" : "NS1_26LogSoftMaxBackwardEpilogueE";
+    const char *rest = forward ? forward : backward;
+    for (int i = 0; rest && i < COUNT_OF(variants); i++) {
+        size_t length = strlen(variants[i].arguments);
+        if (strncmp(rest, variants[i].arguments, length) != 0 ||
+            strstr(rest, epilogue) != rest + length)
+            continue;
+        any->norm = (NormTraits){NORM_LOG_SOFTMAX, variants[i].type, !forward};
+        return aten_check_parameters(signature, forward ? forward_parameters : backward_parameters);
+    }
+    return DECLINE_NO_RULE;
+}
+
+/* (output, input, int classes), or (input's gradient, output, output's gradient, int64 classes) */
+Decline log_softmax_decode(const AtenTraits *any, const Launch *launch, const Device *device,
+                           Op *op, CudaCall *call) {
+    const NormTraits *traits = &any->norm;
+    int64_t columns =
+        traits->backward ? ATEN_ARGUMENT(launch, 3, int64_t) : ATEN_ARGUMENT(launch, 2, int32_t);
+    if (columns < 1 || columns > INT32_MAX || launch->grid.x < 1 || launch->grid.y != 1 ||
+        launch->block.y != 1)
+        return DECLINE_UNKNOWN_LAYOUT;
+    call->norm = (NormArguments){
+        .result = ATEN_ARGUMENT(launch, 0, char *),
+        .input = ATEN_ARGUMENT(launch, 1, char *),
+        .gradient = traits->backward ? ATEN_ARGUMENT(launch, 2, char *) : NULL,
+    };
+    op_init(op, OP_NORM, device);
+    norm_set(&op->norm, traits->function, traits->type, launch->grid.x, columns, &call->norm);
+    return DECLINE_NONE;
+}

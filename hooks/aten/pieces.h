@@ -1,0 +1,31 @@
+/* A launch that is several strided copies into one output, such as a concatenation or a roll. */
+#pragma once
+
+#include "rules/op.h"
+
+enum {
+    MAX_PIECES = 16,
+    PIECE_MAX_RANK = 4
+};
+
+/* The arrays of two are ordered as a MapOp's operands: the output, then the input. */
+typedef struct {
+    char *base[2];
+    int64_t size[PIECE_MAX_RANK];
+    int64_t stride[2][PIECE_MAX_RANK]; /* in elements */
+} Piece;
+
+/* No piece is empty, and no input overlaps the output. */
+typedef struct {
+    int element_bytes;
+    int rank;
+    int count;
+    bool vendor_is_vectorised; /* so there is less to gain */
+    Piece piece[MAX_PIECES];
+} Pieces;
+
+/* Each piece takes a launch, so on average they must be large. */
+bool pieces_are_worth_launches(const Pieces *pieces, const Device *device);
+
+void pieces_make_copy(const Pieces *pieces, int index, const Device *device, Op *op,
+                      PermuteArguments *arguments);

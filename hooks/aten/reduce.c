@@ -1,0 +1,153 @@
+/* reduce_kernel<threads, vector, ReduceOp<...>>(ReduceOp): PyTorch's sum and mean, from Reduce.cuh.
+ * A tensor past 32-bit indexing arrives as several launches that hand their sums on in float. Each
+ * keeps its meaning here, so some can be substituted and others forwarded. */
+#include "hooks/aten/family.h"
+#include "hooks/aten/types.h"
+#include "rules/arithmetic.h"
+
+#include <string.h>
+
+typedef struct {
+    int32_t accumulator_bytes, inputs, outputs; /* inputs for each output */
+    int32_t step_input, step_output, blocks_per_output;
+    int32_t input_multiplier[3], output_multiplier[2];
+    int32_t block_width, block_height, threads;
+    bool vectorise_input;
+    int32_t output_vector;
+} Config;
+
+typedef struct {
+    float factor; /* of a mean; a sum's functor is empty */
+    float identity;
+    Config config;
+    AtenSizes reduced;
+    uint32_t reduced_stride[ATEN_MAX_DIMS]; /* all strides are in bytes */
+    AtenSizes kept;
+    struct {
+        uint32_t result, source;
+    } kept_stride[ATEN_MAX_DIMS];
+    const char *source;
+    char *result[2];
+    float *carry; /* between launches, where the result's type is too narrow; else NULL */
+    void *block_sums, *semaphores;
+    int64_t base_index;
+    uint8_t accumulates, is_final;
+    int32_t result_count;
+} Reduction;
+
+_Static_assert(offsetof(Reduction, reduced) == 72 && offsetof(Reduction, kept) == 476, "");
+_Static_assert(offsetof(Reduction, source) == 984 && offsetof(Reduction, carry) == 1008, "");
+_Static_assert(offsetof(Reduction, accumulates) == 1040 && sizeof(Reduction) == 1048, "");
+
+/* As mangled, where S4_ is the source's type. All of these accumulate in float. */
+static const struct {
+    const char *functor;
+    ReduceFunction function;
+    bool float_result;
+} functors[] = {
+    {"11sum_functorIfffE", REDUCE_SUM, true},      {"11sum_functorIS4_ffE", REDUCE_SUM, true},
+    {"11sum_functorIS4_fS4_E", REDUCE_SUM, false}, {"NS0_7MeanOpsIffffE", REDUCE_MEAN, true},
+    {"NS0_7MeanOpsIS4_fffE", REDUCE_MEAN, true},   {"NS0_7MeanOpsIS4_ffS4_E", REDUCE_MEAN, false},
+};
+
+Decline sum_recognise(const KernelSignature *signature, AtenTraits *traits) {
+    static const size_t parameters[] = {sizeof(Reduction), 0};
+    const char *rest = aten_name_after(signature->name, "_ZN2at6native13reduce_kernelILi");
+    DType type;
+    if (!rest || !(rest = aten_name_after(rest, "ENS0_8ReduceOpI")) ||
+        !aten_type_from_name(rest, &type) || !dtype_is_arithmetic(type))
+        return DECLINE_NO_RULE;
+    for (int i = 0; i < COUNT_OF(functors); i++) {
+        if (!strstr(rest, functors[i].functor))
+            continue;
+        traits->sum =
+            (SumTraits){functors[i].function, type, functors[i].float_result ? DTYPE_F32 : type};
+        return aten_check_parameters(signature, parameters);
+    }
+    return DECLINE_NO_RULE;
+}
+
+static bool is_consistent(const Reduction *reduction, const Launch *launch) {
+    const Config *config = &reduction->config;
+    uint32_t identity;
+    memcpy(&identity, &reduction->identity, sizeof identity);
+    return identity == 0 && config->accumulator_bytes == sizeof(float) &&
+           reduction->result_count == 1 && reduction->accumulates <= 1 &&
+           reduction->is_final <= 1 && config->output_vector > 0 && config->step_output > 0 &&
+           launch->grid.x ==
+               ceil_div(config->outputs / config->output_vector, config->step_output) &&
+           launch->grid.y == (uint32_t)config->blocks_per_output &&
+           launch->block.x == (uint32_t)config->block_width &&
+           launch->block.y == (uint32_t)config->block_height &&
+           aten_sizes_are_consistent(&reduction->reduced, config->inputs) &&
+           aten_sizes_are_consistent(&reduction->kept, config->outputs) &&
+           reduction->reduced.dims + reduction->kept.dims <= LAYOUT_MAX_RANK;
+}
+
+/* Axes of size 1 say nothing, and their strides may be anything. */
+static bool add_axis(const SumTraits *traits, uint32_t size, uint32_t source_bytes,
+                     uint32_t result_bytes, ReduceOp *reduce) {
+    if (size == 1)
+        return true;
+    uint32_t source_element = (uint32_t)dtype_bytes[traits->source_type];
+    uint32_t result_element = (uint32_t)dtype_bytes[traits->result_type];
+    reduce->axis[reduce->rank++] =
+        (ReduceAxis){size, source_bytes / source_element, result_bytes / result_element};
+    return source_bytes % source_element == 0 && result_bytes % result_element == 0 &&
+           (int64_t)(size - 1) * MAX(source_bytes, result_bytes) <= INT32_MAX;
+}
+
+static bool read_axes(const SumTraits *traits, const Reduction *reduction, ReduceOp *reduce) {
+    bool known = true;
+    for (int dim = reduction->reduced.dims - 1; dim >= 0; dim--)
+        known &= add_axis(traits, reduction->reduced.size[dim].divisor,
+                          reduction->reduced_stride[dim], 0, reduce);
+    for (int dim = reduction->kept.dims - 1; dim >= 0; dim--) {
+        uint32_t size = reduction->kept.size[dim].divisor;
+        uint32_t result_bytes = reduction->kept_stride[dim].result;
+        known &= (result_bytes || size == 1) &&
+                 add_axis(traits, size, reduction->kept_stride[dim].source, result_bytes, reduce);
+    }
+    return known;
+}
+
+/* PyTorch carries a vector of sums side by side, and so not as the result if that has gaps. */
+static bool carries_as_result(const SumTraits *traits, const Reduction *reduction) {
+    if (!reduction->carry)
+        return traits->result_type == DTYPE_F32;
+    return reduction->config.output_vector == 1 ||
+           reduction->kept_stride[0].result == (uint32_t)dtype_bytes[traits->result_type];
+}
+
+Decline sum_decode(const AtenTraits *any, const Launch *launch, const Device *device, Op *op,
+                   CudaCall *call) {
+    const SumTraits *traits = &any->sum;
+    const Reduction *reduction = launch->arguments[0];
+    int64_t elements = (int64_t)reduction->config.inputs * reduction->config.outputs;
+    if (elements < device->min_bytes / (int64_t)(2 * sizeof(float)))
+        return DECLINE_TOO_SMALL;
+    bool is_final = reduction->is_final;
+    if (!is_consistent(reduction, launch) ||
+        ((reduction->accumulates || !is_final) && !carries_as_result(traits, reduction)))
+        return DECLINE_UNKNOWN_LAYOUT;
+    if (reduction->config.inputs == 1)
+        return DECLINE_NO_RULE;
+
+    op_init(op, OP_REDUCE, device);
+    ReduceOp *reduce = &op->reduce;
+    if (!read_axes(traits, reduction, reduce))
+        return DECLINE_UNKNOWN_LAYOUT;
+    reduce->function = is_final ? traits->function : REDUCE_SUM;
+    reduce->source_type = traits->source_type;
+    reduce->result_type = is_final ? traits->result_type : DTYPE_F32;
+    reduce->accumulates = reduction->accumulates;
+    float *carry = reduction->carry ? reduction->carry : (float *)reduction->result[0];
+    call->reduce = (ReduceArguments){
+        .source = reduction->source,
+        .result = is_final ? reduction->result[0] : (char *)carry,
+        .addend = reduce->accumulates ? carry : NULL,
+        .factor = reduce->function == REDUCE_MEAN ? reduction->factor : 1,
+    };
+    reduce_set_addresses(reduce, &call->reduce);
+    return DECLINE_NONE;
+}

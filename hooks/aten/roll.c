@@ -1,0 +1,42 @@
+/* roll_cuda_kernel(in, out, N, dim, start, size, stride, dims), from PyTorch's
+ * TensorTransformations.cu: a dense tensor, rotated along one axis so that `start` comes first. */
+#include "hooks/aten/family.h"
+#include "hooks/aten/types.h"
+#include "rules/arithmetic.h"
+
+Decline roll_recognise(const KernelSignature *signature, AtenTraits *traits) {
+    static const size_t parameters[] = {8, 8, 8, 8, 8, 8, 8, 8, 0};
+    const char *rest = aten_name_after(signature->name, "_ZN2at6native16roll_cuda_kernelI");
+    DType type;
+    if (!rest || !aten_type_from_name(rest, &type))
+        return DECLINE_NO_RULE;
+    traits->copy.element_bytes = dtype_bytes[type];
+    return aten_check_parameters(signature, parameters);
+}
+
+Decline roll_split(const AtenTraits *traits, const Launch *launch, Pieces *pieces) {
+    char *input = ATEN_ARGUMENT(launch, 0, char *);
+    char *output = ATEN_ARGUMENT(launch, 1, char *);
+    int64_t elements = ATEN_ARGUMENT(launch, 2, int64_t);
+    int64_t start = ATEN_ARGUMENT(launch, 4, int64_t);
+    int64_t size = ATEN_ARGUMENT(launch, 5, int64_t);
+    int64_t stride = ATEN_ARGUMENT(launch, 6, int64_t);
+    int64_t period;
+    if (elements < 1 || start < 0 || start >= size || stride < 1 || launch->block.x < 1 ||
+        launch->grid.x != ceil_div(elements, launch->block.x) ||
+        __builtin_mul_overflow(size, stride, &period) || elements % period)
+        return DECLINE_UNKNOWN_LAYOUT;
+
+    int bytes = traits->copy.element_bytes;
+    int64_t wrapped = start * stride;
+    int64_t rows = elements / period;
+    pieces->element_bytes = bytes;
+    pieces->rank = 2;
+    pieces->count = wrapped ? 2 : 1;
+    pieces->vendor_is_vectorised = false;
+    pieces->piece[0] = (Piece){
+        {output, input + wrapped * bytes}, {rows, period - wrapped}, {{period, 1}, {period, 1}}};
+    pieces->piece[1] = (Piece){
+        {output + (period - wrapped) * bytes, input}, {rows, wrapped}, {{period, 1}, {period, 1}}};
+    return DECLINE_NONE;
+}

@@ -1,0 +1,22 @@
+/* What the families with few variants learn from a kernel's name. */
+#pragma once
+
+#include "rules/op.h"
+
+typedef struct {
+    ReduceFunction function;
+    DType source_type, result_type;
+} SumTraits;
+
+typedef struct {
+    NormFunction function;
+    DType type;
+    bool backward;
+} NormTraits;
+
+typedef struct {
+    int element_bytes;
+    int rank;
+    bool strided;    /* each input has strides of its own */
+    bool vectorised; /* the output is described in 16-byte vectors */
+} CopyTraits;
