@@ -1,8 +1,9 @@
 # The targets in SETUP_GOALS first install what is missing, and say what that is: system packages
 # through apt, and the rest under build/. Other targets install nothing.
 SETUP_GOALS := setup test test-unit test-preload lint format demo fuzz wheel
-APT_PACKAGES := gcc g++ libc6-dev binutils git python3 python3-venv libjson-c-dev uthash-dev \
-	libffi-dev libelf-dev zlib1g-dev libzstd-dev libcmocka-dev strace clang clang-format \
+BUILD_PACKAGES := gcc libc6-dev binutils libjson-c-dev uthash-dev libffi-dev libelf-dev zlib1g-dev \
+	libzstd-dev
+APT_PACKAGES := $(BUILD_PACKAGES) g++ python3 python3-venv libcmocka-dev strace clang clang-format \
 	clang-tidy libclang-rt-dev
 PYTHON_PACKAGES := pytest==8.4.2 numpy ruff==0.14.0 mypy==1.18.2
 CUDA_PACKAGES := nvidia-cuda-nvcc==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-nvvm==13.0.88 \
@@ -38,6 +39,10 @@ $(WHEEL_NVCC): | $(VENV)/bin/pip
 	@echo "set-up: there is no nvcc; installing into $(BUILD)/cuda: $(CUDA_PACKAGES)"
 	@$(PIP_INSTALL) --upgrade --target $(BUILD)/cuda $(CUDA_PACKAGES)
 
-.PHONY: setup
+.PHONY: setup check-packages
 setup:
 	@echo "set-up: done, with $(NVCC)"
+
+# For pip, which hides what a build prints and so must not ask for a password.
+check-packages:
+	@tools/install-packages --check $(BUILD_PACKAGES)

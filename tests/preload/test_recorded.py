@@ -19,10 +19,10 @@ LEFT_TO_PYTORCH = ("sum rows",)
 def test_recorded_launches_compute_what_pytorch_meant(run_job, release):
     job = run_job(
         f"""
-        import sys
+        import json, sys
         sys.path.append({str(HERE)!r})
         from replay import replay
-        replay({release!r}, Torch)
+        print(json.dumps(replay({release!r})))
         """,
         SHUNT_ENABLE=EVERY_RULE,
     )

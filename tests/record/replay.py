@@ -2,6 +2,8 @@
 
 import json
 import lzma
+import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -54,8 +56,15 @@ def outcome(torch, arena, case):
     return "substituted"
 
 
-def replay(release, torch_class):
-    """Prints what became of each case, as JSON."""
+def replay(release):
+    """What became of each case."""
+    from fake_torch import Torch
+
     recording = load(release)
-    torch, arena = torch_class(recording["version"], recording["cuda"]), map_arena()
-    print(json.dumps({n: outcome(torch, arena, case) for n, case in recording["cases"].items()}))
+    torch, arena = Torch(recording["version"], recording["cuda"]), map_arena()
+    return {name: outcome(torch, arena, case) for name, case in recording["cases"].items()}
+
+
+if __name__ == "__main__":
+    for result, count in Counter(replay(sys.argv[1]).values()).items():
+        print(f"{count} calls {result}" + ", and right" * (result == "substituted"))

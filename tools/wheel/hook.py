@@ -1,0 +1,46 @@
+"""Builds what goes into the wheel: the files of `make install`, with kernels from CUDA 12.8."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+sys.path.append(str(Path(__file__).parent))
+import fatbins
+
+BUILD = Path("build/wheel")
+# Debian's packages of what is linked in statically. Their licences ask to travel with it.
+LINKED = ["libjson-c-dev", "uthash-dev", "libffi-dev", "libelf-dev", "zlib1g-dev", "libzstd-dev"]
+
+
+def make(*arguments: str) -> None:
+    include = fatbins.installed("nvidia-cuda-runtime", "cu13/include")
+    variables = [f"BUILD={BUILD}", f"CUDA_INCLUDE={include}", "NVCC=/bin/false", "CFLAGS=-O2"]
+    subprocess.run(["make", f"-j{os.cpu_count()}", *variables, *arguments], check=True)
+
+
+def compile_kernels(source: Path) -> None:
+    image = fatbins.build(source.resolve(), os.environ.get("ARCHS", "80 90 100").split())
+    (BUILD / source).with_suffix(".fatbin").write_bytes(image)
+
+
+class Hook(BuildHookInterface):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        make("check-packages")
+        (BUILD / "kernels").mkdir(parents=True, exist_ok=True)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(compile_kernels, Path("kernels").glob("*.cu")))
+        prefix = BUILD / "prefix"
+        make("install", f"PREFIX={prefix}", "DESTDIR=")
+        build_data["tag"] = "py3-none-manylinux_2_28_x86_64"
+        build_data["pure_python"] = False
+        build_data["shared_scripts"] = {f"{prefix}/bin/shunt": "shunt"}
+        build_data["shared_data"] = {f"{prefix}/{folder}": folder for folder in ("lib", "share")}
+        notices = {name: Path("/usr/share/doc", name, "copyright") for name in LINKED}
+        build_data["extra_metadata"] = {
+            str(path): name for name, path in notices.items() if path.exists()
+        }
