@@ -14,10 +14,13 @@ sys.path.append(str(ROOT / "bench"))
 from arms import environment  # noqa: E402
 
 
-def substituted(directory):
+def report(directory):
     command = [ROOT / "build" / "shunt", "report", "--json", directory]
-    report = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
-    return {row["rule"]: row["substituted"] for row in report["rules"]}
+    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+
+
+def substituted(directory):
+    return {row["rule"]: row["substituted"] for row in report(directory)["rules"]}
 
 
 class Script:
@@ -38,6 +41,9 @@ class Script:
         output = self.process.communicate(timeout=900)[0]
         assert self.process.returncode == 0, output[-4000:]
         return output
+
+    def report(self):
+        return report(self.directory)
 
     def substituted(self):
         return substituted(self.directory)
