@@ -1,8 +1,9 @@
 #include "hooks/lookup.h"
 
-#include <dlfcn.h>
-
+#include "hooks/thunk.h"
 #include "shim/symbols.h"
+
+#include <dlfcn.h>
 
 typedef struct {
     const char *prefix;
@@ -40,30 +41,12 @@ static void *lookup_and_wrap(void *handle, const char *name) {
 }
 
 /* What RTLD_DEFAULT and RTLD_NEXT find depends on who asks, so those are never Shunt's to answer.
- */
-BEFORE_SANITIZERS __attribute__((used)) static Dlsym lookup_choose(void *handle, const char *name) {
-    if (handle == RTLD_DEFAULT || handle == RTLD_NEXT || !row_for(name))
+ * glibc tells who asks by the return address, which a thunk leaves in place. */
+BEFORE_SANITIZERS __attribute__((used)) static Dlsym lookup_choose(const ThunkFrame *frame) {
+    const void *handle = frame->argument[0];
+    if (handle == RTLD_DEFAULT || handle == RTLD_NEXT || !row_for(frame->argument[1]))
         return symbols_next_dlsym();
     return lookup_and_wrap;
 }
 
-/* glibc tells who asks by the return address, so the chosen function is entered by a jump. */
-__asm__(".pushsection .text\n"
-        ".globl dlsym\n"
-        ".type dlsym, @function\n"
-        "dlsym:\n"
-        "    .cfi_startproc\n"
-        "    endbr64\n"
-        "    sub $24, %rsp\n"
-        "    .cfi_adjust_cfa_offset 24\n"
-        "    mov %rdi, (%rsp)\n"
-        "    mov %rsi, 8(%rsp)\n"
-        "    call lookup_choose\n"
-        "    mov (%rsp), %rdi\n"
-        "    mov 8(%rsp), %rsi\n"
-        "    add $24, %rsp\n"
-        "    .cfi_adjust_cfa_offset -24\n"
-        "    jmp *%rax\n"
-        "    .cfi_endproc\n"
-        ".size dlsym, . - dlsym\n"
-        ".popsection\n");
+THUNK("dlsym", lookup_choose);
