@@ -32,13 +32,13 @@ typedef Decline AtenSplitter(const AtenTraits *traits, const Launch *launch, Pie
     X(strided_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                              \
     X(unrolled_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                             \
     X(sum, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                                              \
-    X(layer_norm, TORCH_VERSION(2, 11), TORCH_VERSION(2, 11))                                      \
-    X(norm_parameters, TORCH_VERSION(2, 11), TORCH_VERSION(2, 11))                                 \
-    X(log_softmax, TORCH_VERSION(2, 11), TORCH_VERSION(2, 11))
+    X(layer_norm, TORCH_VERSION(2, 6), TORCH_VERSION(2, 15))                                       \
+    X(norm_parameters, TORCH_VERSION(2, 9), TORCH_VERSION(2, 16))                                  \
+    X(log_softmax, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))
 
 #define ATEN_COPY_FAMILIES(X)                                                                      \
-    X(cat, TORCH_VERSION(2, 11), TORCH_VERSION(2, 11))                                             \
-    X(roll, TORCH_VERSION(2, 11), TORCH_VERSION(2, 11))
+    X(cat, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                                              \
+    X(roll, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))
 
 #define ATEN_FUNCTIONS(prefix, oldest, newest)                                                     \
     AtenRecogniser prefix##_recognise;                                                             \

@@ -11,13 +11,14 @@ enum {
     ROW_THREADS = 128
 };
 
-/* The template arguments start with the type and float, and end with a flag for an RMS norm. */
+/* The template arguments start with the type and float, and from PyTorch 2.9 end with a flag for
+ * an RMS norm. */
 static bool read_name(const char *arguments, NormTraits *traits) {
     if (!arguments || !aten_type_from_name(arguments, &traits->type) ||
         !dtype_is_arithmetic(traits->type))
         return false;
     traits->function = strstr(arguments, "Lb1EEEv") ? NORM_RMS : NORM_LAYER;
-    return traits->function == NORM_RMS || strstr(arguments, "Lb0EEEv");
+    return traits->function == NORM_RMS || strstr(arguments, "Lb0EEEv") || !strstr(arguments, "Lb");
 }
 
 Decline layer_norm_recognise(const KernelSignature *signature, AtenTraits *any) {
@@ -82,8 +83,12 @@ Decline layer_norm_decode(const AtenTraits *any, const Launch *launch, const Dev
 Decline norm_parameters_recognise(const KernelSignature *signature, AtenTraits *any) {
     static const size_t parameters[] = {8, 8, 8, 8, 8, 8, 8, 8, 0};
     const char *rest = aten_name_after(signature->name, "35GammaBetaBackwardCUDAKernelTemplateI");
-    if (!read_name(rest, &any->norm) || aten_name_after(rest, "ELb")[0] != '0')
+    const char *partial = read_name(rest, &any->norm) ? aten_name_after(rest, "ELb") : NULL;
+    if (!partial || partial[0] != '0')
         return DECLINE_NO_RULE;
+    /* PyTorch 2.16 names the results' type third, and it may be float for narrower inputs. */
+    if (strstr(rest, "EffLj"))
+        return DECLINE_TYPES;
     return aten_check_parameters(signature, parameters);
 }
 

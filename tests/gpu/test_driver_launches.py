@@ -2,7 +2,12 @@
 
 import pytest
 
-KERNELS = {"by_address": "by_address", "with_triton": "triton_count", "xla": "add", "runtime": "cos_"}
+KERNELS = {
+    "by_address": "by_address",
+    "with_triton": "triton_count",
+    "xla": "add",
+    "runtime": "cos_",
+}
 
 
 @pytest.fixture(scope="module")

@@ -35,7 +35,9 @@ def test_copies_and_arithmetic_give_the_same_bits(results):
 def test_reductions_and_matmuls_are_as_accurate(results):
     """Stock can be lucky on a few elements, so two units in the last place always pass."""
     stock, shunt, substituted = results("rounding")
-    changed = {name: (stock[name][1], shunt[name][1]) for name in stock if stock[name] != shunt[name]}
+    changed = {
+        name: (stock[name][1], shunt[name][1]) for name in stock if stock[name] != shunt[name]
+    }
     print(f"{len(changed)} results differ in their bits")
     worse = {n: (a, b) for n, (a, b) in changed.items() if a is None or not b <= max(1.5 * a, 2)}
     assert worse == {}

@@ -9,10 +9,19 @@ from replay import HERE, RELEASES, load
 EVERY_RULE = "permute,reduce"
 
 # The minor versions in which a family is decoded, where that is not all of them.
-DECODED_IN = {f: [11] for f in ["cat", "roll", "layer_norm", "norm_parameters", "log_softmax"]}
+DECODED_IN = {"layer_norm": range(6, 16), "norm_parameters": range(9, 17)}
 
 # Decoded, and then declined by every rule.
 LEFT_TO_PYTORCH = ("sum rows",)
+
+
+def is_substituted(name, case, minor):
+    if not case["family"] or name.startswith(LEFT_TO_PYTORCH):
+        return False
+    # Until 2.8, dense cats of 4-byte elements had a kernel that is not decoded.
+    if any("CatArrayBatchedCopy_aligned16" in launch["name"] for launch in case["launches"]):
+        return False
+    return minor in DECODED_IN.get(case["family"], [minor])
 
 
 @pytest.mark.parametrize("release", RELEASES)
@@ -28,11 +37,7 @@ def test_recorded_launches_compute_what_pytorch_meant(run_job, release):
     )
     minor = int(release.split(".")[1])
     expected = {
-        name: "substituted"
-        if case["family"]
-        and minor in DECODED_IN.get(case["family"], [minor])
-        and not name.startswith(LEFT_TO_PYTORCH)
-        else "forwarded"
+        name: "substituted" if is_substituted(name, case, minor) else "forwarded"
         for name, case in load(release)["cases"].items()
     }
     assert json.loads(job.stdout) == expected

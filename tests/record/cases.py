@@ -41,6 +41,31 @@ def norm_gradients(t, dtype, wanted):
     return [result for result, is_wanted in zip(results, wanted, strict=True) if is_wanted]
 
 
+def rms_norm(t, dtype, wanted=None):
+    """The fused kernels exist only on the GPU."""
+    x, weight, gradient = (t(*s, dtype=dtype) for s in [(70, 128), (128,), (70, 128)])
+    rstd = t(70, 1)
+    if x.is_cuda and wanted:
+        results = aten._fused_rms_norm_backward(gradient, x, [128], rstd, weight, wanted)
+        return results[wanted.index(True)]
+    if x.is_cuda:
+        return aten._fused_rms_norm(x, [128], weight, 1e-5)[0]
+    x, weight, gradient = x.double(), weight.double(), gradient.double()
+    if not wanted:
+        return torch.rms_norm(x, [128], weight, 1e-5)
+    if wanted[1]:
+        return (gradient * x * rstd).sum(0)
+    scaled = gradient * weight
+    return rstd * (scaled - x * rstd**2 * (scaled * x).mean(1, keepdim=True))
+
+
+def log_softmax_gradient(t, dtype):
+    gradient, output = t(1, 30001, dtype=dtype), t(1, 30001, dtype=dtype)
+    if not output.is_cuda:
+        gradient, output, dtype = gradient.double(), output.double(), torch.float64
+    return aten._log_softmax_backward_data(gradient, output, 1, dtype)
+
+
 def typed_cases(d):
     def pair(t):
         return t(40, 36, dtype=d), t(36, 40, dtype=d).T
@@ -82,6 +107,14 @@ def typed_cases(d):
         "sum in float": Case("sum", lambda t: t(3, 50, 32, dtype=d).sum(1, dtype=F32)),
         "mean": Case("sum", lambda t: t(64, 72, dtype=d).mean(0), rounding),
         "cat": Case("cat", lambda t: torch.cat([t(40, 24, dtype=d), gaps(t)], 1)),
+        "cat aligned": Case("cat", lambda t: torch.cat([t(9, n, dtype=d) for n in (64, 0, 32)], 1)),
+        "cat odd": Case("cat", lambda t: torch.cat([t(9, n, dtype=d) for n in (67, 33)], 1)),
+        "cat channels last": Case(
+            "cat", lambda t: torch.cat([t(2, 3, 5, n, dtype=d).movedim(3, 1) for n in (35, 41)], 1)
+        ),
+        "stack": Case("cat", lambda t: torch.stack([t(9, 67, dtype=d), t(9, 67, dtype=d)], 1)),
+        "sum permuted": Case("sum", lambda t: t(5, 30, 16, dtype=d).permute(2, 0, 1).sum(2)),
+        "sum two axes": Case("sum", lambda t: t(9, 6, 40, dtype=d).sum((0, 2))),
         "roll": Case("roll", lambda t: t(4, 14, 32, dtype=d).roll(3, 1)),
         "layer norm": Case(
             "layer_norm",
@@ -111,6 +144,18 @@ CASES = {
     for dtype in (F32, F16, BF16)
     for name, case in typed_cases(dtype).items()
 }
+CASES["cat, int8"] = Case(
+    "cat", lambda t: torch.cat([t(9, n, dtype=torch.int8) for n in (67, 99)], 1)
+)
+CASES["log softmax's gradient"] = Case("log_softmax", lambda t: log_softmax_gradient(t, BF16), 1e-2)
+if hasattr(aten, "_fused_rms_norm_backward"):
+    CASES["RMS norm"] = Case("layer_norm", lambda t: rms_norm(t, BF16), 1e-2)
+    CASES["RMS norm's input gradient"] = Case(
+        "layer_norm", lambda t: rms_norm(t, F32, [True, False]), 1e-5
+    )
+    CASES["RMS norm's weight gradient"] = Case(
+        "norm_parameters", lambda t: rms_norm(t, BF16, [False, True]), 1e-2
+    )
 for other in (torch.int8, torch.int64, torch.float64, torch.float8_e4m3fn):
     CASES[f"permute, {str(other).removeprefix('torch.')}"] = Case(
         "strided_elementwise", lambda t, d=other: t(36, 40, dtype=d).T.contiguous()
