@@ -1,7 +1,7 @@
 #include "cli/report/sections.h"
 
 const char sections_estimate_note[] =
-    "Times saved are estimates from each op's size, summed over processes. `shunt ab` measures.";
+    "Times saved are estimates from each op's size, summed over processes. To measure: shunt ab";
 
 /* clang-format off */
 #define SAVED       {"saved_ns", "saved (est.)", CELL_TIME, false}

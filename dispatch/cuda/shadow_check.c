@@ -112,23 +112,32 @@ static bool prepare(const Check *check) {
     return !check->subject->in_place || pass_over_output(check, SHADOW_SAVE);
 }
 
-/* Moves the vendor's result to scratch, and gives an in-place output its old values back. */
+/* Moves the vendor's result to scratch, and gives an in-place output its old values back. Only a
+ * broken context refuses a launch like the one it has just taken, but here the job's data depends
+ * on it, so it gets a second try. */
 static bool set_reference_aside(const Check *check) {
-    bool measured = !check->params.bound.of_result || pass_over_output(check, SHADOW_MEASURE);
-    ShadowPass pass = check->subject->in_place ? SHADOW_SWAP : SHADOW_SAVE_AND_SPOIL;
-    return pass_over_output(check, pass) && measured;
+    if (!check->subject->in_place)
+        return pass_over_output(check, SHADOW_SAVE_AND_SPOIL);
+    for (int tries = 0; tries < 2; tries++)
+        if (pass_over_output(check, SHADOW_SWAP))
+            return true;
+    return false;
 }
 
+/* Once the vendor's call has run in full, a failure keeps its result instead of forwarding: some of
+ * its kernels cannot run twice. */
 static Checked compare(Check *check, const VendorCall *vendor, const Substitute *substitute) {
     const ShadowView *view = &check->params.view;
     ElementRange part = {(int64_t)view->first, (int64_t)view->count};
     if (!prepare(check) || !vendor->run(vendor->context, check->whole ? NULL : &part))
         return (Checked){.failure = substitute_run(substitute)};
-    bool comparable = set_reference_aside(check);
+    bool measured = check->params.bound.of_result == 0 || pass_over_output(check, SHADOW_MEASURE);
+    if (!set_reference_aside(check))
+        return (Checked){DECLINE_DRIVER_ERROR, .done = check->whole};
     Decline failure = substitute_run(substitute);
-    if (failure) /* The vendor's result stands: some of its kernels cannot run twice. */
+    if (failure)
         return (Checked){failure, .done = check->whole && pass_over_output(check, SHADOW_SWAP)};
-    check->reported = comparable && pass_over_output(check, SHADOW_COMPARE) &&
+    check->reported = measured && pass_over_output(check, SHADOW_COMPARE) &&
                       pass_over_output(check, SHADOW_REPORT);
     return (Checked){0};
 }
