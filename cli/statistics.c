@@ -19,7 +19,7 @@ double statistics_median(double *values, size_t count) {
 static double student_t(size_t freedom) {
     static const double table[] = {12.706, 4.303, 3.182, 2.776, 2.571,
                                    2.447,  2.365, 2.306, 2.262, 2.228};
-    if (freedom <= sizeof table / sizeof *table)
+    if (freedom >= 1 && freedom <= sizeof table / sizeof *table)
         return table[freedom - 1];
     double n = (double)freedom;
     return 1.960 + 2.372 / n + 2.823 / (n * n) + 2.556 / (n * n * n);

@@ -13,7 +13,7 @@ void switchboard_set_canary(CanaryArm arm);
 CanaryArm switchboard_canary(void);
 
 /* Stores a change from the control file, which waits for switchboard_commit. */
-void switchboard_request(const Change *control);
+void switchboard_request(const Change *change);
 bool switchboard_has_request(void);
 void switchboard_commit(void);
 

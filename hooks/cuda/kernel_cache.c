@@ -36,7 +36,7 @@ static void create_cleanup_key(void) {
 static void load_kernels_early(const Launch *launch) {
     CudaQueue queue = {cuda_context_current(), launch->stream};
     Policy policy = dispatch_policy();
-    if (queue.context && policy.mode != MODE_OBSERVE &&
+    if (queue.context && (policy.mode == MODE_ON || policy.mode == MODE_EXACT) &&
         (queue.context->device->measured | policy.enabled) & ~policy.disabled)
         cuda_kernels_load(&queue);
 }
