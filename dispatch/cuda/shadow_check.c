@@ -99,17 +99,21 @@ static bool pass_over_output(const Check *check, ShadowPass pass) {
     return run_pass(check, pass, &check->params.view, 0);
 }
 
-/* Comes before any write, and so shows that the kernel can be launched. */
 static bool prepare(const Check *check) {
-    if (driver.cuMemsetD32Async((CUdeviceptr)(uintptr_t)check->params.findings, 0,
-                                sizeof(ShadowFindings) / sizeof(uint32_t), check->queue->stream))
-        return false;
+    return driver.cuMemsetD32Async((CUdeviceptr)(uintptr_t)check->params.findings, 0,
+                                   sizeof(ShadowFindings) / sizeof(uint32_t),
+                                   check->queue->stream) == CUDA_SUCCESS &&
+           (!check->subject->in_place || pass_over_output(check, SHADOW_SAVE));
+}
+
+/* After the vendor's call, which may itself write a factor, such as a norm's statistics. */
+static bool measure(const Check *check) {
     for (uint32_t i = 0; i < check->params.bound.factor_count; i++) {
         ShadowView factor = view_of(&check->subject->factors[i]);
         if (!run_pass(check, SHADOW_MEASURE, &factor, 1 + (int)i))
             return false;
     }
-    return !check->subject->in_place || pass_over_output(check, SHADOW_SAVE);
+    return check->params.bound.of_result == 0 || pass_over_output(check, SHADOW_MEASURE);
 }
 
 /* Moves the vendor's result to scratch, and gives an in-place output its old values back. Only a
@@ -131,7 +135,7 @@ static Checked compare(Check *check, const VendorCall *vendor, const Substitute 
     ElementRange part = {(int64_t)view->first, (int64_t)view->count};
     if (!prepare(check) || !vendor->run(vendor->context, check->whole ? NULL : &part))
         return (Checked){.failure = substitute_run(substitute)};
-    bool measured = check->params.bound.of_result == 0 || pass_over_output(check, SHADOW_MEASURE);
+    bool measured = measure(check);
     if (!set_reference_aside(check))
         return (Checked){DECLINE_DRIVER_ERROR, .done = check->whole};
     Decline failure = substitute_run(substitute);

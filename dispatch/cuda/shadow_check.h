@@ -23,6 +23,12 @@ typedef struct {
     DType type;
 } ShadowOperand;
 
+static inline ShadowOperand shadow_operand(const Layout *view, const void *address, DType type) {
+    ShadowOperand operand = {*view, type};
+    operand.layout.offset = (int64_t)(uintptr_t)address;
+    return operand;
+}
+
 typedef struct {
     ShadowOperand output;
     bool in_place;   /* the call reads its output */
