@@ -45,6 +45,7 @@ bool files_replace(const char *path, const void *data, size_t size) {
     FILE *file = fopen(temporary, "we");
     if (!file)
         return false;
+    setvbuf(file, NULL, _IONBF, 0); /* a child forked meanwhile would flush a buffer again */
     bool written = fwrite(data, 1, size, file) == size;
     if (fclose(file) == 0 && written && rename(temporary, path) == 0)
         return true;

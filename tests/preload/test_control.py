@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from commands import ROOT, SHUNT, only_record, shunt, shunt_json, training
+from commands import ROOT, SHUNT, only_record, python, shunt, shunt_json, training
 
 HELPERS = f"""
 control = Path(os.environ["SHUNT_CONTROL"])
@@ -142,3 +142,23 @@ def test_the_manuals_variables_work_with_a_configmaps_link_swap(run_job, tmp_pat
         del example["SHUNT_DIR"]
         example |= {"SHUNT_CONTROL": str(mount / "control"), "SLURM_JOB_ID": "1"}
         assert len(example) == 4 and run_job(training(source), **example).stderr == ""
+
+
+def test_launches_and_steps_make_no_system_call(tmp_path):
+    (tmp_path / "control").write_text("default")
+    source = """
+        def step():
+            job.launch("softmax_backward")
+            job.optimize()
+        step()
+        os.getppid()
+        [step() for _ in range(500)]
+        os.getppid()
+    """
+    log = tmp_path / "calls"
+    _, *job = python(source)
+    main_thread = ["strace", "-o", log, "-e", "trace=!%memory"]
+    summary = shunt_json("run", *main_thread, *job, SHUNT_CONTROL=tmp_path / "control")
+    assert summary["jobs"][0]["steps"] == 501
+    _, between, _ = re.split(r"getppid.*\n", log.read_text())
+    assert between == ""
