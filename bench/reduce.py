@@ -66,9 +66,10 @@ def softmax_backward(x: Tensor) -> Callable[[], object]:
     return partial(aten._log_softmax_backward_data, x, x.log_softmax(-1), -1, x.dtype)
 
 
-def cat_halves(x: Tensor, dense: bool) -> Callable[[], object]:
+def cat_halves(x: Tensor) -> Callable[[], object]:
+    """As a rotary embedding swaps them."""
     first, second = x.chunk(2, -1)
-    return partial(torch.cat, [second.contiguous(), first.contiguous() if dense else first], -1)
+    return partial(torch.cat, [-second, first], -1)
 
 
 def others() -> Iterator[Case]:
@@ -84,10 +85,8 @@ def others() -> Iterator[Case]:
         for shape in (2048, 30522), (1024, 50257), (512, 128256), (32, 50257):
             yield Case("log_softmax", dtype, shape, lambda x: partial(x.log_softmax, -1), 2)
             yield Case("its dx", dtype, shape, softmax_backward, 3)
-        for rows in 16384, 65536, 524288:
-            yield Case("cat, strided", dtype, (rows, 64), partial(cat_halves, dense=False), 2)
-        for rows in 16384, 65536:
-            yield Case("cat, dense", dtype, (rows, 1024), partial(cat_halves, dense=True), 2)
+        for batch in 1, 8:
+            yield Case("cat", dtype, (batch, 32, 2048, 64), cat_halves, 2)
         for images in 8, 128:
             yield Case("roll", dtype, (images, 56, 56, 96), lambda x: partial(x.roll, 3, 2), 2)
 

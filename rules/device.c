@@ -12,14 +12,19 @@
      RULE_BIT(RULE_REDUCE_SOFTMAX) | RULE_BIT(RULE_PERMUTE_ROWS) | RULE_BIT(RULE_PERMUTE_GATHER) | \
      RULE_BIT(RULE_PERMUTE_TRANS))
 
+/* From sweeps of 34 shapes on an H200. A sum of 2 MB takes 4 to 6 us against stock's 8 or more. TMA
+ * is 1 to 4% ahead of plain loads once a block has two boxes. More threads than these add partial
+ * sums and no bandwidth. PyTorch's f32 norm gradient is at 96% of copy speed for rows of 768. */
 #define HOPPER_REDUCE                                                                              \
     {                                                                                              \
-        .size_scale = 2, .tma_size_scale = 16, .tma_min_steps = 2, .tma_stages = 3,                \
+        .size_scale = 2, .tma_size_scale = 16, .tma_min_steps = 2, .tma_stages = 2,                \
         .fold_bytes = 128,                                                                         \
-        .tma = {.threads = 128, .tile_items = 16, .sm_threads = 256, .max_steps = 64},             \
-        .direct = {.threads = 256, .tile_items = 16, .sm_threads = 512, .max_steps = 64},          \
-        .scalar = {.threads = 256, .tile_items = 64, .sm_threads = 1024, .max_steps = 32},         \
-        .norm_threads = 128,                                                                       \
+        .tma = {128, .tile_items = 8, .wide_tile_items = 32, .sm_threads = 256, .max_steps = 64},  \
+        .direct = {256, .tile_items = 16, .wide_tile_items = 32, .sm_threads = 512,                \
+                   .max_steps = 64},                                                               \
+        .scalar = {256, .tile_items = 64, .wide_tile_items = 128, .sm_threads = 1536,              \
+                   .max_steps = 32},                                                               \
+        .norm_threads = 128, .fast_backward_columns = {512, 1024},                                 \
         .softmax = {                                                                               \
             {16 * KIB, 256, 48 * KIB}, {48 * KIB, 512, 96 * KIB}, {128 * KIB, 1024, 160 * KIB}},   \
     }
@@ -36,8 +41,8 @@
         .trans_max_chunk = 128,                                                                    \
         .min_tile_bytes = 1024,                                                                    \
         .min_row_bytes = 32,                                                                       \
-        .piece_scale = 4,                                                                          \
-        .vector_piece_scale = 32,                                                                  \
+        .piece_scale = 6,                                                                          \
+        .piece_run_bytes = 32,                                                                     \
         .tma_run_bytes = 0,                                                                        \
     }
 

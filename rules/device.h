@@ -14,16 +14,16 @@ typedef enum {
 } Vendor;
 
 typedef struct {
-    int gate_bytes;         /* an inner extent under this is gathered, not transposed */
-    int tile_bytes;         /* of the staged input that one block takes */
-    int trans_run_bytes;    /* the chunk that the staged input's inner extent is cut into */
-    int trans_max_chunk;    /* and its most elements */
-    int min_tile_bytes;     /* smaller tiles leave too few bytes in flight */
-    int min_row_bytes;      /* shorter misaligned rows are mostly edges */
-    int tma_run_bytes;      /* aligned runs of this length or more are staged by TMA; 0 for never */
-    int piece_scale;        /* times min_bytes: the least mean piece of a cat or a roll */
-    int vector_piece_scale; /* the same, where the vendor copies whole vectors too */
-    bool y_first; /* neighbouring blocks read neighbouring memory, instead of writing it */
+    int gate_bytes;      /* an inner extent under this is gathered, not transposed */
+    int tile_bytes;      /* of the staged input that one block takes */
+    int trans_run_bytes; /* the chunk that the staged input's inner extent is cut into */
+    int trans_max_chunk; /* and its most elements */
+    int min_tile_bytes;  /* smaller tiles leave too few bytes in flight */
+    int min_row_bytes;   /* shorter misaligned rows are mostly edges */
+    int tma_run_bytes;   /* aligned runs of this length or more are staged by TMA; 0 for never */
+    int piece_scale;     /* times min_bytes: the least mean piece of a cat or a roll */
+    int piece_run_bytes; /* and the least mean run that its pieces write */
+    bool y_first;        /* neighbouring blocks read neighbouring memory, instead of writing it */
 } PermuteLimits;
 
 /* For cores that work out of one unified buffer. */
@@ -36,10 +36,11 @@ typedef struct {
 
 /* How one kind of reduction kernel is spread over the GPU. */
 typedef struct {
-    int threads;    /* in a block */
-    int tile_items; /* vectors that a block takes of a wide row */
-    int sm_threads; /* for each multiprocessor: more only add partial sums */
-    int max_steps;  /* of a block, before its rows are split further */
+    int threads;         /* in a block */
+    int tile_items;      /* vectors that a block takes of a row */
+    int wide_tile_items; /* the most, where the tiles alone fill the GPU */
+    int sm_threads;      /* for each multiprocessor: more only add partial sums */
+    int max_steps;       /* of a block, before its rows are split further */
 } ReduceTuning;
 
 typedef struct {
@@ -57,7 +58,8 @@ typedef struct {
     int fold_bytes; /* adjacent rows that are narrower are loaded several at a time */
     ReduceTuning tma, direct, scalar; /* the last for loads of 4 bytes or fewer */
     int norm_threads;
-    SoftmaxBlock softmax[3]; /* by rising row length */
+    int fast_backward_columns[2]; /* from, and up to: the vendor's f32 norm gradient is as fast */
+    SoftmaxBlock softmax[3];      /* by rising row length */
 } ReduceLimits;
 
 typedef struct {

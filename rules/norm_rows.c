@@ -13,8 +13,6 @@ static const KernelId softmax[][2] = {PASSES(log_softmax, _f32), PASSES(log_soft
 
 static Decline check(const Op *op) {
     const NormOp *norm = &op->norm;
-    if (op->device->vendor != VENDOR_CUDA)
-        return DECLINE_NO_RULE;
     if (!dtype_is_arithmetic(norm->type))
         return DECLINE_TYPES;
     if (norm->overlaps)
@@ -40,6 +38,10 @@ Decline norm_rows_choose(const Op *op, Plan *plan) {
     int width = has_whole_vectors(norm, 8) ? 8 : 4;
     if (!has_whole_vectors(norm, width))
         return DECLINE_MISALIGNED;
+    const int *fast = op->device->reduce.fast_backward_columns;
+    if (norm->backward && norm->type == DTYPE_F32 && norm->columns >= fast[0] &&
+        norm->columns <= fast[1])
+        return DECLINE_VENDOR_IS_FAST;
     int64_t group = 1;
     while (group * NORM_DEPTH * width < norm->columns)
         group *= 2;

@@ -65,8 +65,6 @@ Decline reduce_shape(const Op *op, ReduceShape *shape) {
     Layout source;
     Layout result;
     reduce_views(reduce, &source, &result);
-    if (op->device->vendor != VENDOR_CUDA)
-        return DECLINE_NO_RULE;
     if (!types_are_covered(reduce))
         return DECLINE_TYPES;
     if (reduce->overlaps || !layout_is_injective(&result))
@@ -100,7 +98,7 @@ static int64_t choose_fold(const ReduceShape *shape, int64_t adjacent_rows, int6
     for (int64_t fold = 1; fold == 1 || fold * columns <= most_elements; fold++) {
         if (adjacent_rows % fold || fold * columns % shape->width)
             continue;
-        if (best && rows / fold < REDUCE_DEPTH)
+        if (fold > 1 && rows / fold < REDUCE_DEPTH)
             break;
         best = fold;
         if (fold * columns * shape->element_bytes >= run_bytes)

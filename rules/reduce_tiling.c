@@ -46,15 +46,17 @@ static int64_t row_vectors(const ReduceShape *shape) {
 }
 
 /* Starts from `tile` items. Lanes fill the block, but no more than the rows and the GPU have use
- * for; a block that is left with few lanes takes more items instead. */
+ * for; a block that is left with few lanes takes more items instead. Where one wide tile holds
+ * whole rows, blocks are larger, so that the last has fewer partial sums to add. */
 static void shape_blocks(const Device *device, const ReduceShape *shape, int64_t tile,
                          Tiling *tiling) {
     int64_t vectors = row_vectors(shape);
     int64_t slabs = axes_elements(&shape->slabs);
-    int64_t threads = tiling->tuning->threads * (tile > tiling->tuning->tile_items ? 2 : 1);
+    bool one_wide_tile = tile == vectors && tile > tiling->tuning->tile_items;
+    int64_t threads = (int64_t)tiling->tuning->threads * (one_wide_tile ? 2 : 1);
     int64_t wanted = (int64_t)device->sm_count * tiling->tuning->sm_threads / (vectors * slabs);
     int64_t lanes =
-        MIN(MAX(wanted, ceil_div(MIN_THREADS, tile)), MIN(threads, REDUCE_MAX_THREADS) / tile);
+        MIN(MAX(wanted, MAX(MIN_THREADS / tile, 1)), MIN(threads, REDUCE_MAX_THREADS) / tile);
     lanes = MIN(lanes, ceil_div(shape->rows.size, tiling->depth));
     int64_t repeats = MAX(MIN_THREADS / (tile * lanes), 1);
     if (tiling->boxed) {
@@ -87,6 +89,10 @@ static void choose_tiles(const Device *device, const ReduceShape *shape, Tiling 
     int64_t vectors = row_vectors(shape);
     int64_t tile = tiling->tuning->tile_items;
     bool whole_rows = shape->fold > 1 || vectors < 2 * tile;
+    int64_t items = vectors * axes_elements(&shape->slabs);
+    while (tile < MIN(tiling->tuning->wide_tile_items, vectors / 2) &&
+           items / (2 * tile) >= 3 * (int64_t)device->sm_count / 2)
+        tile *= 2;
     shape_blocks(device, shape, whole_rows ? vectors : tile, tiling);
     split_rows(device, tiling);
     if (whole_rows || tiling->splits != 2)

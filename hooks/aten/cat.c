@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum {
-    VECTOR_BYTES = 16
+    MAX_ELEMENT_BYTES = 16
 };
 
 typedef struct {
@@ -35,27 +35,25 @@ typedef struct {
     const Shape *shape; /* NULL if it is contiguous */
 } Input;
 
-/* The template arguments are <OpaqueType<bytes>, uint32, rank, inputs, shapes, ...>. */
+/* The template arguments are <OpaqueType<bytes>, uint32, rank, ...>. The variant that moves whole
+ * vectors is at 95% of copy speed, which a launch for each piece does not beat. */
 Decline cat_recognise(const KernelSignature *signature, AtenTraits *any) {
-    static const char *const variants[] = {
-        "19CatArrayBatchedCopyI", "30CatArrayBatchedCopy_vectorizedI",
-        "26CatArrayBatchedCopy_contigI", "35CatArrayBatchedCopy_alignedK_contigI"};
-    const char *rest = NULL;
-    int variant = 0;
-    while (variant < COUNT_OF(variants) &&
-           !(rest = aten_name_after(signature->name, variants[variant])))
-        variant++;
-    if (!rest || !(rest = aten_name_after(rest, "10OpaqueTypeILj")))
+    const char *strided = aten_name_after(signature->name, "19CatArrayBatchedCopyI");
+    const char *rest = strided ? strided : aten_name_after(signature->name, "CatArrayBatchedCopy_");
+    if (rest && !strncmp(rest, "vectorizedI", 11))
+        return DECLINE_VENDOR_IS_FAST;
+    if (!rest || (!strided && !strstr(rest, "contigI")) ||
+        !(rest = aten_name_after(rest, "10OpaqueTypeILj")))
         return DECLINE_NO_RULE;
 
     CopyTraits *traits = &any->copy;
     char *end;
     long bytes = strtol(rest, &end, 10);
-    if (bytes < 1 || bytes > VECTOR_BYTES || VECTOR_BYTES % bytes || strncmp(end, "EEEjLi", 6) != 0)
+    if (bytes < 1 || bytes > MAX_ELEMENT_BYTES || MAX_ELEMENT_BYTES % bytes ||
+        strncmp(end, "EEEjLi", 6) != 0)
         return DECLINE_UNKNOWN_LAYOUT;
     long rank = strtol(end + 6, &end, 10);
-    *traits =
-        (CopyTraits){(int)bytes, (int)rank, .strided = variant == 0, .vectorised = variant == 1};
+    *traits = (CopyTraits){(int)bytes, (int)rank, strided != NULL};
     size_t inputs = traits->strided ? sizeof(StridedInputs) : sizeof(DenseInputs);
     if (rank < 1 || rank > PIECE_MAX_RANK)
         return DECLINE_UNKNOWN_LAYOUT;
@@ -71,31 +69,27 @@ static Input read_input(const CopyTraits *traits, const Launch *launch, uint32_t
                    strided->is_contiguous[i] ? NULL : &strided->shape[i]};
 }
 
-/* The vectorised kernel merges the axis with all later ones, and counts the rest in vectors. */
 static bool make_piece(const CopyTraits *traits, const Launch *launch, const Input *input,
                        Piece *piece) {
     const Shape *output = launch->arguments[2];
     int axis = ATEN_ARGUMENT(launch, 3, int32_t);
     int64_t axis_stride = ATEN_ARGUMENT(launch, 4, uint32_t);
-    int64_t unit = traits->vectorised ? VECTOR_BYTES / traits->element_bytes : 1;
-    int64_t extent = input->extent * (traits->vectorised ? axis_stride : 1);
-    if (axis < 0 || axis >= traits->rank || extent % unit || input->start * axis_stride % unit ||
-        output->stride[axis] != (traits->vectorised ? 1 : axis_stride) ||
-        input->start * axis_stride > INT32_MAX)
+    if (axis < 0 || axis >= traits->rank || output->stride[axis] != axis_stride ||
+        axis_stride > INT32_MAX || input->start * axis_stride > INT32_MAX)
         return false;
     piece->base[0] =
         ATEN_ARGUMENT(launch, 0, char *) + input->start * axis_stride * traits->element_bytes;
     piece->base[1] = input->data;
     int64_t elements = 1;
     for (int dim = traits->rank - 1; dim >= 0; dim--) {
-        int64_t size = piece->size[dim] = dim == axis ? extent : output->size[dim];
-        piece->stride[0][dim] = output->stride[dim] * (dim == axis ? 1 : unit);
+        int64_t size = piece->size[dim] = dim == axis ? input->extent : output->size[dim];
+        piece->stride[0][dim] = output->stride[dim];
         piece->stride[1][dim] = input->shape ? input->shape->stride[dim] : elements;
         if (size > INT32_MAX || (elements *= size) > INT32_MAX ||
             (input->shape && input->shape->size[dim] != size))
             return false;
     }
-    return elements == input->elements && (!traits->vectorised || axis == traits->rank - 1);
+    return elements == input->elements;
 }
 
 Decline cat_split(const AtenTraits *any, const Launch *launch, Pieces *pieces) {
@@ -105,7 +99,6 @@ Decline cat_split(const AtenTraits *any, const Launch *launch, Pieces *pieces) {
     pieces->element_bytes = traits->element_bytes;
     pieces->rank = traits->rank;
     pieces->count = 0;
-    pieces->vendor_is_vectorised = traits->vectorised;
     for (uint32_t i = 0; i < launch->grid.y; i++) {
         Input input = read_input(traits, launch, i);
         if (input.elements && !make_piece(traits, launch, &input, &pieces->piece[pieces->count++]))

@@ -1,16 +1,27 @@
 #include "hooks/aten/pieces.h"
 
-bool pieces_are_worth_launches(const Pieces *pieces, const Device *device) {
-    int64_t moved = 0;
+/* Elements that the piece writes side by side. */
+static int64_t run_length(const Piece *piece, int rank) {
+    int64_t run = 1;
+    for (int axis = rank - 1; axis >= 0; axis--)
+        if (piece->stride[0][axis] == run)
+            run *= piece->size[axis];
+    return run;
+}
+
+Decline pieces_judge(const Pieces *pieces, const Device *device) {
+    int64_t bytes = 0;
+    int64_t runs = 0;
     for (const Piece *piece = pieces->piece; piece < pieces->piece + pieces->count; piece++) {
-        int64_t bytes = 2 * (int64_t)pieces->element_bytes;
+        int64_t elements = 1;
         for (int axis = 0; axis < pieces->rank; axis++)
-            bytes *= piece->size[axis];
-        moved += bytes;
+            elements *= piece->size[axis];
+        bytes += elements * pieces->element_bytes;
+        runs += elements / run_length(piece, pieces->rank);
     }
-    int scale = pieces->vendor_is_vectorised ? device->permute.vector_piece_scale
-                                             : device->permute.piece_scale;
-    return moved > 0 && moved / pieces->count / scale >= device->min_bytes;
+    if (!runs || 2 * bytes / pieces->count / device->permute.piece_scale < device->min_bytes)
+        return DECLINE_TOO_SMALL;
+    return bytes / runs < device->permute.piece_run_bytes ? DECLINE_SHORT_RUNS : DECLINE_NONE;
 }
 
 void pieces_make_copy(const Pieces *pieces, int index, const Device *device, Op *op,

@@ -1,6 +1,7 @@
 /* A launch that is several strided copies into one output, such as a concatenation or a roll. */
 #pragma once
 
+#include "rules/decline.h"
 #include "rules/op.h"
 
 enum {
@@ -20,12 +21,12 @@ typedef struct {
     int element_bytes;
     int rank;
     int count;
-    bool vendor_is_vectorised; /* so there is less to gain */
     Piece piece[MAX_PIECES];
 } Pieces;
 
-/* Each piece takes a launch, so on average they must be large. */
-bool pieces_are_worth_launches(const Pieces *pieces, const Device *device);
+/* Each piece takes a launch of its own, so on average they must be large, and write whole sectors.
+ */
+Decline pieces_judge(const Pieces *pieces, const Device *device);
 
 void pieces_make_copy(const Pieces *pieces, int index, const Device *device, Op *op,
                       PermuteArguments *arguments);

@@ -33,7 +33,6 @@ Decline roll_split(const AtenTraits *traits, const Launch *launch, Pieces *piece
     pieces->element_bytes = bytes;
     pieces->rank = 2;
     pieces->count = wrapped ? 2 : 1;
-    pieces->vendor_is_vectorised = false;
     pieces->piece[0] = (Piece){
         {output, input + wrapped * bytes}, {rows, period - wrapped}, {{period, 1}, {period, 1}}};
     pieces->piece[1] = (Piece){

@@ -17,6 +17,5 @@ typedef struct {
 typedef struct {
     int element_bytes;
     int rank;
-    bool strided;    /* each input has strides of its own */
-    bool vectorised; /* the output is described in 16-byte vectors */
+    bool strided; /* each input has strides of its own */
 } CopyTraits;

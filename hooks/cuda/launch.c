@@ -46,10 +46,7 @@ static Decline split(const KnownKernel *kernel, const Launch *launch, Pieces *pi
     if (decline)
         return decline;
     *queue = (CudaQueue){cuda_context_current(), launch->stream};
-    if (!queue->context)
-        return DECLINE_NO_CONTEXT;
-    return pieces_are_worth_launches(pieces, queue->context->device) ? DECLINE_NONE
-                                                                     : DECLINE_TOO_SMALL;
+    return queue->context ? pieces_judge(pieces, queue->context->device) : DECLINE_NO_CONTEXT;
 }
 
 /* Every piece has a plan, or none is copied. Should a launch fail after that, the vendor's kernel

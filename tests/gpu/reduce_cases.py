@@ -146,6 +146,9 @@ def special_values():
             x[..., 0, 1], x[..., 1, 1] = math.inf, -math.inf
             for index, y in enumerate(function(*inputs)):
                 kinds = y.isnan() + 2 * y.isposinf() + 3 * y.isneginf()
+                if function is layer_norm and index == 1:
+                    # Stock's saved mean is NaN or infinite by where in the row an infinity lies.
+                    kinds = kinds > 0
                 places[f"{name} {dtype} result {index}"] = digest(kinds.to(torch.uint8))
     return places
 
@@ -157,9 +160,9 @@ def copies():
             raw = torch.randint(0, 256, (*shape[:-1], shape[-1] * dtype.itemsize))
             return raw.to(torch.uint8).view(dtype).cuda()
 
-        channels_last = [bits(4, 9, 9, channels).permute(0, 3, 1, 2) for channels in (70, 33)]
+        channels_last = [bits(4, 9, 9, channels).permute(0, 3, 1, 2) for channels in (101, 33)]
         cases = [
-            (torch.cat, [bits(3, 8, 50, 32), bits(3, 50, 8, 64).transpose(1, 2)[..., :32]], -1),
+            (torch.cat, [bits(3, 8, 50, 64), bits(3, 50, 8, 96).transpose(1, 2)[..., :64]], -1),
             (torch.cat, [bits(300, 256), bits(300, 128)], 1),
             (torch.cat, [bits(300, 255), bits(300, 131)], 1),
             (torch.cat, [bits(30001)[1:], bits(1)[1:], bits(20003)], 0),
@@ -169,7 +172,7 @@ def copies():
         for function, pieces, dim in cases:
             expected = function([piece.cpu() for piece in pieces], dim)
             assert digest(function(pieces, dim)) == digest(expected), (dtype, function, dim)
-        x = bits(4, 28, 28, 96)
+        x = bits(4, 28, 28, 136)
         for shifts, dims in ((-3, 3), (1, 2)), (41, 3), (0, 0), (1001, ()):
             assert digest(x.roll(shifts, dims)) == digest(x.cpu().roll(shifts, dims))
 

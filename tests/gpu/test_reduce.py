@@ -1,6 +1,7 @@
 """Sums, norms, concatenations and rolls on a GPU, under stock PyTorch and under Shunt."""
 
 import json
+from collections import Counter
 
 import pytest
 
@@ -31,7 +32,7 @@ def finished(start, sanitizer, tmp_path_factory):
     def finish(name):
         scripts[name].wait()
         counts = {} if name == "stock" else scripts[name].substituted()
-        return json.loads((folder / name).read_text()), counts
+        return json.loads((folder / name).read_text()), Counter(counts)
 
     return finish
 
@@ -64,7 +65,7 @@ def test_sums_of_integers_are_exact_for_every_tail(finished):
 
 def test_cat_stack_and_roll_keep_every_bit(finished):
     _, counts = finished("copies")
-    assert sum(count for rule, count in counts.items() if rule.startswith("permute")) >= 5 * 22
+    assert sum(count for rule, count in counts.items() if rule.startswith("permute")) >= 5 * 15
 
 
 def test_concurrent_streams_and_a_graph(finished):

@@ -18,8 +18,8 @@ LEFT_TO_PYTORCH = ("sum rows",)
 def is_substituted(name, case, minor):
     if not case["family"] or name.startswith(LEFT_TO_PYTORCH):
         return False
-    # Until 2.8, dense cats of 4-byte elements had a kernel that is not decoded.
-    if any("CatArrayBatchedCopy_aligned16" in launch["name"] for launch in case["launches"]):
+    # From 2.10, aligned dense cats have a kernel that is already at the memory limit.
+    if any("CatArrayBatchedCopy_vectorized" in launch["name"] for launch in case["launches"]):
         return False
     return minor in DECODED_IN.get(case["family"], [minor])
 

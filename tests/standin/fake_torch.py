@@ -25,17 +25,21 @@ COPY_KERNEL = _STRIDED.format(
 ADD_KERNEL = _STRIDED.format("NS0_15CUDAFunctor_addIfEEEEvRNS_18TensorIteratorBaseERKT_")
 
 
+def dividers(sizes):
+    """The front of an OffsetCalculator. Unused slots hold garbage, as they really do."""
+    packed = struct.pack("i", len(sizes))
+    for size in sizes:
+        shift = (size - 1).bit_length()
+        packed += struct.pack("3I", size, (2**32 * (2**shift - size)) // size + 1, shift)
+    return packed.ljust(304, b"\xa5")
+
+
 def strided_closure(arrays, functor):
-    """The second parameter of elementwise_kernel. Unused slots hold garbage, as they really do."""
+    """The second parameter of elementwise_kernel."""
     out = arrays[0]
     axes = sorted(range(out.ndim), key=lambda axis: out.strides[axis])
-    dividers = strides = b""
-    for axis in axes:
-        size = out.shape[axis]
-        shift = (size - 1).bit_length()
-        dividers += struct.pack("3I", size, (2**32 * (2**shift - size)) // size + 1, shift)
-        strides += b"".join(struct.pack("I", array.strides[axis]) for array in arrays)
-    front = struct.pack("i", out.ndim) + dividers.ljust(300, b"\xa5")
+    strides = b"".join(struct.pack("I", array.strides[axis]) for axis in axes for array in arrays)
+    front = dividers([out.shape[axis] for axis in axes])
     front += strides.ljust(-(-100 * len(arrays) // 8) * 8, b"\xa5")
     pointers = b"".join(struct.pack("P", array.ctypes.data) for array in arrays)
     return front + pointers + functor.ljust(16, b"\xa5")

@@ -1,0 +1,117 @@
+"""Sums and rolls through the real library, in the situations that recordings do not hold."""
+
+import textwrap
+
+import pytest
+
+PRELUDE = """
+from fake_reductions import *
+torch = Torch()
+x = counting(3000, 96) % 7 - 3
+out = np.zeros(96, np.float32)
+"""
+
+
+@pytest.fixture
+def run(run_job):
+    return lambda source, **variables: run_job(PRELUDE + textwrap.dedent(source), **variables)
+
+
+def sums(job):
+    return sum(count for rule, count in job.calls().items() if rule.startswith("reduce."))
+
+
+def test_a_sum_in_several_launches_carries_floats_between_them(run):
+    job = run("""
+        assert sum_rows(torch, out, x[:1000], final=False)
+        assert sum_rows(torch, out, x[1000:], accumulates=True)
+        assert (out == x.sum(0)).all()
+
+        halves = np.ones((3, 2049, 96), np.float16)  # f16 cannot hold 2049, 4098 or their sum
+        out, carry = np.zeros(96, np.float16), np.zeros(96, np.float32)
+        assert sum_rows(torch, out, halves[0], carry, final=False)
+        assert sum_rows(torch, out, halves[1], carry, accumulates=True, final=False)
+        assert (carry == 4098).all() and not out.any()
+        assert sum_rows(torch, out, halves[2], carry, accumulates=True)
+        assert (out == np.float16(6147)).all()
+        assert not sum_rows(torch, out, halves[0], final=False)
+    """)
+    assert sums(job) == 5
+    assert job.reasons() == {"unknown_layout"}
+
+
+def test_parameters_that_disagree_are_forwarded(run):
+    job = run("""
+        # identity, accumulator size, inputs, outputs, block width, a multiplier, a shift,
+        # a stride, the two flags, the number of results
+        for offset in 4, 8, 12, 16, 52, 80, 488, 376, 1040, 1041, 1044:
+            assert not sum_rows(torch, out, x, damage=offset), offset
+        assert not out.any()
+    """)
+    assert job.reasons() == {"unknown_layout"}
+
+
+def test_a_result_inside_its_source_is_forwarded(run):
+    assert run("assert not sum_rows(torch, x[5], x)").reasons() == {"overlap"}
+
+
+def test_exact_mode_forwards_sums_and_takes_rolls(run):
+    job = run(
+        """
+        assert not sum_rows(torch, out, x)
+        rolled = np.zeros_like(x)
+        assert roll_columns(torch, rolled, x, 40)
+        assert (rolled == np.roll(x, 40, 1)).all()
+        """,
+        SHUNT_MODE="exact",
+    )
+    assert job.calls() == {"permute.rows": 2}
+    assert job.reasons() == {"not_exact"}
+
+
+def test_one_piece_without_a_plan_forwards_the_whole_roll(run):
+    job = run("""
+        rolled = np.zeros_like(x)
+        for shift in 1, -1:
+            assert not roll_columns(torch, rolled, x, shift)
+        assert not rolled.any()
+    """)
+    assert job.calls() == {}
+    assert job.reasons() == {"no_inner_axis"}
+
+
+def test_a_split_sum_is_captured_once_there_is_scratch(run):
+    job = run("""
+        def captured():
+            torch.library.standin_set_capturing(ctypes.c_void_p(0x5000), True)
+            ran = sum_rows(torch, out, x, stream=0x5000)
+            torch.library.standin_set_capturing(ctypes.c_void_p(0x5000), False)
+            return ran
+
+        assert torch.transpose()
+        assert not captured()
+        assert sum_rows(torch, np.zeros_like(out), x)
+        assert captured() and (out == x.sum(0)).all()
+        assert torch.library.standin_capture_violations() == 0
+    """)
+    assert sums(job) == 2
+    assert job.stderr.count("may round otherwise") == 1
+
+
+def test_any_driver_failure_leaves_the_result_untouched(run):
+    job = run(
+        """
+        x = counting(5000, 1024) % 7 - 3
+        out = np.zeros(1024, np.float32)
+        assert sum_rows(torch, out, x)
+        outcomes = set()
+        for calls in range(8):
+            out[:] = 0
+            torch.library.standin_fail_after(ctypes.c_long(calls))
+            ran = sum_rows(torch, out, x)
+            assert (out == (x.sum(0) if ran else 0)).all()
+            outcomes.add(ran)
+        assert outcomes == {False, True}
+        """
+    )
+    assert job.calls().keys() == {"reduce.tma"}

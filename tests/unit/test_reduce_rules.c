@@ -1,0 +1,157 @@
+/* What the reduce rules choose, and the lines of their ops. */
+#include "rules/scratch_share.h"
+#include "tests/unit/unit.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static Decision decide(const char *device, const char *line) {
+    Op op;
+    Decision decision;
+    parse_op(line, device_find(device), &op);
+    rules_choose(&op, &decision);
+    return decision;
+}
+
+static ReduceGeometry geometry_of(const char *line) {
+    Decision decision = decide("h100", line);
+    assert_int_equal(decision.decline, DECLINE_NONE);
+    return decision.plan.reduce.geometry;
+}
+
+TEST(tma_needs_hopper_and_whole_vectors) {
+    static const struct {
+        const char *device, *line;
+        RuleId rule;
+    } cases[] = {
+        {"h100", "reduce shape=65536x256 dim=0 dtype=bf16", RULE_REDUCE_TMA},
+        {"h100", "reduce shape=65536x1021 strides=1024x1 dim=0 dtype=f16", RULE_REDUCE_TMA},
+        {"a100", "reduce shape=65536x256 dim=0 dtype=bf16", RULE_REDUCE_DIRECT},
+        {"h100", "reduce shape=65536x256 dim=0 dtype=bf16 offset=2", RULE_REDUCE_DIRECT},
+        {"h100", "reduce shape=65536x1021 dim=0 dtype=f32", RULE_REDUCE_DIRECT},
+        {"h100", "reduce fn=affine shape=65536x256 dim=0 dtype=f32", RULE_REDUCE_DIRECT},
+        {"h100", "norm fn=rms pass=backward shape=16x4096x96 dtype=f32", RULE_REDUCE_NORM},
+        {"h100", "norm fn=log_softmax shape=4096x50257 dtype=bf16", RULE_REDUCE_SOFTMAX},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++)
+        assert_int_equal(decide(cases[i].device, cases[i].line).plan.rule, cases[i].rule);
+}
+
+TEST(long_sums_are_split_and_narrow_rows_are_folded) {
+    assert_int_equal(geometry_of("reduce shape=256x65536 dim=0 dtype=bf16").splits, 1);
+    assert_true(geometry_of("reduce shape=401408x96 dim=0 dtype=bf16").splits > 100);
+    assert_true(geometry_of("reduce shape=512x512x12 dims=2,0,1 dim=-1 dtype=f32").fold > 1);
+    assert_int_equal(geometry_of("reduce shape=64x64x8192 dims=2,0,1 dim=-1 dtype=f32").fold, 1);
+}
+
+TEST(declines_name_their_cause) {
+    static const struct {
+        const char *line;
+        Decline decline;
+    } cases[] = {
+        {"reduce shape=64x64 dim=0 dtype=f32", DECLINE_TOO_SMALL},
+        {"reduce shape=4096x4096 dim=1 dtype=f32", DECLINE_VENDOR_IS_FAST},
+        {"reduce shape=4096x4096 dim=0,1 dtype=f32", DECLINE_VENDOR_IS_FAST},
+        {"reduce shape=4096x4096 dim=0 dtype=f64", DECLINE_TYPES},
+        {"reduce shape=4096x4096 dim=0 dtype=f32 out_dtype=bf16", DECLINE_TYPES},
+        {"reduce shape=4096x4096 dim=0 dtype=f32 overlap=1", DECLINE_OVERLAP},
+        {"reduce shape=4096x4096 strides=8192x2 dim=0 dtype=f32", DECLINE_NO_INNER_AXIS},
+        {"reduce shape=4294967296x8 dim=0 dtype=f32", DECLINE_TOO_LARGE},
+        {"norm shape=65536x98 dtype=f32", DECLINE_MISALIGNED},
+        {"norm pass=backward shape=16384x768 dtype=f32", DECLINE_VENDOR_IS_FAST},
+        {"norm shape=4096x4100 dtype=f32", DECLINE_TOO_LARGE},
+        {"norm fn=log_softmax shape=65536x512 dtype=f32", DECLINE_VENDOR_IS_FAST},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(decline_names[decide("h100", cases[i].line).decline],
+                            decline_names[cases[i].decline]);
+}
+
+TEST(exact_mode_leaves_every_sum_alone) {
+    Op op;
+    Decision decision;
+    parse_op("reduce shape=65536x256 dim=0 dtype=bf16", device_find("h100"), &op);
+    op.policy.mode = MODE_EXACT;
+    rules_choose(&op, &decision);
+    assert_int_equal(decision.decline, DECLINE_NOT_EXACT);
+}
+
+TEST(plans_for_any_size_fit_the_hardware_and_the_scratch) {
+    int planned = 0;
+    for (int i = 0; i < 20000; i++) {
+        long size[3];
+        for (int axis = 0; axis < 3; axis++)
+            size[axis] = (1L + random_below(200)) << random_below(RANDOM_PICK(1, 6, 12));
+        char line[200];
+        (void)snprintf(line, sizeof line, "reduce shape=%ldx%ldx%ld dim=%s dtype=%s", size[0],
+                       size[1], size[2], (const char *[]){"0", "1", "0,1", "0,2"}[random_below(4)],
+                       dtype_names[random_below(3)]);
+        Decision decision = decide("h100", line);
+        if (decision.decline)
+            continue;
+        const ReducePlan *plan = &decision.plan.reduce;
+        assert_in_range(plan->launch.threads, 1, REDUCE_MAX_THREADS);
+        assert_in_range(plan->launch.blocks, 1, INT32_MAX);
+        assert_in_range(plan->launch.shared_bytes, 4, 227 << 10);
+        assert_in_range(plan->scratch_bytes, 0,
+                        scratch_plan_bytes(SCRATCH_DEFAULT_CAP, SCRATCH_SMALL));
+        assert_true(plan->geometry.splits == 1 ||
+                    plan->geometry.tiles.divisor <= REDUCE_MAX_SPLIT_TILES);
+        planned++;
+    }
+    assert_true(planned > 10000);
+}
+
+TEST(lines_read_back_as_they_print) {
+    static const char *const lines[] = {
+        "reduce shape=65536x256 dim=0 dtype=bf16",
+        "reduce shape=12x48x300 strides=1x3600x12 dim=2 dtype=f32",
+        ("reduce fn=mean shape=5x900x70 strides=64800x72x1 dim=0,1 dtype=f16 offset=4 out=2 "
+         "out_dtype=f32 out_offset=8 accumulate=1 overlap=1"),
+        "norm fn=log_softmax pass=backward shape=16384x50257 dtype=f32 offset=4 overlap=1",
+    };
+    for (int i = 0; i < COUNT_OF(lines); i++) {
+        Op op;
+        char printed[OP_LINE_BYTES];
+        TextBuffer buffer = TEXT_BUFFER(printed);
+        parse_op(lines[i], devices, &op);
+        op_print(&op, &buffer);
+        assert_string_equal(printed, lines[i]);
+    }
+}
+
+TEST(bad_lines_say_what_is_wrong) {
+    static const char *const cases[][2] = {
+        {"reduce shape=8x8 dtype=f32", "dim= is missing"},
+        {"reduce shape=8x8 dim=2 dtype=f32", "from -2 to 1"},
+        {"reduce shape=8x8 dim=-3 dtype=f32", "from -2 to 1"},
+        {"reduce shape=8x8 dim=1,-1 dtype=f32", "different axes"},
+        {"reduce shape=8x8 dim=rows dtype=f32", "from -2 to 1"},
+        {"reduce shape=8x8 dim=, dtype=f32", "names no axis"},
+        {"reduce shape=8x0 dim=0 dtype=f32", "sizes of 1 or more"},
+        {"reduce shape=8x8 dim=0 dtype=f32 out=0", "strides of 1 or more"},
+        {"reduce shape=8x8 dim=0 dtype=f32 fn=max", "sum, mean"},
+        {"norm shape=8x8 dtype=f32 pass=back", "forward, backward"},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Op op;
+        char error[512];
+        TextBuffer buffer = TEXT_BUFFER(error);
+        assert_false(op_parse(cases[i][0], devices, &buffer, &op));
+        if (!strstr(error, cases[i][1]))
+            fail_msg("%s: %s", cases[i][0], error);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(tma_needs_hopper_and_whole_vectors),
+        cmocka_unit_test(long_sums_are_split_and_narrow_rows_are_folded),
+        cmocka_unit_test(declines_name_their_cause),
+        cmocka_unit_test(exact_mode_leaves_every_sum_alone),
+        cmocka_unit_test(plans_for_any_size_fit_the_hardware_and_the_scratch),
+        cmocka_unit_test(lines_read_back_as_they_print),
+        cmocka_unit_test(bad_lines_say_what_is_wrong),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
