@@ -1,4 +1,4 @@
-"""Sums, norms, cat and roll: stock, Shunt, Shunt without TMA, and a device copy of as many bytes."""
+"""Sums, norms, cat and roll under stock and under Shunt, beside a device copy of as many bytes."""
 
 import math
 import sys
