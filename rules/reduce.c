@@ -3,6 +3,7 @@
 void reduce_set_source(ReduceOp *reduce, const Layout *source, uint32_t reduced) {
     int64_t results = 1;
     reduce->rank = source->rank;
+    reduce->scratch_bytes = REDUCE_DEFAULT_SCRATCH;
     for (int axis = source->rank - 1; axis >= 0; axis--) {
         bool kept = !(reduced >> axis & 1);
         reduce->axis[axis] = (ReduceAxis){source->size[axis], source->stride[axis], kept * results};

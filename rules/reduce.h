@@ -4,6 +4,9 @@
 #include "kernels/reduce.h"
 #include "rules/dtype.h"
 #include "rules/layout.h"
+#include "rules/scratch_share.h"
+
+#define REDUCE_DEFAULT_SCRATCH scratch_plan_bytes(SCRATCH_DEFAULT_CAP, SCRATCH_SMALL)
 
 typedef enum {
     REDUCE_SUM,
@@ -27,10 +30,12 @@ typedef struct {
     uint8_t overlaps;                                 /* the result shares bytes with the source */
     uint8_t accumulates; /* floats that are laid out as the result are added to the sums */
     int32_t rank;
+    int64_t scratch_bytes;            /* the most that a plan may take */
     ReduceAxis axis[LAYOUT_MAX_RANK]; /* outermost first */
 } ReduceOp;
 
-/* Sets rank and axes. Bit i of `reduced` marks axis i; the result is dense in the axes left. */
+/* Sets rank and axes, and the default scratch. Bit i of `reduced` marks axis i; the result is dense
+ * in the axes left. */
 void reduce_set_source(ReduceOp *reduce, const Layout *source, uint32_t reduced);
 
 /* Both have the op's rank: a reduced axis has size 1 in the result. */

@@ -1,7 +1,6 @@
 /* reduce.tma and reduce.direct: the same tiles and splits, filled by TMA or by plain loads. */
 #include "rules/arithmetic.h"
 #include "rules/reduce_shape.h"
-#include "rules/scratch_share.h"
 
 enum {
     TMA_MAX_BOX = 256,
@@ -79,8 +78,7 @@ static void split_rows(const Device *device, Tiling *tiling) {
     int64_t threads = tiling->tiles * tiling->tile * tiling->lanes;
     int64_t splits = MAX((int64_t)device->sm_count * tiling->tuning->sm_threads / threads,
                          ceil_div(tiling->steps, tiling->tuning->max_steps));
-    int64_t room = scratch_plan_bytes(SCRATCH_DEFAULT_CAP, SCRATCH_SMALL) /
-                   (tiling->tiles * tiling->tile * tiling->sums_bytes);
+    int64_t room = REDUCE_DEFAULT_SCRATCH / (tiling->tiles * tiling->tile * tiling->sums_bytes);
     splits = tiling->tiles > REDUCE_MAX_SPLIT_TILES ? 1 : MAX(MIN(splits, room), 1);
     tiling->splits = ceil_div(tiling->steps, ceil_div(tiling->steps, splits));
 }
@@ -125,8 +123,9 @@ static bool result_is_packed(const ReduceOp *reduce, const ReduceShape *shape) {
     return packed;
 }
 
-static void fill_plan(const Op *op, const ReduceShape *shape, const Tiling *tiling, KernelId kernel,
-                      ReducePlan *plan) {
+/* With less scratch than it was made for, a plan would leave the GPU idle, so it is declined. */
+static Decline fill_plan(const Op *op, const ReduceShape *shape, const Tiling *tiling,
+                         KernelId kernel, ReducePlan *plan) {
     uint32_t threads = (uint32_t)(tiling->tile * tiling->lanes);
     int64_t blocks = tiling->tiles * tiling->splits;
     plan->launch =
@@ -154,6 +153,7 @@ static void fill_plan(const Op *op, const ReduceShape *shape, const Tiling *tili
         .slab_result = kernel_axes(&shape->slabs, 0),
         .planes = kernel_axes(&shape->planes, shape->element_bytes),
     };
+    return plan->scratch_bytes > op->reduce.scratch_bytes ? DECLINE_SCRATCH_CAP : DECLINE_NONE;
 }
 
 Decline reduce_direct_choose(const Op *op, Plan *plan) {
@@ -176,8 +176,7 @@ Decline reduce_direct_choose(const Op *op, Plan *plan) {
         .sums_bytes = (affine ? 2 : 1) * shape.width * (int)sizeof(float),
     };
     choose_tiles(op->device, &shape, &tiling);
-    fill_plan(op, &shape, &tiling, variant->kernel[op->reduce.source_type], &plan->reduce);
-    return DECLINE_NONE;
+    return fill_plan(op, &shape, &tiling, variant->kernel[op->reduce.source_type], &plan->reduce);
 }
 
 /* False if TMA cannot step along one of the axes. */
@@ -217,11 +216,11 @@ Decline reduce_tma_choose(const Op *op, Plan *plan) {
         tiling.tile * tiling.lanes < MIN_THREADS / 2 ||
         !describe_tensor(&shape, &tiling, &reduce->tensor))
         return DECLINE_NO_RULE;
-    fill_plan(op, &shape, &tiling, tma_kernels[op->reduce.source_type], reduce);
+    Decline decline = fill_plan(op, &shape, &tiling, tma_kernels[op->reduce.source_type], reduce);
     reduce->geometry.stages = (uint32_t)MIN(device->reduce.tma_stages, block_steps);
     uint32_t box_bytes = reduce->launch.threads * REDUCE_DEPTH * REDUCE_VECTOR_BYTES;
     reduce->launch.shared_bytes = reduce->geometry.stages * (box_bytes + sizeof(uint64_t));
-    return DECLINE_NONE;
+    return decline;
 }
 
 void reduce_describe(const Plan *plan, PlanFields *fields) {

@@ -1,5 +1,6 @@
 /* The kernels of PyTorch's layer_norm_kernel.cu, which serve RMS norms too: the forward pass and
  * the input's gradient, each with a block for each row, and the weight's and bias's gradients. */
+#include "dispatch/cuda/scratch.h"
 #include "hooks/aten/family.h"
 #include "hooks/aten/types.h"
 #include "rules/arithmetic.h"
@@ -117,6 +118,7 @@ Decline norm_parameters_decode(const AtenTraits *any, const Launch *launch, cons
     op->reduce.function = REDUCE_AFFINE;
     op->reduce.source_type = op->reduce.result_type = traits->type;
     reduce_set_source(&op->reduce, &source, 1);
+    op->reduce.scratch_bytes = scratch_limit(SCRATCH_SMALL);
     reduce_set_addresses(&op->reduce, arguments);
     return DECLINE_NONE;
 }

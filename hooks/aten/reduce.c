@@ -1,6 +1,7 @@
 /* reduce_kernel<threads, vector, ReduceOp<...>>(ReduceOp): PyTorch's sum and mean, from Reduce.cuh.
  * A tensor past 32-bit indexing arrives as several launches that hand their sums on in float. Each
  * keeps its meaning here, so some can be substituted and others forwarded. */
+#include "dispatch/cuda/scratch.h"
 #include "hooks/aten/family.h"
 #include "hooks/aten/types.h"
 #include "rules/arithmetic.h"
@@ -140,6 +141,7 @@ Decline sum_decode(const AtenTraits *any, const Launch *launch, const Device *de
     reduce->function = is_final ? traits->function : REDUCE_SUM;
     reduce->source_type = traits->source_type;
     reduce->result_type = is_final ? traits->result_type : DTYPE_F32;
+    reduce->scratch_bytes = scratch_limit(SCRATCH_SMALL);
     reduce->accumulates = reduction->accumulates;
     float *carry = reduction->carry ? reduction->carry : (float *)reduction->result[0];
     call->reduce = (ReduceArguments){

@@ -80,6 +80,18 @@ def test_one_piece_without_a_plan_forwards_the_whole_roll(run):
     assert job.reasons() == {"no_inner_axis"}
 
 
+def test_without_scratch_only_split_sums_are_declined_and_nothing_warns(run):
+    job = run(
+        """
+        assert not sum_rows(torch, out, x)
+        assert sum_rows(torch, out, x[:40]) and (out == x[:40].sum(0)).all()
+        """,
+        SHUNT_SCRATCH="0",
+    )
+    assert job.reasons() == {"scratch_cap"}
+    assert job.stderr == ""
+
+
 def test_a_split_sum_is_captured_once_there_is_scratch(run):
     job = run("""
         def captured():

@@ -1,5 +1,4 @@
 /* What the reduce rules choose, and the lines of their ops. */
-#include "rules/scratch_share.h"
 #include "tests/unit/unit.h"
 
 #include <stdio.h>
@@ -93,8 +92,7 @@ TEST(plans_for_any_size_fit_the_hardware_and_the_scratch) {
         assert_in_range(plan->launch.threads, 1, REDUCE_MAX_THREADS);
         assert_in_range(plan->launch.blocks, 1, INT32_MAX);
         assert_in_range(plan->launch.shared_bytes, 4, 227 << 10);
-        assert_in_range(plan->scratch_bytes, 0,
-                        scratch_plan_bytes(SCRATCH_DEFAULT_CAP, SCRATCH_SMALL));
+        assert_in_range(plan->scratch_bytes, 0, REDUCE_DEFAULT_SCRATCH);
         assert_true(plan->geometry.splits == 1 ||
                     plan->geometry.tiles.divisor <= REDUCE_MAX_SPLIT_TILES);
         planned++;
@@ -107,7 +105,7 @@ TEST(lines_read_back_as_they_print) {
         "reduce shape=65536x256 dim=0 dtype=bf16",
         "reduce shape=12x48x300 strides=1x3600x12 dim=2 dtype=f32",
         ("reduce fn=mean shape=5x900x70 strides=64800x72x1 dim=0,1 dtype=f16 offset=4 out=2 "
-         "out_dtype=f32 out_offset=8 accumulate=1 overlap=1"),
+         "out_dtype=f32 out_offset=8 scratch=0 accumulate=1 overlap=1"),
         "norm fn=log_softmax pass=backward shape=16384x50257 dtype=f32 offset=4 overlap=1",
     };
     for (int i = 0; i < COUNT_OF(lines); i++) {
