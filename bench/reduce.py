@@ -12,8 +12,8 @@ from typing import Any
 import torch
 from arms import Worker, serve
 from timing import copy_us, device_us, sets_for
+from torch import Tensor
 
-Tensor = torch.Tensor
 F32, BF16 = torch.float32, torch.bfloat16
 TYPE_NAMES = {F32: "f32", BF16: "bf16"}
 EXTENTS = [256, 1024, 4096, 16384, 65536]

@@ -119,8 +119,8 @@ template <int Type, int Width> DEVICE void norm_backward(const NormParams &param
     }
 }
 
-#define DEFINE(name, ...)                                                                          \
+#define DEFINE(name, function, ...)                                                                \
     KERNEL(name, NormParams, NORM_MAX_THREADS) {                                                   \
-        __VA_ARGS__(params);                                                                       \
+        function<__VA_ARGS__>(params);                                                             \
     }
 NORM_KERNELS(DEFINE)

@@ -35,10 +35,10 @@ typedef struct {
     NormGeometry geometry;
 } NormParams;
 
-/* name, function. The number is the elements in a vector. */
+/* name, function, its template arguments. The number is the elements in a vector. */
 #define NORM_PASSES(X, suffix, Type, Width)                                                        \
-    X(norm_forward##Width##_##suffix, norm_forward<Type, Width>)                                   \
-    X(norm_backward##Width##_##suffix, norm_backward<Type, Width>)
+    X(norm_forward##Width##_##suffix, norm_forward, Type, Width)                                   \
+    X(norm_backward##Width##_##suffix, norm_backward, Type, Width)
 
 #define NORM_KERNELS(X)                                                                            \
     NORM_PASSES(X, f32, DTYPE_F32, 4)                                                              \
@@ -48,8 +48,8 @@ typedef struct {
     NORM_PASSES(X, bf16, DTYPE_BF16, 8)
 
 #define SOFTMAX_PASSES(X, suffix, Type)                                                            \
-    X(log_softmax_forward_##suffix, log_softmax_forward<Type>)                                     \
-    X(log_softmax_backward_##suffix, log_softmax_backward<Type>)
+    X(log_softmax_forward_##suffix, log_softmax_forward, Type)                                     \
+    X(log_softmax_backward_##suffix, log_softmax_backward, Type)
 
 #define SOFTMAX_KERNELS(X)                                                                         \
     SOFTMAX_PASSES(X, f32, DTYPE_F32)                                                              \

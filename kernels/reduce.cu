@@ -123,8 +123,8 @@ template <int Type, int Width> DEVICE void sum_affine(const ReduceParams &params
         store_item<Type, Width>(params, at, arguments.result, sums.at + Width);
 }
 
-#define DEFINE(name, Params, ...)                                                                  \
+#define DEFINE(name, Params, function, ...)                                                        \
     KERNEL(name, Params, REDUCE_MAX_THREADS, 2) {                                                  \
-        __VA_ARGS__(params);                                                                       \
+        function<__VA_ARGS__>(params);                                                             \
     }
 REDUCE_KERNELS(DEFINE)

@@ -72,22 +72,22 @@ typedef struct {
     ReduceParams sum;
 } ReduceTmaParams;
 
-/* name, parameters, function. The number is the elements in a vector. */
+/* name, parameters, function, its template arguments. The number is the elements in a vector. */
 #define REDUCE_KERNELS(X)                                                                          \
-    X(reduce_direct4_f32, ReduceParams, sum_direct<DTYPE_F32, 4>)                                  \
-    X(reduce_direct1_f32, ReduceParams, sum_direct<DTYPE_F32, 1>)                                  \
-    X(reduce_tma4_f32, ReduceTmaParams, sum_tma<DTYPE_F32, 4>)                                     \
+    X(reduce_direct4_f32, ReduceParams, sum_direct, DTYPE_F32, 4)                                  \
+    X(reduce_direct1_f32, ReduceParams, sum_direct, DTYPE_F32, 1)                                  \
+    X(reduce_tma4_f32, ReduceTmaParams, sum_tma, DTYPE_F32, 4)                                     \
     REDUCE_AFFINE_KERNELS(X, f32, DTYPE_F32)                                                       \
     REDUCE_HALF_KERNELS(X, f16, DTYPE_F16)                                                         \
     REDUCE_HALF_KERNELS(X, bf16, DTYPE_BF16)
 
 #define REDUCE_HALF_KERNELS(X, suffix, Type)                                                       \
-    X(reduce_direct8_##suffix, ReduceParams, sum_direct<Type, 8>)                                  \
-    X(reduce_direct2_##suffix, ReduceParams, sum_direct<Type, 2>)                                  \
-    X(reduce_direct1_##suffix, ReduceParams, sum_direct<Type, 1>)                                  \
-    X(reduce_tma8_##suffix, ReduceTmaParams, sum_tma<Type, 8>)                                     \
+    X(reduce_direct8_##suffix, ReduceParams, sum_direct, Type, 8)                                  \
+    X(reduce_direct2_##suffix, ReduceParams, sum_direct, Type, 2)                                  \
+    X(reduce_direct1_##suffix, ReduceParams, sum_direct, Type, 1)                                  \
+    X(reduce_tma8_##suffix, ReduceTmaParams, sum_tma, Type, 8)                                     \
     REDUCE_AFFINE_KERNELS(X, suffix, Type)
 
 #define REDUCE_AFFINE_KERNELS(X, suffix, Type)                                                     \
-    X(reduce_affine4_##suffix, ReduceParams, sum_affine<Type, 4>)                                  \
-    X(reduce_affine1_##suffix, ReduceParams, sum_affine<Type, 1>)
+    X(reduce_affine4_##suffix, ReduceParams, sum_affine, Type, 4)                                  \
+    X(reduce_affine1_##suffix, ReduceParams, sum_affine, Type, 1)

@@ -128,8 +128,8 @@ template <int Type> DEVICE void log_softmax_backward(const NormParams &params) {
         [&](float gradient, float output) { return gradient - exponential<Type>(output) * sum; });
 }
 
-#define DEFINE(name, ...)                                                                          \
+#define DEFINE(name, function, ...)                                                                \
     KERNEL(name, NormParams, SOFTMAX_MAX_THREADS) {                                                \
-        __VA_ARGS__(params);                                                                       \
+        function<__VA_ARGS__>(params);                                                             \
     }
 SOFTMAX_KERNELS(DEFINE)

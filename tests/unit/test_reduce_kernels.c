@@ -92,7 +92,7 @@ static void make_case(Case *test) {
 /* NaN marks the gaps of the result. */
 static double *reference_sums(const Case *test, int64_t count) {
     const ReduceOp *reduce = &test->op.reduce;
-    double *sums = malloc((size_t)count * sizeof *sums);
+    double *sums = calloc((size_t)count, sizeof *sums);
     for (int64_t i = 0; i < count; i++)
         sums[i] = NAN;
     for (int64_t element = layout_elements(&test->source); element-- > 0;) {
