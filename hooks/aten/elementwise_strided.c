@@ -51,12 +51,9 @@ Decline strided_elementwise_recognise(const KernelSignature *signature, AtenTrai
                    (traits->casts ? traits->operands : 0);
     /* nvcc ends a host-and-device lambda with a pointer that only the host uses. */
     size_t closure_bytes = (size_t)round_up(used, sizeof(void *)) + sizeof(void *);
-    bool sizes_match = signature->parameter_count == 2 &&
-                       signature->parameter_bytes[0] == sizeof(int32_t) &&
-                       signature->parameter_bytes[1] == closure_bytes;
     traits->pointers =
         (PointerPlace){2, 1, (uint16_t)closure_bytes, (uint16_t)offsets[traits->operands].data};
-    return sizes_match ? DECLINE_NONE : DECLINE_UNKNOWN_LAYOUT;
+    return aten_check_parameters(signature, (size_t[]){sizeof(int32_t), closure_bytes, 0});
 }
 
 /* PyTorch splits a call until every byte offset fits 31 bits, so one that does not is no launch of

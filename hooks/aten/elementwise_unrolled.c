@@ -47,7 +47,7 @@ Decline unrolled_elementwise_recognise(const KernelSignature *signature, AtenTra
         return DECLINE_UNKNOWN_LAYOUT;
     traits->thread_elements = (uint8_t)(indexer[-1] - '0');
 
-    const size_t expected[PARAMETER_COUNT] = {
+    const size_t expected[PARAMETER_COUNT + 1] = {
         [COUNT] = sizeof(int32_t),
         [FUNCTOR] = traits->state_bytes,
         [POINTERS] = traits->operands * sizeof(char *),
@@ -56,10 +56,8 @@ Decline unrolled_elementwise_recognise(const KernelSignature *signature, AtenTra
         [LOADER] = caster_bytes(traits, traits->operands - 1),
         [STORER] = caster_bytes(traits, 1),
     };
-    bool sizes_match = signature->parameter_count == PARAMETER_COUNT &&
-                       !memcmp(signature->parameter_bytes, expected, sizeof expected);
     traits->pointers = (PointerPlace){PARAMETER_COUNT, POINTERS, (uint16_t)expected[POINTERS], 0};
-    return sizes_match ? DECLINE_NONE : DECLINE_UNKNOWN_LAYOUT;
+    return aten_check_parameters(signature, expected);
 }
 
 Decline unrolled_elementwise_decode(const AtenTraits *any, const Launch *launch,

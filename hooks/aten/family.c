@@ -15,11 +15,10 @@ const char *aten_name_after(const char *name, const char *marker) {
 }
 
 Decline aten_check_parameters(const KernelSignature *signature, const size_t *bytes) {
-    int count = 0;
-    while (count < signature->parameter_count && signature->parameter_bytes[count] == bytes[count])
-        count++;
-    return count == signature->parameter_count && !bytes[count] ? DECLINE_NONE
-                                                                : DECLINE_UNKNOWN_LAYOUT;
+    for (int index = 0; bytes[index]; index++)
+        if (signature_parameter_bytes(signature, index) != bytes[index])
+            return DECLINE_UNKNOWN_LAYOUT;
+    return DECLINE_NONE;
 }
 
 Decline aten_match(const KernelSignature *signature, int version, AtenKernel *kernel) {

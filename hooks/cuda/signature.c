@@ -6,18 +6,21 @@
 #include <driver_types.h>
 
 static bool read_from_driver(void *handle, bool is_function, KernelSignature *signature) {
-    if (is_function ? driver.cuFuncGetName(&signature->name, handle)
-                    : driver.cuKernelGetName(&signature->name, handle))
-        return false;
-    int count = 0;
-    for (size_t offset; count < SIGNATURE_MAX_PARAMETERS; count++) {
-        size_t *bytes = &signature->parameter_bytes[count];
-        if (is_function ? driver.cuFuncGetParamInfo(handle, (size_t)count, &offset, bytes)
-                        : driver.cuKernelGetParamInfo(handle, (size_t)count, &offset, bytes))
-            break;
-    }
-    signature->parameter_count = count;
-    return true;
+    *signature = (KernelSignature){.handle = handle, .is_function = is_function};
+    return (is_function ? driver.cuFuncGetName(&signature->name, handle)
+                        : driver.cuKernelGetName(&signature->name, handle)) == CUDA_SUCCESS;
+}
+
+size_t signature_parameter_bytes(const KernelSignature *signature, int index) {
+    void *handle = signature->handle;
+    if (!handle)
+        return index < signature->parameter_count ? signature->parameter_bytes[index] : 0;
+    size_t offset;
+    size_t bytes;
+    CUresult result = signature->is_function
+                          ? driver.cuFuncGetParamInfo(handle, (size_t)index, &offset, &bytes)
+                          : driver.cuKernelGetParamInfo(handle, (size_t)index, &offset, &bytes);
+    return result == CUDA_SUCCESS ? bytes : 0;
 }
 
 /* Only the runtime knows its host stubs. Where this call fails the launch fails too, so it leaves
