@@ -32,4 +32,7 @@ typedef struct {
     uint32_t blocks;
     uint32_t threads;
     uint32_t shared_bytes;
+    /* The kernel calls wait_for_earlier_work, so it may be set up while the stream's last kernel
+     * drains (programmatic dependent launch). It never releases the next kernel early. */
+    uint32_t early;
 } KernelLaunch;

@@ -41,6 +41,24 @@ DEVICE void copy_async_wait() {
     asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
+DEVICE void prefetch(const void *global) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
+}
+
+// A kernel that is launched early (see KernelLaunch) calls this in every thread, before it touches
+// global memory. It must not use read-only loads, which the compiler may move above the wait.
+DEVICE void wait_for_earlier_work() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+DEVICE float rough_reciprocal(float value) {
+    float reciprocal;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(value));
+    return reciprocal;
+}
+
 // The rules choose TMA only from compute capability 9.0 on.
 #if __CUDA_ARCH__ >= 900
 #define TMA_ASM(...) asm volatile(__VA_ARGS__ : "memory")

@@ -80,7 +80,6 @@ typedef struct {
     uint32_t size_x, size_y;
     uint32_t tile_x, tile_y;
     Divider tiles_x, tiles_y;
-    uint32_t y_first; /* neighbouring blocks are neighbours along y */
     uint32_t stride_y[MAP_MAX_OPERANDS];
 
     uint32_t flat_source; /* a run is a whole group, instead of one x */
@@ -90,6 +89,7 @@ typedef struct {
     uint32_t x_pitch, group_pitch; /* in shared memory */
 
     uint32_t flat_output; /* the tile's rows are written as one */
+    uint32_t quartered;   /* a warp takes its items from four places, against bank conflicts */
     Divider item_rows;    /* distinct rows among items; with a flat output, size_x */
     uint32_t items;
     uint32_t steps; /* vectors that an item writes, each this far from the last: */

@@ -23,34 +23,33 @@ DEVICE void locate(const PermuteAxes &axes, uint32_t (&index)[Count],
     }
 }
 
-DEVICE int32_t low_bits(const char *base, uint32_t offset) {
+DEVICE uint32_t low_bits(const char *base, uint32_t offset) {
     return (static_cast<uint32_t>(reinterpret_cast<uintptr_t>(base)) + offset) % 16;
 }
 
-DEVICE bool chunk_is_inside(int32_t start, uint32_t span) {
-    return start >= 0 && start + 16 <= static_cast<int32_t>(span);
+DEVICE bool is_inside(int32_t start, int32_t bytes, uint32_t span) {
+    return start >= 0 && start <= static_cast<int32_t>(span) - bytes;
 }
 
-// The chunk at either end of an operand, without the bytes that are not the operand's.
-static DEVICE_RARE Vector load_edge_chunk(const char *base, int32_t start, uint32_t span) {
-    Vector chunk = {};
+// For a vector at either end of an operand: loads only the elements that are the operand's.
+template <int Bytes, int Count>
+DEVICE Vector load_clipped(const char *base, int32_t offset, uint32_t span) {
+    Vector vector = {};
 #pragma unroll
-    for (int i = 0; i < 16; i++)
-        if (static_cast<uint32_t>(start + i) < span)
-            set_element<1>(chunk, i, load_bytes<1>(base + (start + i)));
-    return chunk;
-}
-
-DEVICE Vector load_chunk(const char *base, int32_t start, uint32_t span) {
-    return chunk_is_inside(start, span) ? load_bytes<16>(base + start)
-                                        : load_edge_chunk(base, start, span);
+    for (int i = 0; i < Count; i++)
+        if (static_cast<uint32_t>(offset + i * Bytes) < span)
+            set_element<Bytes>(vector, i, load_bytes<Bytes>(base + offset + i * Bytes));
+    return vector;
 }
 
 // The aligned chunks around a vector. Fetching and aligning are apart so that loads can overlap.
 struct Window {
     Vector low, high;
-    uint32_t shift;
+    uint32_t shift; // bytes
 };
+
+// A chunk is as long as the vector, and at least a word.
+template <int Bytes, int Count> constexpr int chunk_bytes = Bytes *Count < 4 ? 4 : Bytes *Count;
 
 template <class Functor, int Operand>
 DEVICE Window fetch_window(const PermuteMath &math, const PermuteArguments &arguments,
@@ -58,39 +57,56 @@ DEVICE Window fetch_window(const PermuteMath &math, const PermuteArguments &argu
     const PermuteOperand &operand = math.operand[Operand];
     const char *base = arguments.base[Operand];
     Window window = {};
-    window.shift = low_bits(base, offset);
-    int32_t start = offset - window.shift;
-    window.low = load_chunk(base, start, operand.span);
-    if (window.shift + operand.inner_stride * Functor::width > 16)
-        window.high = load_chunk(base, start + 16, operand.span);
+    with_element_bytes<Functor, Operand>(math, [&](auto bytes) {
+        constexpr int size = decltype(bytes)::value;
+        constexpr int chunk = chunk_bytes<size, Functor::width>;
+        int32_t shift = low_bits(base, offset) % chunk;
+        int32_t start = offset - shift;
+        if (operand.inner_stride == 0) {
+            window.low = load_bytes<size>(base + offset);
+        } else if (is_inside(start, shift ? 2 * chunk : chunk, operand.span)) {
+            window.shift = shift;
+            window.low = load_bytes<chunk>(base + start);
+            if (shift)
+                window.high = load_bytes<chunk>(base + start + chunk);
+        } else {
+            window.low = load_clipped<size, Functor::width>(base, offset, operand.span);
+        }
+    });
     return window;
 }
 
-// Repeats the element of an operand that is broadcast along the row.
-template <class Functor, int Operand> DEVICE Vector widen(const PermuteMath &math, Vector vector) {
-    if (math.operand[Operand].inner_stride == 0)
-        with_element_bytes<Functor, Operand>(
-            math, [&](auto bytes) { vector = splat<decltype(bytes)::value>(vector); });
+// Registers cannot be indexed at run time, so whole words move in halving steps.
+template <int Words> DEVICE Vector shift_down(const Window &window) {
+    uint32_t word[2 * Words];
+#pragma unroll
+    for (int i = 0; i < Words; i++) {
+        word[i] = window.low.word[i];
+        word[Words + i] = window.high.word[i];
+    }
+#pragma unroll
+    for (int step = Words / 2; step > 0; step /= 2)
+#pragma unroll
+        for (int i = 0; i < Words + step; i++)
+            word[i] = window.shift & step * 4 ? word[i + step] : word[i];
+    Vector vector = {};
+#pragma unroll
+    for (int i = 0; i < Words; i++)
+        vector.word[i] = __funnelshift_r(word[i], word[i + 1], window.shift * 8);
     return vector;
 }
 
 template <class Functor, int Operand>
 DEVICE Vector align_window(const PermuteMath &math, const Window &window) {
-    uint32_t word[8];
-#pragma unroll
-    for (int i = 0; i < 8; i++)
-        word[i] = i < 4 ? window.low.word[i % 4] : window.high.word[i % 4];
-#pragma unroll
-    for (int i = 0; i < 6; i++)
-        word[i] = window.shift & 8 ? word[i + 2] : word[i];
-#pragma unroll
-    for (int i = 0; i < 5; i++)
-        word[i] = window.shift & 4 ? word[i + 1] : word[i];
-    Vector vector;
-#pragma unroll
-    for (int i = 0; i < 4; i++)
-        vector.word[i] = __funnelshift_r(word[i], word[i + 1], window.shift * 8);
-    return widen<Functor, Operand>(math, vector);
+    Vector vector = window.low;
+    with_element_bytes<Functor, Operand>(math, [&](auto bytes) {
+        constexpr int size = decltype(bytes)::value;
+        if (math.operand[Operand].inner_stride == 0)
+            vector = splat<size>(vector);
+        else if (window.shift)
+            vector = shift_down<chunk_bytes<size, Functor::width> / 4>(window);
+    });
+    return vector;
 }
 
 // How many elements before this offset the output's aligned vector begins.
@@ -99,7 +115,7 @@ DEVICE int32_t output_lead(const PermuteMath &math, const PermuteArguments &argu
                            int32_t offset) {
     int32_t lead;
     with_element_bytes<Functor, 0>(math, [&](auto bytes) {
-        lead = low_bits(arguments.base[0], offset) / bytes % Functor::width;
+        lead = low_bits(arguments.base[0], offset) / decltype(bytes)::value % Functor::width;
     });
     return lead;
 }

@@ -76,6 +76,26 @@ template <int Inputs, int Widest> struct Arithmetic {
             a[i] = function(a[i], b[i]);
     }
 
+    // IEEE division branches on each element's exponents, which makes a vector's divisions wait for
+    // each other. This is its usual path, a refined reciprocal and a corrected quotient, under one
+    // test that no step can overflow or underflow.
+    DEVICE static void divide_each(Values &a, const Values &b) {
+        auto is_moderate = [](float x) { return (fabsf(x) >= 0x1p-60F) & (fabsf(x) <= 0x1p60F); };
+        bool safe = true;
+#pragma unroll
+        for (int i = 0; i < width; i++)
+            safe &= is_moderate(b[i]) & (is_moderate(a[i]) | (a[i] == 0));
+        if (!safe)
+            return each(a, b, [](float x, float y) { return __fdiv_rn(x, y); });
+        each(a, b, [](float x, float y) {
+            float rough = rough_reciprocal(y);
+            float reciprocal = __fmaf_rn(rough, __fmaf_rn(-y, rough, 1), rough);
+            float quotient = __fmul_rn(x, reciprocal);
+            float corrected = __fmaf_rn(reciprocal, __fmaf_rn(-y, quotient, x), quotient);
+            return x == 0 ? quotient : corrected; // correcting would lose a zero's sign
+        });
+    }
+
     DEVICE static Vector apply(const PermuteMath &math, const PermuteArguments &arguments,
                                const Vector *in) {
         Values a;
@@ -98,7 +118,7 @@ template <int Inputs, int Widest> struct Arithmetic {
         else if (math.function == MAP_MULTIPLY)
             each(a, b, [](float x, float y) { return __fmul_rn(x, y); });
         else if (Inputs == 2 || math.function == MAP_DIVIDE)
-            each(a, b, [](float x, float y) { return __fdiv_rn(x, y); });
+            divide_each(a, b);
         else
             each(a, b, [](float x, float) { return -x; });
         return write(math, a);

@@ -19,6 +19,7 @@ template <class Functor> DEVICE void ragged_rows(const RowsParams &params) {
     int32_t offset[unroll][operands];
     locate(geometry.outer, row, offset);
 
+    wait_for_earlier_work();
     Window window[unroll][Functor::inputs];
 #pragma unroll
     for (int i = 0; i < unroll; i++) {

@@ -19,6 +19,7 @@ template <class Functor> DEVICE void rows(const RowsParams &params) {
     int32_t offset[unroll][operands];
     locate(geometry.outer, row, offset);
 
+    wait_for_earlier_work();
     Vector in[unroll][Functor::inputs];
     for_constants<1, operands>([&](auto operand) {
         const char *base = params.arguments.base[operand];
@@ -42,7 +43,8 @@ template <class Functor> DEVICE void rows(const RowsParams &params) {
         if (first + i * PERMUTE_THREADS >= geometry.items)
             return;
         for_constants<1, operands>([&](auto operand) {
-            in[i][operand - 1] = widen<Functor, decltype(operand)::value>(math, in[i][operand - 1]);
+            Window whole = {in[i][operand - 1]};
+            in[i][operand - 1] = align_window<Functor, decltype(operand)::value>(math, whole);
         });
         Vector result = Functor::apply(math, params.arguments, in[i]);
         with_element_bytes<Functor, 0>(math, [&](auto bytes) {

@@ -25,11 +25,8 @@ template <class Functor> struct Tile {
           staged(Functor::inputs == 1 ? 1 : geometry.staged),
           source(params.arguments.base[staged]) {
         uint32_t plane[1] = {blockIdx.x};
-        uint32_t tile_y = geometry.y_first ? split_off(plane[0], geometry.tiles_y) : 0;
         first_x = split_off(plane[0], geometry.tiles_x) * geometry.tile_x;
-        if (!geometry.y_first)
-            tile_y = split_off(plane[0], geometry.tiles_y);
-        uint32_t first_y = tile_y * geometry.tile_y;
+        uint32_t first_y = split_off(plane[0], geometry.tiles_y) * geometry.tile_y;
         rows = min(geometry.tile_y, geometry.size_y - first_y);
 
         int32_t plane_offset[1][operands];
@@ -52,13 +49,14 @@ template <class Functor> struct Tile {
         return local / width * geometry.group_pitch + local % width * geometry.x_pitch;
     }
 
-    DEVICE void stage() const {
+    DEVICE void start_staging() const {
         const PermuteOperand &operand = math.operand[staged];
         uint32_t x_per_run = geometry.flat_source ? width : 1;
         uint32_t begin = max(first_x - static_cast<int32_t>(geometry.halo), 0);
         uint32_t end = min(first_x + geometry.tile_x, geometry.size_x);
         uint32_t runs = geometry.flat_source ? (end - begin + width - 1) / width : end - begin;
         uint32_t row_bytes = rows * operand.bytes;
+        wait_for_earlier_work();
         if (geometry.tma)
             return stage_by_tma(begin, runs, x_per_run, row_bytes * x_per_run);
 
@@ -71,30 +69,37 @@ template <class Functor> struct Tile {
                 continue;
             int32_t start = source_of(x) - shift + into_run;
             char *to = shared + shared_of(x) + into_run;
-            if (chunk_is_inside(start, operand.span))
+            if (is_inside(start, 16, operand.span))
                 copy_async(to, source + start);
             else
-                store_bytes<16>(to, load_edge_chunk(source, start, operand.span));
+                store_bytes<16>(to, load_clipped<1, 16>(source, start, operand.span));
         }
+    }
+
+    DEVICE void finish_staging() const {
+        if (geometry.tma)
+            return barrier_wait(barrier(), 0);
         copy_async_wait();
         __syncthreads();
     }
 
+    DEVICE static uint64_t *barrier() {
+        return reinterpret_cast<uint64_t *>(dynamic_shared());
+    }
+
     DEVICE void stage_by_tma(uint32_t begin, uint32_t runs, uint32_t x_per_run,
                              uint32_t run_bytes) const {
-        auto *barrier = reinterpret_cast<uint64_t *>(dynamic_shared());
         if (threadIdx.x == 0) {
-            barrier_init(barrier, 1);
-            barrier_expect(barrier, runs * run_bytes);
+            barrier_init(barrier(), 1);
+            barrier_expect(barrier(), runs * run_bytes);
         }
         __syncthreads();
         // A warp issues its lanes' copies one after another, so deal the runs out across the warps.
         uint32_t turn = threadIdx.x % 32 * (blockDim.x / 32) + threadIdx.x / 32;
         for (uint32_t run = turn; run < runs; run += blockDim.x) {
             uint32_t x = begin + run * x_per_run;
-            bulk_copy(shared + shared_of(x), source + source_of(x), run_bytes, barrier);
+            bulk_copy(shared + shared_of(x), source + source_of(x), run_bytes, barrier());
         }
-        barrier_wait(barrier, 0);
     }
 
     DEVICE int32_t element_in_shared(uint32_t x, int32_t y) const {
@@ -117,15 +122,26 @@ template <class Functor> struct Tile {
                           (column * PERMUTE_ROW_LANES + item % PERMUTE_ROW_LANES) * width -
                           output_lead<Functor>(math, params.arguments, row_offset);
         cursor.length = geometry.size_x;
+        if (item >= geometry.items)
+            cursor.row = rows;
 #pragma unroll
         for (int i = 0; i < width; i++)
             cursor.element[i] = element_in_shared(cursor.position + i, cursor.row);
         return cursor;
     }
 
-    DEVICE Cursor start_in_flat(uint32_t item) const {
+    // Where rows are long, a warp's vectors would read the same word of different runs, and so the
+    // same banks. It takes eight vectors from each quarter of the items instead.
+    DEVICE uint32_t quartered(uint32_t slot) const {
+        uint32_t quarter = (geometry.items + 31) / 32 * PERMUTE_ROW_LANES;
+        return slot / PERMUTE_ROW_LANES % 4 * quarter + slot / 32 * PERMUTE_ROW_LANES +
+               slot % PERMUTE_ROW_LANES;
+    }
+
+    DEVICE Cursor start_in_flat(uint32_t slot) const {
+        uint32_t item = geometry.quartered ? quartered(slot) : slot;
         Cursor cursor;
-        cursor.row = 0;
+        cursor.row = item < geometry.items ? 0 : rows;
         cursor.position = item * width - output_lead<Functor>(math, params.arguments, offset[0]);
         cursor.length = rows * geometry.size_x;
 #pragma unroll
@@ -172,25 +188,49 @@ template <class Functor> struct Tile {
                                cursor.length, Functor::apply(math, params.arguments, in));
     }
 
-    DEVICE void write() const {
-        for (uint32_t item = threadIdx.x; item < geometry.items; item += blockDim.x) {
-            Cursor cursor = geometry.flat_output ? start_in_flat(item) : start_in_rows(item);
+    template <class Body> DEVICE void for_steps(Cursor cursor, Body body) const {
 #pragma unroll 1
-            for (uint32_t step = 0;
-                 step < geometry.steps && cursor.row < rows && cursor.position < cursor.length;
-                 step++) {
+        for (uint32_t step = 0;
+             step < geometry.steps && cursor.row < rows && cursor.position < cursor.length;
+             step++) {
+            body(cursor, step);
+            cursor.row += geometry.step_rows;
+            cursor.position += geometry.step_along_row;
+        }
+    }
+
+    // A thread has only one of the other inputs' vectors in flight, so send for them all now.
+    DEVICE Cursor start(uint32_t slot) const {
+        Cursor first = geometry.flat_output ? start_in_flat(slot) : start_in_rows(slot);
+        if (Functor::inputs > 1)
+            for_steps(first, [&](const Cursor &cursor, uint32_t) {
+#pragma unroll
+                for (int operand = 1; operand < operands; operand++)
+                    if (operand != static_cast<int>(staged) && cursor.position >= 0)
+                        prefetch(params.arguments.base[operand] + offset_at(operand, cursor));
+            });
+        return first;
+    }
+
+    DEVICE void run() const {
+        start_staging();
+        uint32_t slot = threadIdx.x;
+        Cursor first = start(slot); // while the staged input is on its way
+        finish_staging();
+        for (;;) {
+            for_steps(first, [&](const Cursor &cursor, uint32_t step) {
                 write_vector(cursor, shared + step * geometry.step_shared);
-                cursor.row += geometry.step_rows;
-                cursor.position += geometry.step_along_row;
-            }
+            });
+            slot += blockDim.x;
+            if (slot / 32 * 32 >= geometry.items)
+                return;
+            first = start(slot);
         }
     }
 };
 
 #define DEFINE(name, Functor)                                                                      \
     KERNEL(name, TileParams, PERMUTE_THREADS) {                                                    \
-        Tile<Functor> tile(params);                                                                \
-        tile.stage();                                                                              \
-        tile.write();                                                                              \
+        Tile<Functor>(params).run();                                                               \
     }
 PERMUTE_TILE_KERNELS(DEFINE)

@@ -31,20 +31,22 @@
 
 #define ASCEND_ADVISED (RULE_BIT(RULE_PERMUTE_GATHER) | RULE_BIT(RULE_PERMUTE_TRANS))
 
+/* From sweeps of 136 ops on an H200, most of them moving 64 MB, as shares of a device copy's speed.
+ * Gates of 128 and 256 bytes give 91 and 92% in the mean, and tiles of 8, 12 and 16 KB 90, 92 and
+ * 91%. Misaligned output rows of 392 bytes reach 86% gathered and 70% cut. TMA adds 3 to 7% on most
+ * runs of 192 bytes or more, and loses up to 8% on runs of 128. Launching early saves 1 to 2 us. */
+#define HOPPER_PERMUTE                                                                             \
+    {                                                                                              \
+        .gate_bytes = 256, .ragged_gate_bytes = 512, .tile_bytes = 12 * KIB,                       \
+        .trans_run_bytes = 256, .trans_max_chunk = 128, .min_tile_bytes = 1024,                    \
+        .min_row_bytes = 32, .tma_run_bytes = 160, .piece_scale = 6, .piece_run_bytes = 32,        \
+        .launch_early = true,                                                                      \
+    }
+
 /* Other GPUs borrow these, and fire no rule unless SHUNT_ENABLE names it. */
 #define HOPPER_THRESHOLDS                                                                          \
-    .vendor = VENDOR_CUDA, .reduce = HOPPER_REDUCE, .min_bytes = 1024 * KIB,                       \
-    .permute = {                                                                                   \
-        .gate_bytes = 256,                                                                         \
-        .tile_bytes = 16384,                                                                       \
-        .trans_run_bytes = 256,                                                                    \
-        .trans_max_chunk = 128,                                                                    \
-        .min_tile_bytes = 1024,                                                                    \
-        .min_row_bytes = 32,                                                                       \
-        .piece_scale = 6,                                                                          \
-        .piece_run_bytes = 32,                                                                     \
-        .tma_run_bytes = 0,                                                                        \
-    }
+    .vendor = VENDOR_CUDA, .min_bytes = 1024 * KIB, .permute = HOPPER_PERMUTE,                     \
+    .reduce = HOPPER_REDUCE
 
 /* The first row also describes GPUs that match no other. */
 const Device devices[] = {

@@ -14,16 +14,17 @@ typedef enum {
 } Vendor;
 
 typedef struct {
-    int gate_bytes;      /* an inner extent under this is gathered, not transposed */
-    int tile_bytes;      /* of the staged input that one block takes */
-    int trans_run_bytes; /* the chunk that the staged input's inner extent is cut into */
-    int trans_max_chunk; /* and its most elements */
-    int min_tile_bytes;  /* smaller tiles leave too few bytes in flight */
-    int min_row_bytes;   /* shorter misaligned rows are mostly edges */
-    int tma_run_bytes;   /* aligned runs of this length or more are staged by TMA; 0 for never */
-    int piece_scale;     /* times min_bytes: the least mean piece of a cat or a roll */
-    int piece_run_bytes; /* and the least mean run that its pieces write */
-    bool y_first;        /* neighbouring blocks read neighbouring memory, instead of writing it */
+    int gate_bytes;        /* an inner extent under this is gathered, not transposed */
+    int ragged_gate_bytes; /* the same, for output rows that are not whole vectors */
+    int tile_bytes;        /* of the staged input that one block takes */
+    int trans_run_bytes;   /* the chunk that the staged input's inner extent is cut into */
+    int trans_max_chunk;   /* and its most elements */
+    int min_tile_bytes;    /* smaller tiles leave too few bytes in flight */
+    int min_row_bytes;     /* shorter misaligned rows are mostly edges */
+    int tma_run_bytes;     /* aligned runs of this length or more are staged by TMA; 0 for never */
+    int piece_scale;       /* times min_bytes: the least mean piece of a cat or a roll */
+    int piece_run_bytes;   /* and the least mean run that its pieces write */
+    bool launch_early;     /* see KernelLaunch */
 } PermuteLimits;
 
 /* For cores that work out of one unified buffer. */

@@ -38,6 +38,7 @@ Decline permute_rows_choose(const Op *op, Plan *plan) {
             (ragged ? KERNEL_permute_ragged_copy1 : KERNEL_permute_rows_copy1) + shape.functor,
         .blocks = (uint32_t)ceil_div(items, block_items),
         .threads = PERMUTE_THREADS,
+        .early = op->device->permute.launch_early,
     };
     return DECLINE_NONE;
 }

@@ -55,7 +55,9 @@ static bool is_narrow_output(const Tiling *tiling) {
             stride[shape->staged_axis] != stride[shape->inner] * tiling->size_x)
             return false;
     }
-    return tiling->size_x * tiling->output_bytes < tiling->device->permute.gate_bytes;
+    const PermuteLimits *limits = &tiling->device->permute;
+    return tiling->size_x * tiling->output_bytes <
+           (tiling->size_x % shape->width ? limits->ragged_gate_bytes : limits->gate_bytes);
 }
 
 /* Pitches of an odd number of chunks spread neighbours over the banks of shared memory. */
@@ -147,9 +149,11 @@ static void plan_flat_output(const Tiling *tiling) {
         MIN(MAX(PERMUTE_THREADS / tiling->size_x, 1), ceil_div(tiling->size_y, width));
     int64_t step_y = repeats * width;
     int64_t row_steps = ceil_div(tiling->size_y, step_y);
-    int64_t wanted = MAX(tiling->tile_elements / (step_y * tiling->size_x), 1);
+    /* An item's set-up grows with the vector's width, and its steps have to pay for it. */
+    int64_t wanted = MAX(tiling->tile_elements / (step_y * tiling->size_x), ceil_div(width, 3));
     int64_t steps = ceil_div(row_steps, ceil_div(row_steps, wanted));
     tile->flat_output = true;
+    tile->quartered = repeats == 1 && tiling->staged_bytes < 4;
     tile->tile_x = (uint32_t)tiling->size_x;
     tile->tile_y = (uint32_t)(steps * step_y);
     tile->tiles_x = divider_make(1);
@@ -171,7 +175,6 @@ static Decline tiling_finish(const Tiling *tiling, Plan *plan) {
     tile->size_x = (uint32_t)tiling->size_x;
     tile->size_y = (uint32_t)tiling->size_y;
     tile->tiles_y = divider_make((uint32_t)ceil_div(tiling->size_y, tile->tile_y));
-    tile->y_first = tiling->device->permute.y_first;
     for (int operand = 0; operand < shape->operands; operand++)
         tile->stride_y[operand] = permute_stride_bytes(shape, operand, shape->staged_axis);
 
@@ -184,6 +187,7 @@ static Decline tiling_finish(const Tiling *tiling, Plan *plan) {
         .blocks = (uint32_t)(planes * tile->tiles_x.divisor * tile->tiles_y.divisor),
         .threads = (uint32_t)round_up(ceil_div(tile->items, passes), WARP),
         .shared_bytes = (uint32_t)(groups * tile->group_pitch) + 2 * PERMUTE_TILE_MARGIN,
+        .early = tiling->device->permute.launch_early,
     };
     return DECLINE_NONE;
 }
@@ -215,7 +219,9 @@ Decline permute_trans_choose(const Op *op, Plan *plan) {
         return DECLINE_NO_RULE;
     int64_t widest = PERMUTE_VECTOR_BYTES / tiling.shape.width;
     const PermuteLimits *limits = &op->device->permute;
-    plan_row_output(&tiling, MIN(limits->trans_run_bytes / widest, limits->trans_max_chunk));
+    int64_t chunk = MIN(limits->trans_run_bytes / widest, limits->trans_max_chunk);
+    /* Cutting less than two chunks would leave half of the blocks nearly empty. */
+    plan_row_output(&tiling, tiling.size_y < 2 * chunk ? tiling.size_y : chunk);
     return tiling_finish(&tiling, plan);
 }
 

@@ -23,6 +23,7 @@ typedef struct CudaContext {
         KERNELS_LOADED,
         KERNELS_REFUSED
     } kernels;
+    bool can_launch_early;
     CUfunction function[KERNEL_COUNT];
 } CudaContext;
 

@@ -15,6 +15,7 @@
     X(cuEventCreate)                                                                               \
     X(cuEventQuery)                                                                                \
     X(cuEventRecord)                                                                               \
+    X(cuFuncGetAttribute)                                                                          \
     X(cuFuncGetName)                                                                               \
     X(cuFuncGetParamInfo)                                                                          \
     X(cuFuncLoad)                                                                                  \
@@ -22,6 +23,7 @@
     X(cuKernelGetName)                                                                             \
     X(cuKernelGetParamInfo)                                                                        \
     X(cuLaunchKernel)                                                                              \
+    X(cuLaunchKernelEx)                                                                            \
     X(cuMemAlloc)                                                                                  \
     X(cuMemGetInfo)                                                                                \
     X(cuMemHostGetDevicePointer)                                                                   \

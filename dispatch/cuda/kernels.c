@@ -41,6 +41,12 @@ static CUresult load_modules(CudaContext *context) {
         for (int left = modules[i].kernel_count; left && !result; left--, kernel++)
             result = load_function(module, kernel, shared_bytes, &context->function[kernel]);
     }
+    /* Kernels that the driver compiled from older PTX do not wait for earlier work. */
+    int ptx_version = 0;
+    if (!result)
+        result = driver.cuFuncGetAttribute(&ptx_version, CU_FUNC_ATTRIBUTE_PTX_VERSION,
+                                           context->function[0]);
+    context->can_launch_early = ptx_version >= 90;
     return result;
 }
 
@@ -78,9 +84,15 @@ Decline cuda_launch(const CudaQueue *queue, const KernelLaunch *launch, const vo
     Decline decline = cuda_kernels_load(queue);
     if (decline)
         return decline;
-    CUresult result = driver.cuLaunchKernel(
-        queue->context->function[launch->kernel], launch->blocks, 1, 1, launch->threads, 1, 1,
-        launch->shared_bytes, queue->stream, (void *[]){(void *)params}, NULL);
+    CUlaunchAttribute early = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                               .value.programmaticStreamSerializationAllowed = 1};
+    CUlaunchConfig config = {launch->blocks, 1,     1, launch->threads, 1, 1, launch->shared_bytes,
+                             queue->stream,  &early};
+    /* Under capture this would put an edge in the job's graph that older graph calls refuse. */
+    config.numAttrs =
+        launch->early && queue->context->can_launch_early && !driver_is_capturing(queue->stream);
+    CUresult result = driver.cuLaunchKernelEx(&config, queue->context->function[launch->kernel],
+                                              (void *[]){(void *)params}, NULL);
     if (!result)
         return DECLINE_NONE;
     log_warn_once("the driver refused %s (CUDA error %d), so the call was forwarded",

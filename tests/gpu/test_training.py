@@ -8,8 +8,8 @@ DETERMINISTIC = {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"}
 
 
 def test_losses_equal_stock(tmp_path):
-    stock = Worker(training.__file__, "stock", **DETERMINISTIC)
-    shunt = Worker(training.__file__, "exact", SHUNT_DIR=str(tmp_path), **DETERMINISTIC)
+    stock = Worker(training.WORKER, "stock", **DETERMINISTIC)
+    shunt = Worker(training.WORKER, "exact", SHUNT_DIR=str(tmp_path), **DETERMINISTIC)
     for job in training.JOBS:
         expected = stock.ask(job=job, steps=0, deterministic=True)["losses"]
         assert len(set(expected)) > 1

@@ -87,6 +87,13 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
     return CUDA_SUCCESS;
 }
 
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction) {
+    if (injected_failure() || attribute != CU_FUNC_ATTRIBUTE_PTX_VERSION)
+        return CUDA_ERROR_INVALID_VALUE;
+    *value = 90;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuFuncGetName(const char **name, CUfunction function) {
     if (injected_failure() || !function)
         return CUDA_ERROR_INVALID_HANDLE;

@@ -22,6 +22,7 @@ typedef struct {
     CudaCall call;
     Layout view[MAP_MAX_OPERANDS];
     char *allocation[MAP_MAX_OPERANDS];
+    bool ordinary; /* numbers of a usual size, instead of random bits */
 } Case;
 
 static DType random_float_type(void) {
@@ -80,12 +81,18 @@ static void allocate(Case *test, int operand) {
     bool is_bool = test->op.map.type[operand] == DTYPE_BOOL;
     for (size_t i = 0; i < bytes; i++)
         data[i] = (char)(is_bool ? RANDOM_PICK(0, 0, 0, 1, 2, 128) : random_below(256));
+    /* Random bits seldom give a whole vector of the numbers that division has a short path for. */
+    DType type = test->op.map.type[operand];
+    for (size_t i = 0; test->ordinary && dtype_is_arithmetic(type) && i < bytes;
+         i += (size_t)view->element_bytes)
+        store_float(data + i, type,
+                    (random_below(20001) - 10000) / 77.0 * (random_below(30) ? 1 : 0));
     ASAN_POISON_MEMORY_REGION(data, (size_t)view->offset);
     test->call.map.base[operand] = data + view->offset;
 }
 
 static void make_case(Case *test) {
-    *test = (Case){.call.queue.context = cuda_context_current()};
+    *test = (Case){.call.queue.context = cuda_context_current(), .ordinary = !random_below(3)};
     test->device = *test->call.queue.context->device;
     test->device.min_bytes = 0;
     test->device.sm_count = RANDOM_PICK(1, 132);
@@ -211,9 +218,8 @@ TEST(random_ops_match_the_reference_and_reach_every_variant) {
     }
     assert_true(MIN(MIN(tma, halo), MIN(flat_source, flat_output)) > 20 &&
                 MIN(trans, in_place) > 20);
-    for (KernelId kernel = KERNEL_permute_rows_copy1; kernel <= KERNEL_permute_tile_where16;
-         kernel++)
-        if (!kernel_runs[kernel])
+    for (KernelId kernel = 0; kernel < KERNEL_COUNT; kernel++)
+        if (strstr(kernel_names[kernel], "permute") && !kernel_runs[kernel])
             fail_msg("%s never ran", kernel_names[kernel]);
 }
 

@@ -73,6 +73,13 @@ inline void copy_async(void *shared, const void *global) {
     copy_aligned(shared, global, 16);
 }
 inline void copy_async_wait() {}
+inline void prefetch(const void *global) {
+    (void)*static_cast<const volatile char *>(global);
+}
+inline void wait_for_earlier_work() {}
+inline float rough_reciprocal(float value) {
+    return 1 / value;
+}
 
 struct TwinBarrier {
     int32_t pending_bytes;

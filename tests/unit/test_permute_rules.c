@@ -1,0 +1,132 @@
+/* Which permute rule an op gets, or why it gets none; and the op's line. */
+#include "tests/unit/unit.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static Decision decide(const char *device, const char *fields) {
+    char line[OP_LINE_BYTES];
+    (void)snprintf(line, sizeof line, "permute %s", fields);
+    Op op;
+    parse_op(line, device_find(device), &op);
+    Decision decision;
+    rules_choose(&op, &decision);
+    return decision;
+}
+
+TEST(the_inner_axes_choose_the_rule) {
+    static const struct {
+        const char *fields;
+        RuleId rule;
+    } cases[] = {
+        {"shape=48x300x12 dims=2,0,1 dtype=f32", RULE_PERMUTE_GATHER},
+        {"shape=512x512x63 dims=2,0,1 dtype=f32", RULE_PERMUTE_GATHER},
+        {"shape=512x512x64 dims=2,0,1 dtype=f32", RULE_PERMUTE_TRANS},
+        {"shape=512x512x64 dims=2,0,1 dtype=bf16", RULE_PERMUTE_GATHER},
+        {"shape=64x3x224x224 dims=0,2,3,1 dtype=u8", RULE_PERMUTE_GATHER},
+        {"shape=4099x4097 dims=1,0 dtype=fp8", RULE_PERMUTE_TRANS},
+        {"shape=2048x2048x2 dims=1,0,2 dtype=f16", RULE_PERMUTE_TRANS},
+        {"fn=add shape=512x512x12 dims=2,0,1 dtype=f32 b_dtype=bf16", RULE_PERMUTE_GATHER},
+        {"shape=16x1024x12x64 dims=0,2,1,3 dtype=bf16", RULE_PERMUTE_ROWS},
+        {"fn=mul shape=4096x2048 dtype=f32 b=1x0 overlap=in_place", RULE_PERMUTE_ROWS},
+        {"shape=1000003 dtype=f32 a_dtype=bf16 a_offset=2", RULE_PERMUTE_ROWS},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Decision decision = decide("h100", cases[i].fields);
+        if (decision.decline || decision.plan.rule != cases[i].rule)
+            fail_msg("%s: rule %d, %s", cases[i].fields, decision.plan.rule,
+                     decline_names[decision.decline]);
+    }
+}
+
+TEST(each_decline_names_its_cause) {
+    static const struct {
+        const char *fields;
+        Decline decline;
+    } cases[] = {
+        {"shape=8x8 dims=1,0 dtype=f32", DECLINE_TOO_SMALL},
+        {"shape=65536x65536 dims=1,0 dtype=f32", DECLINE_TOO_LARGE},
+        {"fn=add shape=4096x4096 dims=1,0 dtype=f64", DECLINE_TYPES},
+        {"shape=4096x4096 dims=1,0 dtype=f32 a_offset=2", DECLINE_TYPES},
+        {"shape=4096x4096 dims=1,0 dtype=f32 overlap=partial", DECLINE_OVERLAP},
+        {"shape=4096x4096 dtype=f32 out=0x1", DECLINE_OVERLAP},
+        {"shape=4096x4096 dtype=f32 a=8192x2", DECLINE_NO_INNER_AXIS},
+        {"shape=4096x4096 dtype=f32 out=8192x2", DECLINE_NO_INNER_AXIS},
+        {"fn=add shape=4096x4096 dims=1,0 dtype=f32 a=1x4096", DECLINE_MANY_ORDERS},
+        {"shape=1000000x3x3 dims=0,2,1 dtype=f32", DECLINE_SHORT_RUNS},
+        {"shape=1000000x3 dtype=f16 a=5x1", DECLINE_SHORT_RUNS},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(decline_names[decide("h100", cases[i].fields).decline],
+                            decline_names[cases[i].decline]);
+}
+
+TEST(a_transpose_tile_does_not_depend_on_the_inner_extent) {
+    PermutePlan some = decide("h100", "shape=4096x200 dims=1,0 dtype=f32").plan.permute;
+    PermutePlan many = decide("h100", "shape=4096x100000 dims=1,0 dtype=f32").plan.permute;
+    assert_int_equal(some.tile.tile_y, many.tile.tile_y);
+    assert_true(many.launch.shared_bytes < 48 * 1024);
+}
+
+TEST(tma_needs_alignment_and_hopper) {
+    assert_true(decide("h100", "shape=4096x4096 dims=1,0 dtype=f32").plan.permute.tile.tma);
+    assert_false(decide("h100", "shape=4099x4097 dims=1,0 dtype=f32").plan.permute.tile.tma);
+    Decision ampere = decide("a100", "shape=4096x4096 dims=1,0 dtype=f32");
+    assert_int_equal(ampere.decline, DECLINE_UNMEASURED);
+    assert_int_equal(ampere.plan.rule, RULE_PERMUTE_TRANS);
+    assert_false(ampere.plan.permute.tile.tma);
+}
+
+TEST(a_printed_op_parses_back_to_the_same_key) {
+    static const char *const lines[] = {
+        " Permute  SHAPE = 48 X 300 x 12\tdims=2, 0, 1 DType=F32\r\n",
+        "permute fn=where shape=8x64 dtype=c128 a=0x1 c=0x0",
+        "permute fn=div scalar=left shape=9 dtype=f16 a_dtype=bf16 out_offset=6 overlap=in_place",
+    };
+    for (int i = 0; i < COUNT_OF(lines); i++) {
+        Op op;
+        Op again;
+        char printed[OP_LINE_BYTES];
+        TextBuffer buffer = TEXT_BUFFER(printed);
+        parse_op(lines[i], devices, &op);
+        op_print(&op, &buffer);
+        parse_op(printed, devices, &again);
+        assert_memory_equal(&op, &again, op_key_bytes(&op));
+    }
+}
+
+TEST(a_bad_line_is_refused_with_its_cause) {
+    static const char *const cases[][2] = {
+        {"permte shape=4", "\"permte\" is not an op"},
+        {"permute dtype=f32", "shape= is missing"},
+        {"permute 4x4 dtype=f32", "\"4x4\" is not of the form name=value"},
+        {"permute shape=4x-4 dtype=f32", "\"-4\" in shape="},
+        {"permute shape=4x0 dtype=f32", "sizes of 1 or more"},
+        {"permute shape=99999999999x99999999999 dtype=f32", "under 2^56 bytes"},
+        {"permute shape=4x4 dims=0,0 dtype=f32", "each axis from 0 to 1 once"},
+        {"permute shape=4x4 dims=0 dtype=f32", "dims= needs 2 numbers"},
+        {"permute shape=4 dtype=float", "Valid: f32, f16, bf16"},
+        {"permute shape=4 shape=4 dtype=f32", "shape= is given twice"},
+        {"permute shape=4 dtype=f32 dim=0", "dim= is not a field"},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Op op;
+        char error[512];
+        TextBuffer buffer = TEXT_BUFFER(error);
+        assert_false(op_parse(cases[i][0], devices, &buffer, &op));
+        if (!strstr(error, cases[i][1]))
+            fail_msg("%s: %s", cases[i][0], error);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_inner_axes_choose_the_rule),
+        cmocka_unit_test(each_decline_names_its_cause),
+        cmocka_unit_test(a_transpose_tile_does_not_depend_on_the_inner_extent),
+        cmocka_unit_test(tma_needs_alignment_and_hopper),
+        cmocka_unit_test(a_printed_op_parses_back_to_the_same_key),
+        cmocka_unit_test(a_bad_line_is_refused_with_its_cause),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
