@@ -78,6 +78,7 @@ def rows(bytes_moved: int) -> Iterator[Case]:
         "x * weight bf16", torch.mul, BF16, lambda: [noise(BF16, n, 2048), noise(BF16, 2048)]
     )
     yield case("x / norm f32", torch.div, F32, lambda: [noise(F32, n, 2048), noise(F32, n, 1)])
+    yield case("x / norm bf16", torch.div, BF16, lambda: [noise(BF16, n, 2048), noise(BF16, n, 1)])
     yield case("slice * 0.125 bf16", scale, BF16, lambda: [noise(BF16, n, 4096)[:, :2048]])
     yield case("odd slice bf16", copy, BF16, lambda: [noise(BF16, n, 2051)[:, 3:]])
     yield case(

@@ -11,6 +11,7 @@ import jobs
 import torch
 import training
 from arms import LIBRARY, Worker, environment, serve
+from training_worker import WARM_UP_STEPS, step_times
 
 AB_STEPS = 40
 AGREEMENT = 0.02
@@ -43,9 +44,9 @@ def verdict(met: bool) -> str:
 
 def mean_step_ms(job: str, steps: int) -> float:
     """A mean, since a median would hide the few steps that hold a check."""
-    step = jobs.build(training.JOBS[job])
-    training.step_times(step, training.WARM_UP_STEPS)
-    return mean(training.step_times(step, steps))
+    step = jobs.build(getattr(jobs, job))
+    step_times(step, WARM_UP_STEPS)
+    return mean(step_times(step, steps))
 
 
 def compare_with_benchmark(job: str, ab: subprocess.Popen[str], workers: list[Worker]) -> None:
@@ -77,7 +78,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", nargs="+", choices=training.JOBS, default=["mixer"])
     names = parser.parse_args().jobs
-    benchmark = [Worker(training.__file__, arm) for arm in ("stock", "on")]
+    benchmark = [Worker(training.WORKER, arm) for arm in ("stock", "on")]
     checked = [Worker(__file__, "on", SHUNT_VERIFY=share) for share in ("0", "0.1%", "100%")]
     tests = [start_ab(job, "on") for job in names]
     null_test = start_ab(names[0], "off")
@@ -97,8 +98,8 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["--serve"]:
         serve(mean_step_ms)
     elif sys.argv[1:2] == ["--train"]:
-        train = jobs.build(training.JOBS[sys.argv[2]])
+        train = jobs.build(getattr(jobs, sys.argv[2]))
         input()
-        training.step_times(train, AB_STEPS)
+        step_times(train, AB_STEPS)
     else:
         main()

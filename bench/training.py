@@ -1,54 +1,14 @@
 """Step times of the nine jobs under stock PyTorch and under Shunt."""
 
 import argparse
-import gc
-import sys
 from collections import Counter
-from itertools import pairwise
-from statistics import geometric_mean, median
-from typing import Any
+from pathlib import Path
+from statistics import geometric_mean
 
-import jobs
-import torch
-from arms import Worker, serve
+from arms import Worker
 
-JOBS = {job.__name__: job for job in jobs.JOBS}
-WARM_UP_STEPS = 3
-
-
-def step_times(step: jobs.Step, steps: int) -> list[float]:
-    events = [torch.cuda.Event(enable_timing=True) for _ in range(steps + 1)]
-    gc.disable()
-    events[0].record()
-    for event in events[1:]:
-        step()
-        event.record()
-    torch.cuda.synchronize()
-    gc.enable()
-    return [start.elapsed_time(end) for start, end in pairwise(events)]
-
-
-def kernel_times(step: jobs.Step) -> dict[str, float]:
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        step()
-        torch.cuda.synchronize()
-    return {row.key: row.device_time_total / 1000 for row in profile.key_averages()}
-
-
-def measure(
-    job: str, steps: int, profile: bool = False, deterministic: bool = False
-) -> dict[str, Any]:
-    torch.use_deterministic_algorithms(deterministic)
-    step = jobs.build(JOBS[job])
-    result: dict[str, Any] = {"losses": [step().item() for _ in range(WARM_UP_STEPS)]}
-    if steps:
-        result["ms"] = median(step_times(step, steps))
-    if profile:
-        result["kernels"] = kernel_times(step)
-    del step
-    gc.collect()
-    torch.cuda.empty_cache()
-    return result
+JOBS = ["gpt2", "bert", "t5", "llama", "llama_lora", "vit", "swin", "convnext", "mixer"]
+WORKER = str(Path(__file__).with_name("training_worker.py"))
 
 
 def print_profile(arm: str, kernels: dict[str, float], rows: int) -> None:
@@ -59,19 +19,21 @@ def print_profile(arm: str, kernels: dict[str, float], rows: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
+    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS)
     parser.add_argument("--arms", nargs="+", default=["stock", "exact", "on"])
     parser.add_argument("--steps", type=int, default=8, help="timed steps, after the warm-up")
     parser.add_argument("--profile", type=int, default=0, metavar="N", help="list N top kernels")
     parser.add_argument("--here", action="store_true", help="in this process, as a plain job")
     options = parser.parse_args()
     if options.here:
+        from training_worker import measure
+
         for job in options.jobs:
             print(f"{job}: {measure(job, options.steps)['ms']:.1f} ms a step")
         return
 
-    workers = [Worker(__file__, arm) for arm in options.arms]
-    print(f"Median step in ms, and speed-up over {options.arms[0]}: {torch.cuda.get_device_name()}")
+    workers = [Worker(WORKER, arm) for arm in options.arms]
+    print(f"Median step in ms, and speed-up over {options.arms[0]}")
     print(f"{'':12}" + "".join(f"{arm:>17}" for arm in options.arms))
     speedups = []
     for job in options.jobs:
@@ -84,9 +46,10 @@ def main() -> None:
                 print_profile(arm, result["kernels"], options.profile)
     means = (geometric_mean(arm) for arm in zip(*speedups, strict=True))
     print(f"{'geomean':12}" + "".join(f"{mean:16.3f}x" for mean in means))
+    print(f"on {results[0]['card']}")
     for worker in workers:
         worker.close()
 
 
 if __name__ == "__main__":
-    serve(measure) if sys.argv[1:] == ["--serve"] else main()
+    main()
