@@ -137,7 +137,7 @@ def test_counts_from_threads_that_have_exited_are_kept(run_job):
         assert torch.transpose()
         for _ in range(3):
             with ThreadPoolExecutor(8) as pool:
-                assert all(pool.map(torch.transpose, range(70, 110)))
+                assert all(pool.map(torch.transpose, range(130, 170)))
     """)
     assert job.calls() == {"permute.trans": 121}
 
