@@ -19,6 +19,8 @@ DEVICE char *element_at(const ShadowView &view, uint64_t index) {
 DEVICE float value_at(const char *address, uint32_t type) {
     if (type == DTYPE_F32)
         return *reinterpret_cast<const float *>(address);
+    if (type == DTYPE_F64)
+        return static_cast<float>(*reinterpret_cast<const double *>(address));
     uint16_t bits = *reinterpret_cast<const uint16_t *>(address);
     return type == DTYPE_BF16 ? __uint_as_float(uint32_t{bits} << 16)
                               : __half2float(__ushort_as_half(bits));

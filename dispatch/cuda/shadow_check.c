@@ -19,7 +19,7 @@ enum {
 /* Of the result's largest magnitude: two roundings of a 16-bit type, and for f32 what another order
  * of summing loses. Of the factors', for each term: a sum that cancels keeps its terms' error. */
 static const float bound_of_result[DTYPE_COUNT] = {
-    [DTYPE_BF16] = 0x1p-6F, [DTYPE_F16] = 0x1p-8F, [DTYPE_F32] = 0x1p-13F};
+    [DTYPE_BF16] = 0x1p-6F, [DTYPE_F16] = 0x1p-8F, [DTYPE_F32] = 0x1p-13F, [DTYPE_F64] = 0x1p-13F};
 static const double bound_of_term = 0x1p-22;
 
 typedef struct {
@@ -79,9 +79,11 @@ static bool choose_elements(Check *check, uint64_t round) {
     check->whole = !subject->in_place || (int64_t)view->count <= room;
     if (check->whole)
         choose_sample(room, round, view);
-    else if (subject->granule)
-        choose_part(room, subject->granule, round, view);
-    return check->whole || subject->granule;
+    else if (subject->granule && subject->least_part <= room)
+        choose_part(room - room % subject->least_part, subject->granule, round, view);
+    else
+        return false;
+    return true;
 }
 
 static bool run_pass(const Check *check, ShadowPass pass, const ShadowView *view, int measured) {

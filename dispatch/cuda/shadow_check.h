@@ -31,8 +31,9 @@ static inline ShadowOperand shadow_operand(const Layout *view, const void *addre
 
 typedef struct {
     ShadowOperand output;
-    bool in_place;   /* the call reads its output */
-    int64_t granule; /* in place: parts that start at multiples of this can be run alone */
+    bool in_place;      /* the call reads its output */
+    int64_t granule;    /* in place: parts that start at multiples of this can be run alone, */
+    int64_t least_part; /* if their length is a multiple of this */
 
     /* For rules that round otherwise: each result is a sum of products of these. */
     ShadowOperand factors[SHADOW_MAX_FACTORS];

@@ -19,6 +19,7 @@ static void describe_map(const CudaCall *call, const Op *op, uint64_t round,
     subject->output = shadow_operand(&output, call->map.base[0], map->type[0]);
     subject->in_place = map->overlap != OVERLAP_NONE;
     subject->granule = layout_elements(&output) / output.size[0];
+    subject->least_part = 1;
 }
 
 static void describe_reduce(const CudaCall *call, const Op *op, uint64_t round,

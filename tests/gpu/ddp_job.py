@@ -1,4 +1,4 @@
-"""A checkpointed DDP job for torchrun. Each rank prints how many of Shunt's kernels each step ran."""
+"""A checkpointed DDP job for torchrun. Each rank prints its substitutions in each step."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""`shunt ab`, the kill switch and the shadow checks under real PyTorch. The jobs run side by side."""
+"""`shunt ab`, the kill switch and the shadow checks in real jobs, which run side by side."""
 
 import json
 import re

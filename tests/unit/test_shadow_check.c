@@ -70,6 +70,7 @@ static Verdict check(Trial *trial) {
              trial->type},
         .in_place = trial->in_place,
         .granule = COLUMNS,
+        .least_part = COLUMNS,
         .factors = {{{1, sizeof *factor, (intptr_t)factor, {COUNT_OF(factor)}, {1}}, DTYPE_F32}},
         .factor_count = 1,
         .weight = trial->weight,
