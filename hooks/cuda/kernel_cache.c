@@ -3,6 +3,7 @@
 #include "dispatch/cuda/kernels.h"
 #include "hooks/cuda/signature.h"
 #include "hooks/cuda/step_role.h"
+#include "rules/arithmetic.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -45,7 +46,7 @@ static KnownKernel *identify(const Launch *launch) {
     KernelSignature signature;
     bool named = signature_read(launch, &signature);
     const char *name = named ? signature.name : "unnamed";
-    size_t length = strnlen(name, LEDGER_NAME_BYTES - 1);
+    size_t length = MIN(strlen(name), LEDGER_NAME_BYTES - 1U);
     KnownKernel *kernel = calloc(1, sizeof *kernel + length + 1);
     if (!kernel)
         return NULL;

@@ -77,7 +77,8 @@ bool launch_intercept(const Launch *launch) {
         cuda_end_step(launch->stream);
     if (dispatch_policy().mode == MODE_OFF)
         return false;
-    Decline decline = kernel->decline;
+    /* Another preload can pass a launch that was seen at the runtime on to the driver's hook. */
+    Decline decline = launch->runtime ? kernel->decline : DECLINE_NO_RULE;
     if (!decline && launch->has_attributes)
         decline = DECLINE_LAUNCH_ATTRIBUTES;
     Op op;

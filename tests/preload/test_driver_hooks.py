@@ -53,3 +53,17 @@ assert get_address(b"cuLaunchNothing") is None
         SHUNT_MODE="observe",
     )
     assert counted(job) == {"legacy": 1, "per_thread": 1}
+
+
+def test_a_pytorch_kernel_that_comes_through_the_driver_is_only_counted(run_job):
+    job = run_job(
+        DRIVER
+        + """
+assert torch.transpose()
+(stub,) = torch.stubs.values()
+handle = c_void_p.from_address(stub)
+assert driver.cuLaunchKernel(handle, 1, 1, 1, 32, 1, 1, 0, None, None, None) == 0
+assert torch.library.standin_last_kernel().decode() == COPY_KERNEL
+"""
+    )
+    assert list(counted(job).values()) == [1]
