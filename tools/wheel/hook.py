@@ -39,7 +39,8 @@ class Hook(BuildHookInterface):
         build_data["tag"] = "py3-none-manylinux_2_28_x86_64"
         build_data["pure_python"] = False
         build_data["shared_scripts"] = {f"{prefix}/bin/shunt": "shunt"}
-        build_data["shared_data"] = {f"{prefix}/{folder}": folder for folder in ("lib", "share")}
+        data = ["lib/libshunt.so", "share/man/man1/shunt.1"]
+        build_data["shared_data"] = {f"{prefix}/{path}": path for path in data}
         notices = {name: Path("/usr/share/doc", name, "copyright") for name in LINKED}
         build_data["extra_metadata"] = {
             str(path): name for name, path in notices.items() if path.exists()
