@@ -17,6 +17,7 @@ typedef struct {
 
 extern const Command command_ab;
 extern const Command command_ctl;
+extern const Command command_doctor;
 extern const Command command_explain;
 extern const Command command_path;
 extern const Command command_report;

@@ -1,0 +1,27 @@
+/* What one file of a job's environment means for Shunt. */
+#pragma once
+
+#include "cli/doctor/elf_file.h"
+#include "cli/doctor/findings.h"
+
+typedef struct {
+    json_object *findings;
+    json_object *hooks; /* libshunt.so's exports: each name's versions, as an object's keys */
+    bool reaches_a_call;
+    char *torch_library; /* the first libtorch_cuda.so */
+} Examination;
+
+/* Reads the hooks from libshunt.so itself. False after an error message. */
+bool examine_start(Examination *examination);
+void examine_finish(Examination *examination);
+
+void examine_file(Examination *examination, const char *path);
+
+/* Which kernel families of this libtorch_cuda.so are decoded. */
+void examine_torch(json_object *findings, const char *path, const ElfFile *file);
+
+/* Whether this libcublasLt has the split-K fault. */
+void examine_cublas(json_object *findings, const char *path);
+
+/* If there is a GPU, runs each rule on it through the PyTorch that `torch_library` belongs to. */
+void examine_gpu(json_object *findings, const char *environment, const char *torch_library);

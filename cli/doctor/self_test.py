@@ -1,0 +1,50 @@
+"""One call for each rule, under Shunt. `shunt doctor` holds this text and reads the verdicts."""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+sys.path.insert(0, str(Path(sys.argv[1]).absolute().parents[2]))
+import torch
+from torch.nn.functional import layer_norm
+
+BF16 = torch.bfloat16
+
+
+def integers(*shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+    """Sums of these are exact in any order."""
+    return torch.randint(-2, 3, shape, device="cuda", dtype=dtype)
+
+
+def moves(call: Callable[..., torch.Tensor], *inputs: torch.Tensor, tolerance: float = 0) -> bool:
+    expected = call(*(tensor.cpu() for tensor in inputs))
+    return torch.allclose(call(*inputs).cpu(), expected, rtol=tolerance, atol=tolerance)
+
+
+def multiplies(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """No rule touches a product of float64 matrices."""
+    return torch.equal(a @ b, (a.double() @ b.double()).to(a.dtype))
+
+
+torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
+torch.manual_seed(0)
+tails = [integers(k, 256, dtype=BF16) for k in (4097, 4993, 8451)]
+verdicts = {
+    "permute.rows": moves(lambda x: x.transpose(0, 1).contiguous(), integers(96, 128, 256)),
+    "permute.gather": moves(lambda x: x.T.contiguous(), integers(300_000, 12)),
+    "permute.trans": moves(lambda x: x.T.contiguous(), integers(2051, 2049)),
+    "reduce.tma": moves(lambda x: x.sum(0), integers(65536, 256)),
+    "reduce.direct": moves(lambda x: x.sum(0), integers(65536, 255)),
+    "reduce.norm": moves(lambda x: layer_norm(x, [96]), integers(65536, 96), tolerance=1e-4),
+    "reduce.softmax": moves(lambda x: x.log_softmax(1), integers(512, 50257), tolerance=1e-4),
+    "matmul.fold": multiplies(
+        integers(64, 2, 1024, dtype=BF16), integers(1024, 2048, dtype=BF16).expand(64, -1, -1)
+    ),
+    "matmul.pad": multiplies(integers(4096, 768, dtype=BF16), integers(768, 30001, dtype=BF16)),
+    "matmul.tile": multiplies(integers(5376, 7776, dtype=BF16), integers(7776, 1344, dtype=BF16)),
+    "matmul.splitk_tail": all(multiplies(a.T, a) for a in tails),
+}
+name = f"shunt-{os.environ['SHUNT_RUN_ID']}-verdicts"
+Path(os.environ["SHUNT_DIR"], name).write_text(json.dumps(verdicts))

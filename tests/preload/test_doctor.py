@@ -1,0 +1,102 @@
+"""`shunt doctor` on small libraries that import what real ones do."""
+
+import json
+import struct
+
+import pytest
+from commands import shunt
+from fake_torch import ADD_KERNEL, COPY_KERNEL
+from native import compile_library
+
+LAUNCH = "void cudaLaunchKernel(void); void launch(void) { cudaLaunchKernel(); }"
+
+
+def library(path, source, *arguments):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (path.parent / "source.c").write_text(source)
+    return compile_library(path, path.parent / "source.c", *arguments)
+
+
+def runtime(folder, soname):
+    flags = f"-Wl,-soname,{soname},--default-symver"
+    return library(folder / soname, "void cudaLaunchKernel(void) {}", flags)
+
+
+def torch(folder, version, soname="libcudart.so.13"):
+    kernels = f'const char *kernels[] = {{"{COPY_KERNEL}", "{ADD_KERNEL}", "_ZN2at6native3erf"}};'
+    path = folder / "torch" / "lib" / "libtorch_cuda.so"
+    library(path, LAUNCH + kernels, runtime(folder / "nvidia", soname))
+    (folder / "torch" / "version.py").write_text(f"\n__version__ = '{version}'\n")
+    return path
+
+
+def doctor(path, status):
+    """The findings about files, as "level: finding". Whatever is not ok must say what to do."""
+    result = json.loads(shunt("doctor", "--json", path, status=status).stdout)
+    assert all(row["advice"] for row in result["findings"] if row["level"] != "ok")
+    rows = [row for row in result["findings"] if row["subject"] != "self-test"]
+    return [f"{row['level']}: {row['finding']}" for row in rows]
+
+
+@pytest.mark.parametrize("major", [12, 13])
+def test_a_known_pytorch_is_examined_once(tmp_path, major):
+    torch(tmp_path, "2.11.0", f"libcudart.so.{major}")
+    (tmp_path / "again").symlink_to("torch")
+    (tmp_path / "loop").symlink_to(".")
+    (tmp_path / "libscript.so").write_text("INPUT(libother.so.1)")
+    calls, known, others = doctor(tmp_path, 0)
+    assert calls == f"ok: Shunt sees its calls to cudaLaunchKernel@libcudart.so.{major}"
+    assert known == "ok: PyTorch 2.11: kernels recognised: strided_elementwise (2)"
+    assert others.startswith("note: PyTorch 2.11: unknown layout, so forwarded: unrolled")
+
+
+@pytest.mark.parametrize(
+    ("version", "soname", "problem"),
+    [
+        ("2.99.0", "libcudart.so.13", "PyTorch 2.99: unknown layout, so forwarded: strided"),
+        ("nightly", "libcudart.so.13", "its PyTorch version cannot be read"),
+        ("2.6.0", "libcudart.so.11.0", "Shunt has no hook for the version of cudaLaunchKernel@"),
+    ],
+)
+def test_a_pytorch_out_of_reach_is_a_problem(tmp_path, version, soname, problem):
+    findings = doctor(torch(tmp_path, version, soname), 1)
+    assert any(finding.startswith(f"problem: {problem}") for finding in findings), findings
+
+
+def test_lookups_and_a_static_runtime(tmp_path):
+    source = """#include <dlfcn.h>
+        __attribute__((section(".nvFatBinSegment"))) int kernels = 1;
+        void *find(void *handle) { return dlsym(handle, "cublasLtMatmul"); }"""
+    assert doctor(library(tmp_path / "xla_plugin.so", source), 0) == [
+        "ok: Shunt sees its lookups of cublasLtMatmul",
+        "note: it has a static CUDA runtime, so its launches are never substituted",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda whole: whole[: len(whole) // 2], "it is truncated or damaged"),
+        (lambda whole: whole[:20], "it is truncated or damaged"),
+        (lambda whole: b"", "it is not an ELF library or program"),
+        (lambda whole: b"PK\3\4" + whole, "it is not an ELF library or program"),
+        (
+            lambda whole: whole[:18] + struct.pack("H", 183) + whole[20:],
+            "it was built for another processor than x86-64",
+        ),
+    ],
+)
+def test_a_damaged_or_foreign_file_is_named(tmp_path, damage, cause):
+    path = library(tmp_path / "job.so", LAUNCH)
+    path.write_bytes(damage(path.read_bytes()))
+    assert doctor(path, 1) == [f"problem: cannot be read: {cause}"]
+
+
+def test_a_folder_with_nothing_to_hook_and_a_missing_one(tmp_path):
+    assert doctor(tmp_path, 1) == ["problem: nothing here makes a call that Shunt hooks"]
+    assert "No such file" in shunt("doctor", tmp_path / "missing", status=1).stderr
+
+
+def test_a_files_name_cannot_drive_the_terminal(tmp_path):
+    library(tmp_path / "\x1b[2Jjob.so", LAUNCH)
+    assert "/?[2Jjob.so\n  ok " in shunt("doctor", tmp_path).stdout
