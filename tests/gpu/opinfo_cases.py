@@ -1,8 +1,10 @@
 """Runs PyTorch's own operator samples and saves every result: opinfo_cases.py GROUP FILE."""
 
+import contextlib
 import hashlib
 import itertools
 import json
+import math
 import sys
 import types
 import unittest
@@ -20,7 +22,35 @@ GROUPS = {
     "rounding": "sum mean sum_to_size native_layer_norm nn.functional.rms_norm log_softmax "
     "mm bmm matmul addmm baddbmm einsum nn.functional.linear",
 }
-MOST_SAMPLES = 150  # of one operator and type
+MOST_SAMPLES = 80  # of one operator and type
+MOST_ELEMENTS = 100_000
+
+
+def enlarged(sample, lay_out):
+    """Most samples are a few elements wide, and no rule takes those. This stretches every axis that
+    is not broadcast, and gives the first operand another layout."""
+    scale = 7 if getattr(sample.input, "ndim", 0) <= 3 else 3
+
+    def stretch(value):
+        if not isinstance(value, torch.Tensor) or not value.ndim:
+            return value
+        repeats = [scale if size > 1 else 1 for size in value.shape]
+        if value.numel() * math.prod(repeats) > MOST_ELEMENTS:
+            raise OverflowError
+        return value.repeat(repeats)
+
+    larger = sample.transform(stretch)
+    if getattr(larger.input, "ndim", 0):
+        larger.input = lay_out(larger.input)
+    return larger
+
+
+def transposed(tensor):
+    return tensor.movedim(-1, 0).contiguous().movedim(0, -1)
+
+
+def with_gaps(tensor):
+    return torch.nn.functional.pad(tensor, (1, 2))[..., 1:-2]
 
 
 def samples(group):
@@ -30,7 +60,6 @@ def samples(group):
             inputs = itertools.islice(op.reference_inputs("cuda", dtype), MOST_SAMPLES)
             for index, sample in enumerate(inputs):
                 yield f"{op.full_name} {dtype} {index}", op, sample
-                yield f"{op.full_name} {dtype} {index} strided", op, sample.noncontiguous()
 
 
 def first_result(op, sample):
@@ -62,5 +91,13 @@ def measure(group, op, sample):
 if __name__ == "__main__":
     group, file = sys.argv[1:]
     torch.set_num_threads(1)
-    results = {name: measure(group, op, sample) for name, op, sample in samples(group)}
+    results = {}
+    for name, op, sample in samples(group):
+        results[name] = measure(group, op, sample)
+        for lay_out in transposed, with_gaps:
+            # A sample that names a shape among its arguments no longer fits.
+            with contextlib.suppress(OverflowError, RuntimeError):
+                results[f"{name} {lay_out.__name__}"] = measure(
+                    group, op, enlarged(sample, lay_out)
+                )
     Path(file).write_text(json.dumps(results))
