@@ -29,8 +29,9 @@ struct Fiber {
 
 Fiber scheduler;
 Fiber *running = &scheduler;
-auto &idle = *new std::vector<Fiber *>; // never destroyed: the fibers live on
-std::deque<Fiber *> waiting;
+// Nothing here is destroyed, because threads may still launch while the process exits.
+auto &idle = *new std::vector<Fiber *>;
+auto &waiting = *new std::deque<Fiber *>;
 
 KernelBody body;
 const void *body_params;
@@ -42,7 +43,7 @@ unsigned block_threads() {
 }
 
 std::map<std::string, CpuKernel> &registry() {
-    static std::map<std::string, CpuKernel> kernels;
+    static auto &kernels = *new std::map<std::string, CpuKernel>;
     return kernels;
 }
 

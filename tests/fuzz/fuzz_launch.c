@@ -1,0 +1,59 @@
+/* PyTorch's decoders, and the rules behind them. The input is the grid and the block, the kernel's
+ * name and a zero, and then each parameter as a 16-bit size and its bytes. */
+#include "hooks/aten/family.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <string.h>
+
+/* Each gets an allocation of its own, so that a read past its end is caught. */
+static void read_parameters(const uint8_t *data, const uint8_t *end, KernelSignature *signature,
+                            void **arguments) {
+    for (uint16_t bytes; end - data >= 2 && signature->parameter_count < SIGNATURE_MAX_PARAMETERS;
+         data += 2 + bytes) {
+        memcpy(&bytes, data, sizeof bytes);
+        if (!bytes || bytes > end - data - 2)
+            return;
+        arguments[signature->parameter_count] = memcpy(malloc(bytes), data + 2, bytes);
+        signature->parameter_bytes[signature->parameter_count++] = bytes;
+    }
+}
+
+static void decode(const AtenKernel *kernel, const Launch *launch) {
+    Device device = *device_find("h100");
+    device.min_bytes = 0;
+    Op op;
+    CudaCall call;
+    Pieces pieces;
+    if (kernel->family->decode) {
+        if (!aten_decode(kernel, launch, &device, &op, &call))
+            fuzz_plan(&op);
+    } else if (!kernel->family->split(&kernel->traits, launch, &pieces) &&
+               !pieces_judge(&pieces, &device)) {
+        for (int i = 0; i < pieces.count; i++) {
+            pieces_make_copy(&pieces, i, &device, &op, &call.map);
+            fuzz_plan(&op);
+        }
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    dim3 geometry[2];
+    const uint8_t *name = data + sizeof geometry;
+    const uint8_t *zero = size > sizeof geometry ? memchr(name, 0, size - sizeof geometry) : NULL;
+    if (!zero)
+        return 0;
+    memcpy(geometry, data, sizeof geometry);
+    void *arguments[SIGNATURE_MAX_PARAMETERS] = {0};
+    char *own_name = strdup((const char *)name);
+    KernelSignature signature = {.name = own_name};
+    read_parameters(zero + 1, data + size, &signature, arguments);
+
+    AtenKernel kernel;
+    if (!aten_match(&signature, TORCH_VERSION(2, 11), &kernel))
+        decode(&kernel,
+               &(Launch){.grid = geometry[0], .block = geometry[1], .arguments = arguments});
+    for (int i = 0; i < SIGNATURE_MAX_PARAMETERS; i++)
+        free(arguments[i]);
+    free(own_name);
+    return 0;
+}

@@ -1,0 +1,27 @@
+/* The environment, a variable a line; and the same bytes as a control file. */
+#include "dispatch/settings.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <string.h>
+
+enum {
+    MAX_VARIABLES = 8
+};
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    char *text = strndup((const char *)data, size);
+    char *rest = text;
+    char *environment[MAX_VARIABLES + 1] = {0};
+    for (int i = 0; i < MAX_VARIABLES; i++)
+        environment[i] = strsep(&rest, "\n");
+    Settings read;
+    settings_read(environment, &read);
+    free(text);
+
+    char error[256];
+    TextBuffer buffer = TEXT_BUFFER(error);
+    Change change;
+    if (change_read(fuzz_file(data, size), &buffer, &change))
+        change_print(&change, "; ", &buffer);
+    return 0;
+}
