@@ -4,16 +4,13 @@ import argparse
 import json
 import subprocess
 import sys
-from statistics import mean
+from pathlib import Path
 from typing import Any
 
-import jobs
-import torch
 import training
-from arms import LIBRARY, Worker, environment, serve
-from training_worker import WARM_UP_STEPS, step_times
+from arms import LIBRARY, Worker, environment
 
-AB_STEPS = 40
+WORKER = str(Path(__file__).with_name("rollout_worker.py"))
 AGREEMENT = 0.02
 VERIFY_SHARE, VERIFY_COST = 0.001, 0.01
 
@@ -22,7 +19,7 @@ def start_ab(job: str, b: str) -> subprocess.Popen[str]:
     """The job imports PyTorch beside the others, and then waits for its turn."""
     command = [str(LIBRARY.parent / "shunt"), "ab", "--json", "--b", b, "--"]
     return subprocess.Popen(
-        [*command, sys.executable, __file__, "--train", job],
+        [*command, sys.executable, WORKER, job],
         env=environment("stock"),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -42,28 +39,22 @@ def verdict(met: bool) -> str:
     return "met" if met else "MISSED"
 
 
-def mean_step_ms(job: str, steps: int) -> float:
-    """A mean, since a median would hide the few steps that hold a check."""
-    step = jobs.build(getattr(jobs, job))
-    step_times(step, WARM_UP_STEPS)
-    return mean(step_times(step, steps))
-
-
 def compare_with_benchmark(job: str, ab: subprocess.Popen[str], workers: list[Worker]) -> None:
-    stock, on = (worker.ask(job=job, steps=10)["ms"] for worker in workers)
+    answers = [worker.ask(job=job, steps=10) for worker in workers]
+    stock, on = (answer["ms"] for answer in answers)
     result = finish_ab(ab)
     agrees = abs(result["speedup"] - stock / on) <= AGREEMENT
     print(
         f"{job:10} benchmark {stock:6.1f} / {on:6.1f} ms = {stock / on:.3f}x   shunt ab "
         f"{result['a']['step_ms']:6.1f} / {result['b']['step_ms']:6.1f} ms = {interval(result)}   "
-        f"within 2 points: {verdict(agrees)}",
+        f"within 2 points: {verdict(agrees)}   on {answers[0]['card']}",
         flush=True,
     )
 
 
 def measure_checks(job: str, workers: list[Worker]) -> None:
     """Checks at 0.1% are lost in the noise, so the cost is also scaled down from checking all."""
-    steps = (40, 40, 3)
+    steps = (45, 45, 3)
     plain, some, every = (w.ask(job=job, steps=n) for w, n in zip(workers, steps, strict=True))
     scaled = (every / plain - 1) * VERIFY_SHARE
     print(
@@ -79,11 +70,10 @@ def main() -> None:
     parser.add_argument("--jobs", nargs="+", choices=training.JOBS, default=["mixer"])
     names = parser.parse_args().jobs
     benchmark = [Worker(training.WORKER, arm) for arm in ("stock", "on")]
-    checked = [Worker(__file__, "on", SHUNT_VERIFY=share) for share in ("0", "0.1%", "100%")]
+    checked = [Worker(WORKER, "on", SHUNT_VERIFY=share) for share in ("0", "0.1%", "100%")]
     tests = [start_ab(job, "on") for job in names]
     null_test = start_ab(names[0], "off")
 
-    print(torch.cuda.get_device_name())
     for job, test in zip(names, tests, strict=True):
         compare_with_benchmark(job, test, benchmark)
     null = finish_ab(null_test)
@@ -95,11 +85,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["--serve"]:
-        serve(mean_step_ms)
-    elif sys.argv[1:2] == ["--train"]:
-        train = jobs.build(getattr(jobs, sys.argv[2]))
-        input()
-        step_times(train, AB_STEPS)
-    else:
-        main()
+    main()

@@ -1,0 +1,28 @@
+"""The GPU processes of rollout.py: a plain job for `shunt ab`, or a worker that times steps."""
+
+import sys
+from importlib import import_module
+from statistics import mean
+
+import jobs
+from arms import serve
+from training_worker import WARM_UP_STEPS, step_times
+
+AB_STEPS = 48
+
+
+def mean_step_ms(job: str, steps: int) -> float:
+    """A mean, since a median would hide the few steps that hold a check."""
+    step = jobs.build(getattr(jobs, job))
+    step_times(step, WARM_UP_STEPS)
+    return mean(step_times(step, steps))
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "--serve":
+        import_module("timm")
+        serve(mean_step_ms)
+    else:
+        train = jobs.build(getattr(jobs, sys.argv[1]))
+        input()
+        step_times(train, AB_STEPS)
