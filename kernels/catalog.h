@@ -13,6 +13,7 @@
     X(step_clock, STEP_CLOCK_KERNELS)                                                              \
     X(shadow, SHADOW_KERNELS)                                                                      \
     X(permute_rows, PERMUTE_ALIGNED_KERNELS)                                                       \
+    X(permute_short, PERMUTE_SHORT_KERNELS)                                                        \
     X(permute_ragged, PERMUTE_RAGGED_KERNELS)                                                      \
     X(reduce, REDUCE_KERNELS)                                                                      \
     X(norm, NORM_KERNELS)                                                                          \

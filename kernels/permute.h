@@ -64,11 +64,13 @@ typedef struct {
     PermuteAxis axis[PERMUTE_MAX_AXES];
 } PermuteAxes;
 
-/* A thread's item is one vector of one row. */
+/* A thread's item is one vector: of one row, or with short rows, of the whole output. */
 typedef struct {
     uint32_t items;
-    uint32_t row_length; /* in elements */
-    Divider row_items;
+    uint32_t row_length;    /* in elements */
+    Divider per_row;        /* items; with short rows, elements */
+    uint32_t elements;      /* with short rows: in all */
+    uint32_t flat_operands; /* and a bit for each input that is one stretch */
     PermuteAxes outer;
 } RowsGeometry;
 
@@ -134,6 +136,7 @@ typedef struct {
 
 #define PERMUTE_ALIGNED_KERNELS(X) PERMUTE_WHOLE_FUNCTORS(X, permute_rows)
 #define PERMUTE_RAGGED_KERNELS(X) PERMUTE_FUNCTORS(X, permute_ragged)
+#define PERMUTE_SHORT_KERNELS(X) PERMUTE_FUNCTORS(X, permute_short)
 #define PERMUTE_TILE_KERNELS(X) PERMUTE_WHOLE_FUNCTORS(X, permute_tile)
 
 /* Vectors that a thread of a rows kernel has in flight. */

@@ -14,7 +14,7 @@ template <class Functor> DEVICE void rows(const RowsParams &params) {
 #pragma unroll
     for (int i = 0; i < unroll; i++) {
         row[i] = min(first + i * PERMUTE_THREADS, geometry.items - 1);
-        position[i] = split_off(row[i], geometry.row_items) * Functor::width;
+        position[i] = split_off(row[i], geometry.per_row) * Functor::width;
     }
     int32_t offset[unroll][operands];
     locate(geometry.outer, row, offset);

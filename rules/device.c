@@ -39,8 +39,8 @@
     {                                                                                              \
         .gate_bytes = 256, .ragged_gate_bytes = 512, .tile_bytes = 12 * KIB,                       \
         .trans_run_bytes = 256, .trans_max_chunk = 128, .min_tile_bytes = 1024,                    \
-        .min_row_bytes = 32, .tma_run_bytes = 160, .piece_scale = 6, .piece_run_bytes = 32,        \
-        .launch_early = true,                                                                      \
+        .min_row_bytes = 32, .short_row_bytes = 256, .tma_run_bytes = 160, .piece_scale = 6,       \
+        .piece_run_bytes = 32, .launch_early = true,                                               \
     }
 
 /* Other GPUs borrow these, and fire no rule unless SHUNT_ENABLE names it. */

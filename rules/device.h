@@ -21,6 +21,7 @@ typedef struct {
     int trans_max_chunk;   /* and its most elements */
     int min_tile_bytes;    /* smaller tiles leave too few bytes in flight */
     int min_row_bytes;     /* shorter misaligned rows are mostly edges */
+    int short_row_bytes;   /* vectors cross the ends of shorter ones, if the output has no gaps */
     int tma_run_bytes;     /* aligned runs of this length or more are staged by TMA; 0 for never */
     int piece_scale;       /* times min_bytes: the least mean piece of a cat or a roll */
     int piece_run_bytes;   /* and the least mean run that its pieces write */

@@ -12,7 +12,7 @@
 #include <string.h>
 
 enum {
-    CASES = 2500,
+    CASES = 4000,
     MOST_ELEMENTS = 24000
 };
 
@@ -116,7 +116,7 @@ static void make_case(Case *test) {
         if (operand && operand == transposed)
             choose_strides(view, other, 0, tidy, false);
         else
-            choose_strides(view, 0, other, tidy, operand && !random_below(3));
+            choose_strides(view, 0, other, tidy || !random_below(3), operand && !random_below(3));
         allocate(test, operand);
     }
     if (transposed != 1 && map->type[1] == map->type[0] && !random_below(3)) {

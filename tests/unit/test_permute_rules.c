@@ -29,6 +29,7 @@ TEST(the_inner_axes_choose_the_rule) {
         {"fn=add shape=512x512x12 dims=2,0,1 dtype=f32 b_dtype=bf16", RULE_PERMUTE_GATHER},
         {"shape=16x1024x12x64 dims=0,2,1,3 dtype=bf16", RULE_PERMUTE_ROWS},
         {"fn=mul shape=4096x2048 dtype=f32 b=1x0 overlap=in_place", RULE_PERMUTE_ROWS},
+        {"fn=mul shape=1000000x3 dtype=f16 b=0x1", RULE_PERMUTE_ROWS},
         {"shape=1000003 dtype=f32 a_dtype=bf16 a_offset=2", RULE_PERMUTE_ROWS},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
@@ -54,7 +55,7 @@ TEST(each_decline_names_its_cause) {
         {"shape=4096x4096 dtype=f32 out=8192x2", DECLINE_NO_INNER_AXIS},
         {"fn=add shape=4096x4096 dims=1,0 dtype=f32 a=1x4096", DECLINE_MANY_ORDERS},
         {"shape=1000000x3x3 dims=0,2,1 dtype=f32", DECLINE_SHORT_RUNS},
-        {"shape=1000000x3 dtype=f16 a=5x1", DECLINE_SHORT_RUNS},
+        {"shape=1000000x3 dtype=f16 out=5x1", DECLINE_SHORT_RUNS},
     };
     for (int i = 0; i < COUNT_OF(cases); i++)
         assert_string_equal(decline_names[decide("h100", cases[i].fields).decline],
