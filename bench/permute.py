@@ -61,6 +61,7 @@ def transposes(dtype: torch.dtype) -> Iterator[Case]:
         shape = filled(LARGE_BYTES, dtype, channels, 56, 56)
         yield permuted("NCHW to NHWC", dtype, shape, 0, 2, 3, 1)
         yield permuted("NHWC to NCHW", dtype, [shape[0], 56, 56, channels], 0, 3, 1, 2)
+    yield permuted("tokens and channels", dtype, filled(LARGE_BYTES, dtype, 196, 768), 0, 2, 1)
     yield permuted("transpose", dtype, [4099, 4097], 1, 0)
     yield permuted("heads", dtype, filled(LARGE_BYTES, dtype, 1024, 12, 64), 0, 2, 1, 3)
 
@@ -89,8 +90,23 @@ def rows(bytes_moved: int) -> Iterator[Case]:
     )
 
 
+def odd_rows(bytes_moved: int, dtype: torch.dtype) -> Iterator[Case]:
+    """Rows that are not whole vectors."""
+
+    def product(name: str, shape: list[int], *other: int) -> Case:
+        label = f"{name} {shape[0]}x{shape[1]} {TYPE_NAMES[dtype]}"
+        return Case(label, torch.mul, lambda: [noise(dtype, *shape), noise(dtype, *other)], dtype)
+
+    for length in 3, 49, 197, 2401:
+        shape = filled(bytes_moved, dtype, length)
+        yield product("x * row", shape, length)
+        yield product("x * column", shape, shape[0], 1)
+    yield permuted("heads", dtype, filled(bytes_moved, dtype, 197, 12, 25), 0, 2, 1, 3)
+
+
 def large_cases() -> list[Case]:
-    return [*(case for dtype in TYPE_NAMES for case in transposes(dtype)), *rows(LARGE_BYTES)]
+    cases = [case for dtype in TYPE_NAMES for case in transposes(dtype)]
+    return [*cases, *rows(LARGE_BYTES), *odd_rows(LARGE_BYTES, F32), *odd_rows(LARGE_BYTES, BF16)]
 
 
 def small_cases() -> list[Case]:
@@ -102,7 +118,7 @@ def small_cases() -> list[Case]:
             shape = filled(size, dtype, 64, 12)
             cases.append(permuted("a + permute(2,0,1)", dtype, shape, 2, 0, 1, add=True))
             cases.append(permuted("NCHW to NHWC", dtype, filled(size, dtype, 3, 784), 0, 2, 1))
-        cases += rows(size)
+        cases += [*rows(size), *odd_rows(size, BF16)]
     return cases
 
 

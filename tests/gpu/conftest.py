@@ -61,6 +61,5 @@ def sanitizer():
     """The command for one of compute-sanitizer's tools, checking Shunt's kernels only."""
     path = shutil.which("compute-sanitizer", path=os.environ["PATH"] + ":/usr/local/cuda/bin")
     assert path, "compute-sanitizer is not installed"
-    # Counting a kernel's parameters ends with a refused driver call, which is no error.
-    options = ["--kernel-name=kns=shunt_", "--report-api-errors=no", "--error-exitcode=9"]
+    options = ["--kernel-name=kns=shunt_", "--error-exitcode=9"]
     return lambda tool: [path, f"--tool={tool}", *options]

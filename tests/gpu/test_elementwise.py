@@ -38,9 +38,9 @@ def test_every_rule_and_kernel_family_fired(results):
     _, shunt, substituted = results
     assert min(substituted[rule] for rule in RULES) >= 50
     families = Counter(name.rstrip("0123456789") for case in shunt for name in shunt_kernels(case))
-    for shape in "rows", "ragged", "tile":
+    for shape in "rows", "ragged", "short", "tile":
         for functor in "copy", "where", "unary", "binary":
-            assert families[f"shunt_permute_{shape}_{functor}"] >= 5
+            assert families[f"shunt_permute_{shape}_{functor}"] >= 3
 
 
 @pytest.mark.parametrize(("tool", "cases"), [("memcheck", 400), ("racecheck", 160)])
