@@ -32,6 +32,16 @@
       "this kernel's parameters have not been checked in this version of the framework")           \
     X(UNKNOWN_LAYOUT, "unknown_layout", "the kernel's parameters do not have the known layout")    \
     X(LAUNCH_ATTRIBUTES, "launch_attributes", "the launch has attributes that Shunt cannot keep")  \
+    X(ARGUMENTS, "arguments", "the call is empty, invalid, or in a layout that no rule covers")    \
+    X(ATTRIBUTES, "attributes",                                                                    \
+      "the call has a math mode, attribute or epilogue that the rule cannot keep")                 \
+    X(NO_GAIN, "no_gain", "no clear gain over the vendor's choice is expected")                    \
+    X(SELF_TUNED, "self_tuned", "the caller chose the kernel itself")                              \
+    X(REPEATED_CAPTURE, "repeated_capture",                                                        \
+      "the caller may capture this call again to update a graph, which fails if the steps differ") \
+    X(LIBRARY_VERSION, "library_version",                                                          \
+      "the rule was not fitted to this version of the vendor's library")                           \
+    X(LIBRARY_REFUSED, "library_refused", "the vendor's library has no kernel for the substitute") \
     X(NO_CONTEXT, "no_context", "the calling thread has no usable device context")                 \
     X(CAPTURING, "capturing", "the set-up that the rule needs cannot run during graph capture")    \
     X(NO_MEMORY, "no_memory", "too little device memory was free to take scratch")                 \

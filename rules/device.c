@@ -8,7 +8,8 @@
 #define MIB ((int64_t)1 << 20)
 
 #define HOPPER_MEASURED                                                                            \
-    (RULE_BIT(RULE_REDUCE_TMA) | RULE_BIT(RULE_REDUCE_DIRECT) | RULE_BIT(RULE_REDUCE_NORM) |       \
+    (RULE_BIT(RULE_MATMUL_FOLD) | RULE_BIT(RULE_MATMUL_PAD) | RULE_BIT(RULE_MATMUL_TILE) |         \
+     RULE_BIT(RULE_REDUCE_TMA) | RULE_BIT(RULE_REDUCE_DIRECT) | RULE_BIT(RULE_REDUCE_NORM) |       \
      RULE_BIT(RULE_REDUCE_SOFTMAX) | RULE_BIT(RULE_PERMUTE_ROWS) | RULE_BIT(RULE_PERMUTE_GATHER) | \
      RULE_BIT(RULE_PERMUTE_TRANS))
 
@@ -46,7 +47,7 @@
 /* Other GPUs borrow these, and fire no rule unless SHUNT_ENABLE names it. */
 #define HOPPER_THRESHOLDS                                                                          \
     .vendor = VENDOR_CUDA, .min_bytes = 1024 * KIB, .permute = HOPPER_PERMUTE,                     \
-    .reduce = HOPPER_REDUCE
+    .reduce = HOPPER_REDUCE, .matmul = HOPPER_MATMUL_LIMITS
 
 /* The first row also describes GPUs that match no other. */
 const Device devices[] = {

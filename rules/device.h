@@ -3,6 +3,7 @@
 #pragma once
 
 #include "rules/agmm.h"
+#include "rules/matmul_limits.h"
 #include "rules/rule_list.h"
 
 #include <stdbool.h>
@@ -79,6 +80,7 @@ typedef struct {
     BufferedLimits buffered;
     AgmmLimits agmm;
     ReduceLimits reduce;
+    MatmulLimits matmul;
 } Device;
 
 extern const Device devices[];

@@ -7,7 +7,18 @@ static const double copies_saved[RULE_COUNT + 1] = {
     [RULE_REDUCE_SOFTMAX] = 0.4,
 };
 
+/* The matmul rules make their own estimates. */
+static uint64_t matmul_gain_ns(const Op *op, RuleId rule) {
+    Plan plan = {.rule = rule, .matmul = {0}};
+    if (rule == RULE_NONE || rules[rule].choose(op, &plan) ||
+        plan.matmul.vendor_us < plan.matmul.time_us)
+        return 0;
+    return (uint64_t)(1000 * (plan.matmul.vendor_us - plan.matmul.time_us));
+}
+
 uint64_t estimate_gain_ns(const Op *op, RuleId rule) {
+    if (op->kind == OP_MATMUL)
+        return matmul_gain_ns(op, rule);
     if (copies_saved[rule] == 0)
         return 0;
     double copy_ns = 1000.0 * (double)op_bytes_moved(op) / (double)op->device->copy_bytes_per_us;

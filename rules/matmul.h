@@ -25,6 +25,7 @@ typedef enum {
     COMPUTE_F32,
     COMPUTE_TF32, /* f32 inputs may be rounded to 10 bits */
     COMPUTE_F16,
+    COMPUTE_F64,
     COMPUTE_COUNT
 } MatmulCompute;
 
@@ -84,8 +85,10 @@ typedef struct {
     bool bias;          /* one value for each n */
     bool no_split;      /* the caller forbids cutting k */
     bool self_tuned;    /* the caller chose the kernel itself */
-    bool opaque;        /* the call has further attributes, which only its own descriptors hold */
-    bool planned;       /* the plan file has a kernel for this call */
+    bool no_scratch; /* every run of the call must take the same steps, so none may be able to fail
+                      */
+    bool opaque;     /* the call has further attributes, which only its own descriptors hold */
+    bool planned;    /* the plan file has a kernel for this call */
 } MatmulOp;
 
 typedef unsigned MatmulRoles;

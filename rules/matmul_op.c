@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *const compute_names[COMPUTE_COUNT] = {"f32", "tf32", "f16"};
+static const char *const compute_names[COMPUTE_COUNT] = {"f32", "tf32", "f16", "f64"};
 static const char *const beta_names[BETA_COUNT] = {"0", "1", "device"};
 static const char *const activation_names[ACTIVATION_COUNT] = {"none", "relu", "gelu"};
 static const char *const overlap_names[] = {"none", "in_place", "partial"};
@@ -31,7 +31,7 @@ static const struct {
     CHOICE(bias, flag_names),       CHOICE(activation, activation_names),
     CHOICE(overlap, overlap_names), CHOICE(no_split, flag_names),
     CHOICE(self_tuned, flag_names), CHOICE(opaque, flag_names),
-    CHOICE(planned, flag_names),
+    CHOICE(planned, flag_names),    CHOICE(no_scratch, flag_names),
 };
 
 typedef struct {

@@ -3,6 +3,7 @@
 
 #include "kernels/catalog.h"
 #include "rules/agmm.h"
+#include "rules/matmul_plan.h"
 #include "rules/rule_list.h"
 
 /* In elements. Both are 0 if the blocks can only be fixed at run time. */
@@ -49,6 +50,7 @@ typedef struct {
         PermutePlan permute;
         ReducePlan reduce;
         NormPlan norm;
+        MatmulPlan matmul;
     };
 } Plan;
 

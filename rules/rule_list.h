@@ -15,6 +15,11 @@ enum {
     X(REDUCE_DIRECT, "reduce.direct", OP_REDUCE, 0, reduce_direct_choose, reduce_describe)         \
     X(REDUCE_NORM, "reduce.norm", OP_NORM, 0, norm_rows_choose, norm_describe)                     \
     X(REDUCE_SOFTMAX, "reduce.softmax", OP_NORM, 0, norm_softmax_choose, norm_describe)            \
+    X(MATMUL_FOLD, "matmul.fold", OP_MATMUL, 0, matmul_fold_choose, matmul_steps_describe)         \
+    X(MATMUL_PAD, "matmul.pad", OP_MATMUL, 0, matmul_pad_choose, matmul_steps_describe)            \
+    X(MATMUL_TILE, "matmul.tile", OP_MATMUL, 0, matmul_tile_choose, matmul_tiling_describe)        \
+    X(MATMUL_SPLITK_TAIL, "matmul.splitk_tail", OP_MATMUL, RULE_CORRECTS,                          \
+      matmul_splitk_tail_choose, matmul_tiling_describe)                                           \
     X(PERMUTE_ROWS, "permute.rows", OP_MAP, RULE_EXACT, permute_rows_choose,                       \
       permute_rows_describe)                                                                       \
     X(PERMUTE_GATHER, "permute.gather", OP_MAP, RULE_EXACT, permute_gather_choose,                 \

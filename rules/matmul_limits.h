@@ -1,0 +1,84 @@
+/* What the matmul rules' cost model knows about an accelerator and its vendor's library. */
+#pragma once
+
+/* The library's kernels, by the inputs' type and by the least alignment of any matrix. */
+typedef enum {
+    RATE_HALF,       /* f16 and bf16, aligned to 16 bytes */
+    RATE_HALF_PAIRS, /* to 4 or 8 */
+    RATE_HALF_ODD,   /* to 2 */
+    RATE_TF32,
+    RATE_TF32_MISALIGNED,
+    RATE_FULL_PRECISION, /* f32 and f64 */
+    RATE_COUNT
+} MatmulRateId;
+
+typedef struct {
+    double flops_per_us;
+    double bandwidth_share; /* of a device copy's, when memory is the limit */
+} MatmulRate;
+
+/* The coefficients of matmul_tiling.c. A step is 64 of k, and an area of 1 is 128 by 256. */
+typedef struct {
+    int compute_capability, library; /* what they were fitted on */
+    double launch_us;
+    double cluster_us; /* for each doubling of a cluster */
+
+    /* The limits on a step. */
+    double tensor_us;     /* for each area, with every SM busy */
+    double clock_loss;    /* the share of that which comes from the clock that busy SMs lose */
+    double halved_loss;   /* from instructions of half the width */
+    double shared_row_us; /* for each row read from shared memory */
+    double l2_row_us, row_us, box_us; /* for a row from L2, one into shared memory, a TMA box */
+    double off_line, off_sector;      /* extra rows if ld is no multiple of 128, or of 32 bytes */
+    double tile_off_line;             /* or if the tile's side is not */
+    double latency_us;                /* of a load, which the stages share */
+    double step_us, odd_tile_us;      /* on top of the limits */
+
+    /* The epilogue, for each area of 2-byte elements. */
+    double cooperative_store_us, hidden_store_us, last_store_us;
+    double turn_us; /* for each tile, when the groups take turns */
+    double store_off_sector;
+
+    double bandwidth_share; /* of a device copy's */
+    double write_weight, reread_weight, l2_room_bytes;
+    double reduction_us, partial_weight; /* of a split */
+
+    /* When the rule fires. The model is least sure of short kernels, and it overestimates the
+     * vendor's clusters and tiles that are larger than any of its own. */
+    double least_us, least_gain_us, time_share, unusual_share;
+} TilingModel;
+
+typedef struct {
+    TilingModel tiling;
+    MatmulRate rate[RATE_COUNT];
+    double l2_bytes_per_us;
+    double launch_us;         /* what one more step costs */
+    double staged_time_share; /* a plan that copies must come in under this share of the vendor's */
+    int skew_bytes;           /* the alignment that skewed rows get, if each class then keeps */
+    int skew_min_rows;        /* this many rows */
+} MatmulLimits;
+
+/* Least squares on the logarithm of 100,000 timings of 1,366 random shapes on an H200. */
+#define HOPPER_TILING_MODEL                                                                        \
+    {                                                                                              \
+        .compute_capability = 90, .library = 130100, .launch_us = 4.02, .cluster_us = 0.128,       \
+        .tensor_us = 0.663, .clock_loss = 0.327, .halved_loss = 0.0113, .shared_row_us = 0.000563, \
+        .l2_row_us = 0.000777, .row_us = 0.000124, .box_us = 0.00785, .off_line = 0.6,             \
+        .off_sector = 0.827, .tile_off_line = 0.547, .latency_us = 1.43, .step_us = 0.00615,       \
+        .odd_tile_us = 0.00939, .cooperative_store_us = 1.74, .hidden_store_us = 2.67,             \
+        .last_store_us = 1.36, .turn_us = 0.324, .store_off_sector = 0.261,                        \
+        .bandwidth_share = 0.939, .write_weight = 1.4, .reread_weight = 0.106,                     \
+        .reduction_us = 1.58, .partial_weight = 1.23, .l2_room_bytes = 25e6, .least_us = 14,       \
+        .least_gain_us = 0.5, .time_share = 0.97, .unusual_share = 0.95,                           \
+    }
+
+/* Measured on an H200 with cuBLAS 13.1. Rates: 4096 cubed, and 8192x4096 by 16 columns. L2: batches
+ * of 4 to 256 that share a weight of 2 to 64 MB. Skew: 32768x768x30522 took 2.55 ms with rows
+ * aligned to 16 bytes, 2.18 ms with 32 and 2.46 ms with 64. */
+#define HOPPER_MATMUL_LIMITS                                                                       \
+    {                                                                                              \
+        .tiling = HOPPER_TILING_MODEL, .rate = {{780e6, 0.95}, {270e6, 0.5}, {125e6, 0.26},        \
+                                                {340e6, 0.85}, {125e6, 0.6}, {50e6, 0.7}},         \
+        .l2_bytes_per_us = 10e6, .launch_us = 5, .staged_time_share = 0.85, .skew_bytes = 32,      \
+        .skew_min_rows = 512,                                                                      \
+    }

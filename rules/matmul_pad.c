@@ -1,0 +1,15 @@
+/* matmul.pad: a matmul that misalignment sends to cuBLAS's old kernels is rebuilt from aligned
+ * ones. */
+#include "rules/matmul_cost.h"
+
+Decline matmul_pad_choose(const Op *op, Plan *plan) {
+    const MatmulOp *matmul = &op->matmul;
+    if (matmul_kernel_alignment(matmul) == MATMUL_VECTOR_BYTES)
+        return DECLINE_NO_RULE;
+    if (dtype_bytes[matmul->operand[MATMUL_A].type] != 2 && matmul->compute != COMPUTE_TF32)
+        return DECLINE_TYPES;
+    Decline decline = matmul_can_rearrange(matmul);
+    if (!decline)
+        decline = matmul_improve(op, &(MatmulPlan){.pads = true}, &plan->matmul);
+    return decline ? decline : matmul_judge(op, &plan->matmul);
+}

@@ -1,0 +1,249 @@
+/* The kernels are persistent: each SM takes one tile at a time, in waves. A tile is a loop over k
+ * in steps of 64, then an epilogue that stores it. Index 0 of a tile or a cluster is n, and 1 is m.
+ */
+#include "rules/matmul_tiling.h"
+
+#include "rules/arithmetic.h"
+#include "rules/matmul_faults.h"
+
+#include <float.h>
+
+/* The bits of a variant. */
+enum {
+    WIDE_ALONG_N = 1, /* the tensor cores' 64-row side lies along n */
+    WALKS_N_FIRST = 2,
+    COOPERATIVE = 4 /* both consumer groups share a tile; else they take turns, and one's epilogue
+                       hides behind the other's loop */
+};
+
+enum {
+    K_STEP = 64,
+    INSTRUCTION_ROWS = 64,
+    TILE_STEP = 16, /* odd multiples of 8 exist too, but load in small boxes and are slower */
+    MAX_AREA_IN_TURNS = 128 * 176, /* the accumulators that one group's registers hold */
+    MAX_AREA = 2 * MAX_AREA_IN_TURNS,
+    UNIT_AREA = 128 * 256,
+    STAGE_BYTES = 211 << 10, /* of shared memory */
+    MAX_STAGES = 16,
+    MAX_SPLIT = 32,
+    MIN_SPLIT_K = 256
+};
+
+static const MatmulAxis tile_axes[2] = {AXIS_N, AXIS_M};
+static const MatmulRole tile_roles[2] = {MATMUL_B, MATMUL_A};
+
+typedef struct {
+    int64_t tiles[2]; /* in whole clusters */
+    int64_t waves, steps;
+    double busy; /* the share of SMs with a tile, in the average wave */
+    double area;
+} Schedule;
+
+bool matmul_tiling_applies(const Device *device, const MatmulOp *matmul) {
+    const TilingModel *model = &device->matmul.tiling;
+    const MatmulChoice *choice = &matmul->choice;
+    return device->compute_capability == model->compute_capability &&
+           choice->library / 100 == model->library / 100 &&
+           choice->algorithm == MATMUL_TILED_ALGORITHM && choice->tiling.split > 0 &&
+           choice->tiling.tile[0] && choice->tiling.tile[1] && choice->tiling.cluster[0] &&
+           choice->tiling.cluster[1] && dtype_bytes[matmul->operand[MATMUL_A].type] == 2 &&
+           matmul->compute == COMPUTE_F32 && matmul_inner_axis(matmul, MATMUL_D) == AXIS_N &&
+           !matmul->opaque && !matmul->sm_target && !matmul_overflows_stride(matmul, choice);
+}
+
+/* Two limits that are close slow each other down. */
+static double soft_max(double a, double b) {
+    double ratio = MIN(a, b) / MAX(a, b);
+    double cube = ratio * ratio * ratio;
+    return MAX(a, b) * (1 + cube * cube / 8);
+}
+
+static Schedule schedule_of(const Device *device, const MatmulOp *matmul,
+                            const MatmulTiling *tiling) {
+    Schedule schedule = {.steps = ceil_div(matmul->size[AXIS_K], (int64_t)K_STEP * tiling->split),
+                         .area = (double)tiling->tile[0] * tiling->tile[1] / UNIT_AREA};
+    for (int i = 0; i < 2; i++)
+        schedule.tiles[i] =
+            round_up(ceil_div(matmul->size[tile_axes[i]], tiling->tile[i]), tiling->cluster[i]);
+    int64_t work = schedule.tiles[0] * schedule.tiles[1] * matmul->size[AXIS_BATCH] * tiling->split;
+    /* A cluster lies within one group of SMs, and large ones leave an eleventh of them over. */
+    bool large_clusters = tiling->cluster[0] * tiling->cluster[1] > 2;
+    schedule.waves =
+        ceil_div(work, device->sm_count - (large_clusters ? device->sm_count / 11 : 0));
+    schedule.busy = (double)work / (double)schedule.waves / device->sm_count;
+    return schedule;
+}
+
+static double tensor_us(const TilingModel *model, const Schedule *schedule) {
+    return model->tensor_us * schedule->area * (1 - model->clock_loss * (1 - schedule->busy));
+}
+
+/* A cluster's blocks share their loads from L2. Rows that straddle lines or sectors count extra. */
+static double load_us(const TilingModel *model, const MatmulOp *matmul, const MatmulTiling *tiling,
+                      const Schedule *schedule) {
+    double us = 0;
+    for (int i = 0; i < 2; i++) {
+        int side = tiling->tile[i];
+        MatmulAxis outer = matmul_outer_axis(matmul, tile_roles[i]);
+        int64_t ld = matmul->operand[tile_roles[i]].stride[outer];
+        double straddling = ld % 64 ? model->off_line + (ld % 16 ? model->off_sector : 0)
+                            : outer == AXIS_K && side % 64 ? model->tile_off_line
+                                                           : 0;
+        double rows = side * (1 + straddling);
+        int64_t boxes = outer == AXIS_K ? side / gcd(side, 64) : 1;
+        us += rows * (model->l2_row_us * schedule->busy / tiling->cluster[!i] + model->row_us) +
+              model->box_us * (double)boxes;
+    }
+    return us;
+}
+
+static double step_us(const TilingModel *model, const MatmulOp *matmul, const MatmulTiling *tiling,
+                      const Schedule *schedule) {
+    const int16_t *tile = tiling->tile;
+    int wide = tile[!(tiling->variant & WIDE_ALONG_N)];
+    int narrow = tile[tiling->variant & WIDE_ALONG_N];
+    /* Groups that cannot halve the wide side halve the other, and both read all of the wide one. */
+    int halved = tiling->variant & COOPERATIVE && wide % (2 * INSTRUCTION_ROWS);
+    double shared_rows = wide * (1 + halved + (double)narrow / INSTRUCTION_ROWS);
+    int stages = MIN(MAX(STAGE_BYTES / ((tile[0] + tile[1]) * K_STEP * 2), 1), MAX_STAGES);
+    double us = tensor_us(model, schedule) * (1 + halved * model->halved_loss);
+    us = soft_max(us, model->shared_row_us * shared_rows);
+    us = soft_max(us, load_us(model, matmul, tiling, schedule));
+    us = soft_max(us, model->latency_us / stages);
+    return us + model->step_us + ((tile[0] | tile[1]) % TILE_STEP ? model->odd_tile_us : 0);
+}
+
+/* Bytes that the epilogue moves for each element. */
+static int stored_bytes(const MatmulOp *matmul) {
+    return dtype_bytes[matmul->operand[MATMUL_D].type] * (1 + matmul_has(matmul, MATMUL_C));
+}
+
+static double waves_us(const TilingModel *model, const MatmulOp *matmul, const MatmulTiling *tiling,
+                       const Schedule *schedule) {
+    double loop = (double)schedule->steps * step_us(model, matmul, tiling, schedule);
+    double stored = schedule->area * (tiling->split > 1 ? 2 : stored_bytes(matmul) / 2.0) *
+                    (matmul->size[AXIS_N] % 16 ? 1 + model->store_off_sector : 1);
+    double waves = (double)schedule->waves;
+    if (tiling->variant & COOPERATIVE)
+        return waves * (loop + model->cooperative_store_us * stored);
+    return waves * (soft_max(loop, model->hidden_store_us * stored) + model->turn_us) +
+           model->last_store_us * stored;
+}
+
+/* The input that each wave runs along is read again if it is too large to stay in L2. */
+static double memory_bytes(const Device *device, const MatmulOp *matmul, const MatmulTiling *tiling,
+                           const Schedule *schedule) {
+    const TilingModel *model = &device->matmul.tiling;
+    int along = !(tiling->variant & WALKS_N_FIRST);
+    double swept = (double)matmul_operand_bytes(matmul, tile_roles[along]);
+    double missed = MIN(MAX(swept / tiling->split / model->l2_room_bytes - 0.6, 0), 1);
+    double passes = MIN((double)schedule->waves / tiling->split, (double)schedule->tiles[!along]);
+    double outputs =
+        (double)(matmul->size[AXIS_BATCH] * matmul->size[AXIS_M] * matmul->size[AXIS_N]);
+    return (double)(matmul_operand_bytes(matmul, MATMUL_A) +
+                    matmul_operand_bytes(matmul, MATMUL_B)) +
+           model->write_weight * outputs * stored_bytes(matmul) +
+           model->reread_weight * missed * swept * MAX(passes - 1, 0);
+}
+
+static size_t partial_bytes(const MatmulOp *matmul, int split) {
+    return (size_t)(matmul->size[AXIS_BATCH] * matmul->size[AXIS_M] * matmul->size[AXIS_N]) *
+           (size_t)split * sizeof(float);
+}
+
+static double time_us(const Device *device, const MatmulOp *matmul, const MatmulTiling *tiling,
+                      const Schedule *schedule) {
+    const TilingModel *model = &device->matmul.tiling;
+    double byte_us = 1 / (model->bandwidth_share * (double)device->copy_bytes_per_us);
+    double us = model->launch_us +
+                model->cluster_us * __builtin_ctz(tiling->cluster[0] * tiling->cluster[1]) +
+                soft_max(waves_us(model, matmul, tiling, schedule),
+                         memory_bytes(device, matmul, tiling, schedule) * byte_us);
+    if (tiling->split > 1)
+        us += model->reduction_us +
+              model->partial_weight * (double)partial_bytes(matmul, tiling->split) * byte_us;
+    return us;
+}
+
+double matmul_tiling_us(const Device *device, const MatmulOp *matmul, const MatmulTiling *tiling) {
+    Schedule schedule = schedule_of(device, matmul, tiling);
+    return time_us(device, matmul, tiling, &schedule);
+}
+
+typedef struct {
+    const Device *device;
+    const MatmulOp *matmul;
+    RankedTiling *ranked;
+    int count, most;
+} Ranking;
+
+static double time_to_beat(const Ranking *ranking) {
+    return ranking->count < ranking->most ? DBL_MAX : ranking->ranked[ranking->most - 1].us;
+}
+
+static void rank(Ranking *ranking, const MatmulTiling *tiling, const Schedule *schedule) {
+    double us = time_us(ranking->device, ranking->matmul, tiling, schedule);
+    if (us >= time_to_beat(ranking))
+        return;
+    int place = MIN(ranking->count, ranking->most - 1);
+    for (; place > 0 && ranking->ranked[place - 1].us > us; place--)
+        ranking->ranked[place] = ranking->ranked[place - 1];
+    ranking->ranked[place] = (RankedTiling){*tiling, us};
+    ranking->count += ranking->count < ranking->most;
+}
+
+/* A cluster goes with the order of tiles that lets its blocks share a load. */
+static void rank_tile(Ranking *ranking, int tile_n, int tile_m, int split) {
+    static const int16_t arrangements[][3] = {
+        {2, 1, 0}, {1, 2, WALKS_N_FIRST}, {1, 1, 0}, {1, 1, WALKS_N_FIRST}};
+    const TilingModel *model = &ranking->device->matmul.tiling;
+    bool along_n = tile_n % INSTRUCTION_ROWS == 0;
+    for (int i = 0; i < 4; i++) {
+        const int16_t *arrangement = arrangements[i];
+        MatmulTiling tiling = {{(int16_t)tile_n, (int16_t)tile_m},
+                               {arrangement[0], arrangement[1]},
+                               (int16_t)(arrangement[2] | along_n),
+                               (int16_t)split};
+        Schedule schedule = schedule_of(ranking->device, ranking->matmul, &tiling);
+        /* Most tilings lose on their tensor-core time alone. */
+        if (model->launch_us +
+                (double)(schedule.waves * schedule.steps) * tensor_us(model, &schedule) >=
+            time_to_beat(ranking))
+            continue;
+        if (tile_n * tile_m <= MAX_AREA_IN_TURNS)
+            rank(ranking, &tiling, &schedule);
+        tiling.variant |= COOPERATIVE;
+        if ((along_n ? tile_n : tile_m) > INSTRUCTION_ROWS)
+            rank(ranking, &tiling, &schedule);
+    }
+}
+
+/* A split pays only while the largest tiles leave SMs idle. */
+static bool split_suits(const Device *device, const MatmulOp *matmul, int split) {
+    enum {
+        COUNTER_BYTES = 1024
+    };
+    size_t bytes = partial_bytes(matmul, split);
+    int64_t k = matmul->size[AXIS_K];
+    return !matmul->no_split && k % split == 0 && k / split >= MIN_SPLIT_K &&
+           bytes + COUNTER_BYTES <= (size_t)matmul->workspace_bytes &&
+           bytes <= (size_t)device->sm_count * MAX_AREA * sizeof(float);
+}
+
+int matmul_rank_tilings(const Device *device, const MatmulOp *matmul, int most,
+                        RankedTiling *ranked) {
+    Ranking ranking = {device, matmul, ranked, 0, most};
+    if (matmul->choice.algorithm != MATMUL_TILED_ALGORITHM)
+        return 0;
+    for (int split = 1; split <= MAX_SPLIT; split++) {
+        if (split > 1 && !split_suits(device, matmul, split))
+            continue;
+        for (int tile_n = MATMUL_MAX_TILE_SIDE; tile_n > 0; tile_n -= TILE_STEP) {
+            int step = tile_n % INSTRUCTION_ROWS ? INSTRUCTION_ROWS : TILE_STEP;
+            for (int tile_m = MATMUL_MAX_TILE_SIDE; tile_m > 0; tile_m -= step)
+                if (tile_n * tile_m <= MAX_AREA)
+                    rank_tile(&ranking, tile_n, tile_m, split);
+        }
+    }
+    return ranking.count;
+}
