@@ -58,6 +58,8 @@ const Option settings_options[] = {
      "where each process that used the GPU keeps its record"},
     {"SHUNT_SCRATCH", "256M", option_parse_bytes, offsetof(Settings, scratch_bytes),
      "the most device memory that Shunt takes in a context"},
+    {"SHUNT_PLAN", NULL, option_parse_path, offsetof(Settings, plan),
+     "a plan file from `shunt tune`"},
     {"SHUNT_CONTROL", NULL, option_parse_path, offsetof(Settings, control),
      "a file that changes mode and rules in a running job"},
     {"SHUNT_CANARY", NULL, option_parse_share, offsetof(Settings, canary),
@@ -83,6 +85,8 @@ const int settings_option_count = COUNT_OF(settings_options);
 bool settings_read(char *const *environment, Settings *read) {
     *read = (Settings){.min_bytes = -1, .canary = -1};
     bool valid = options_read(settings_options, settings_option_count, environment, read);
+    if (read->plan[0]) /* its kernels were measured on the hardware that it names */
+        read->enabled |= RULE_BIT(RULE_MATMUL_TILE);
     if (!valid) {
         read->mode = MODE_OFF;
         read->control[0] = '\0'; /* nothing may switch it back on */

@@ -19,6 +19,7 @@ typedef struct {
     int64_t scratch_bytes;
     int64_t min_bytes;        /* -1: the device's own */
     char directory[PATH_MAX]; /* empty: keep no record */
+    char plan[PATH_MAX];      /* empty: no plan file */
     char control[PATH_MAX];   /* empty: no control file */
     char job_id[JOB_ID_BYTES];
     double canary; /* a share, or -1 for no canary */

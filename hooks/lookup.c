@@ -13,6 +13,7 @@ typedef struct {
 static const LookupRow rows[] = {
     {"cuLaunchKernel", driver_lookup_wrap},
     {"cuGetProcAddress", driver_lookup_wrap},
+    {"cublas", cublas_lookup_wrap},
     {NULL, NULL},
 };
 

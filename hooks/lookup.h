@@ -7,3 +7,4 @@
 typedef void *LookupWrap(const char *name, void *function);
 
 LookupWrap driver_lookup_wrap;
+LookupWrap cublas_lookup_wrap;

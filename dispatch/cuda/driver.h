@@ -28,6 +28,7 @@
     X(cuMemGetInfo)                                                                                \
     X(cuMemHostGetDevicePointer)                                                                   \
     X(cuMemHostRegister)                                                                           \
+    X(cuMemsetD2D8Async)                                                                           \
     X(cuMemsetD32Async)                                                                            \
     X(cuModuleGetFunction)                                                                         \
     X(cuModuleLoadData)                                                                            \

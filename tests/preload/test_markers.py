@@ -25,6 +25,8 @@ def argument_sizes(folder, names):
     lines = []
     for name in names:
         declared = name.removeprefix("__").removesuffix("_ptsz")
+        # Only C++ sees the half forms, whose arguments are as large as the single ones'.
+        declared = declared.replace("HgemmStrided", "SgemmStrided").replace("Hgemm", "Sgemm_v2")
         types = re.search(rf" {declared} \((.*)\);", prototypes.read_text())[1].split(", ")
         lines += [f'printf("%zu ", sizeof({type_}));' for type_ in types] + ['puts("");']
     source.write_text(HEADERS + "#include <stdio.h>\nint main(void) {" + "".join(lines) + "}")

@@ -62,6 +62,15 @@ void standin_set_capturing(CUstream stream, bool capturing) {
     captures += capturing;
 }
 
+CUresult cuInit(unsigned) {
+    return CUDA_SUCCESS;
+}
+CUresult cuDevicePrimaryCtxRetain(CUcontext *primary, CUdevice) {
+    return answer(primary, reinterpret_cast<CUcontext>(&context));
+}
+CUresult cuCtxSetCurrent(CUcontext) {
+    return CUDA_SUCCESS;
+}
 CUresult cuCtxGetId(CUcontext, unsigned long long *id) {
     return answer(id, context.id);
 }

@@ -34,6 +34,9 @@ long standin_capture_violations(void);
 
 void standin_set_free_memory(size_t bytes);
 
+/* While this is set, every event looks as if its work were still running. */
+void standin_set_events_pending(bool pending);
+
 /* Makes the driver call after `calls` more fail; -1 for none. Returns what was left to count. */
 long standin_fail_after(long calls);
 

@@ -1,0 +1,10 @@
+# cuBLASLt names its tiles and clusters only in enumerators, so their shapes are read from there.
+LT_SHAPES := $(BUILD)/generated/MATMUL_TILE.inc $(BUILD)/generated/CLUSTER_SHAPE.inc
+INCLUDES += -I$(BUILD)/generated
+
+$(BUILD)/generated/%.inc:
+	@mkdir -p $(@D) && sed -nE 's/^ *CUBLASLT_($*)_([0-9]+)x([0-9]+)(x1)? =.*/\1(\2, \3)/p' \
+		$(CUDA_INCLUDE)/cublasLt.h > $@
+
+$(BUILD)/obj/dispatch/cuda/lt_config.o $(BUILD)/san/dispatch/cuda/lt_config.o: $(LT_SHAPES)
+lint: $(LT_SHAPES)

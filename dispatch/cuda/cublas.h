@@ -1,0 +1,60 @@
+/* The functions of one loaded copy of cuBLAS. A process can hold several. */
+#pragma once
+
+#include "rules/matmul.h"
+
+#include <cublasLt.h>
+
+#define CUBLAS_LT_FUNCTIONS(X)                                                                     \
+    X(cublasLtCreate)                                                                              \
+    X(cublasLtGetVersion)                                                                          \
+    X(cublasLtMatmul)                                                                              \
+    X(cublasLtMatmulAlgoCheck)                                                                     \
+    X(cublasLtMatmulAlgoConfigGetAttribute)                                                        \
+    X(cublasLtMatmulAlgoConfigSetAttribute)                                                        \
+    X(cublasLtMatmulAlgoGetHeuristic)                                                              \
+    X(cublasLtMatmulAlgoInit)                                                                      \
+    X(cublasLtMatmulDescGetAttribute)                                                              \
+    X(cublasLtMatmulDescInit_internal)                                                             \
+    X(cublasLtMatmulDescSetAttribute)                                                              \
+    X(cublasLtMatmulPreferenceGetAttribute)                                                        \
+    X(cublasLtMatmulPreferenceInit_internal)                                                       \
+    X(cublasLtMatmulPreferenceSetAttribute)                                                        \
+    X(cublasLtMatrixLayoutGetAttribute)                                                            \
+    X(cublasLtMatrixLayoutInit_internal)                                                           \
+    X(cublasLtMatrixLayoutSetAttribute)
+
+/* These are NULL for a call that came in through cuBLASLt. */
+#define CUBLAS_HANDLE_FUNCTIONS(X)                                                                 \
+    X(cublasGetMathMode)                                                                           \
+    X(cublasGetPointerMode_v2)                                                                     \
+    X(cublasGetSmCountTarget)                                                                      \
+    X(cublasGetStream_v2)
+
+/* Descriptor attributes are numbered from 0, with gaps. */
+enum {
+    CUBLAS_MAX_ATTRIBUTES = 64
+};
+
+#define CUBLAS_POINTER(name) __typeof__(name) *(name);
+typedef struct Cublas {
+    const struct Cublas *next;
+    const void *entry; /* the function that it was found by */
+    int version;       /* 130100 for 13.1.0; 0 if a function is missing */
+    bool has_handle_functions;
+    CUBLAS_LT_FUNCTIONS(CUBLAS_POINTER)
+    CUBLAS_HANDLE_FUNCTIONS(CUBLAS_POINTER)
+    /* Every attribute that this version has, with its size and default, known to Shunt or not. */
+    struct CublasAttributes {
+        uint8_t bytes[CUBLAS_MAX_ATTRIBUTES];
+        uint64_t usual[CUBLAS_MAX_ATTRIBUTES];
+    } operation, layout;
+} Cublas;
+#undef CUBLAS_POINTER
+
+/* The copy that the function `entry` belongs to. NULL if it lacks what Shunt needs. */
+const Cublas *cublas_beside(const void *entry);
+
+/* False for a type that matmuls here never have. */
+bool cublas_to_dtype(int type, int32_t *dtype);
+cudaDataType_t cublas_from_dtype(int32_t dtype);

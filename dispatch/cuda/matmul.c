@@ -1,0 +1,112 @@
+#include "dispatch/cuda/matmul.h"
+
+#include "dispatch/cuda/backend.h"
+#include "dispatch/cuda/kernels.h"
+#include "dispatch/cuda/matmul_kernel.h"
+#include "dispatch/cuda/scratch.h"
+#include "rules/matmul_steps.h"
+#include "shim/log.h"
+
+typedef struct {
+    const MatmulCall *call;
+    const Op *op;
+    Scratch scratch;
+    bool queues;  /* false in the rehearsal, which finds every kernel and queues nothing */
+    bool written; /* a write to the caller's output is queued */
+} Run;
+
+static char *address_of(const Run *run, MatmulPlace place) {
+    char *base = place.buffer == MATMUL_SCRATCH
+                     ? (char *)run->scratch.base
+                     : (char *)run->call->arguments.address[place.buffer];
+    return base + place.offset;
+}
+
+static Decline launch(const MatmulKernel *kernel, const MatmulOp *matmul,
+                      const LtArguments *arguments) {
+    if (matmul->bias && !matmul->opaque &&
+        !lt_problem_set_bias(&kernel->problem, arguments->address[MATMUL_BIAS]))
+        return DECLINE_LIBRARY_REFUSED;
+    return lt_problem_run(&kernel->problem, &kernel->algorithm, arguments) ? DECLINE_LIBRARY_REFUSED
+                                                                           : DECLINE_NONE;
+}
+
+static Decline run_product(void *context, const MatmulPart *part) {
+    static const float one = 1;
+    Run *run = context;
+    Op op = {run->op->device, run->op->policy, OP_MATMUL, .matmul = part->op};
+    MatmulKernel kernel;
+    Decline decline = matmul_kernel_for_product(run->call, &op, &kernel);
+    if (decline || !run->queues)
+        return decline;
+    LtArguments arguments = run->call->arguments;
+    for (MatmulRole role = 0; role < MATMUL_OPERANDS; role++)
+        if (matmul_has(&part->op, role))
+            arguments.address[role] = address_of(run, part->place[role]);
+    if (!matmul_has(&part->op, MATMUL_C))
+        arguments.address[MATMUL_C] = arguments.address[MATMUL_D];
+    if (part->accumulates)
+        arguments.beta = &one;
+    decline = launch(&kernel, &part->op, &arguments);
+    run->written |= !decline && part->place[MATMUL_D].buffer == MATMUL_D;
+    return decline;
+}
+
+static Decline run_copy(void *context, const MatmulCopy *copy) {
+    Run *run = context;
+    if (!run->queues)
+        return cuda_kernels_load(&run->call->queue);
+    CudaCall call = {run->call->queue,
+                     .map.base = {address_of(run, copy->to), address_of(run, copy->from)}};
+    Decline decline = cuda_run_permute(&call, &copy->op, &copy->plan);
+    run->written |= !decline && copy->to.buffer == MATMUL_D;
+    return decline;
+}
+
+static Decline run_clear(void *context, const MatmulClear *clear) {
+    const Run *run = context;
+    if (run->queues && driver.cuMemsetD2D8Async(run->scratch.base + (CUdeviceptr)clear->offset,
+                                                (size_t)clear->pitch, 0, (size_t)clear->width,
+                                                (size_t)clear->rows, run->call->queue.stream))
+        return DECLINE_DRIVER_ERROR;
+    return DECLINE_NONE;
+}
+
+static Decline run_steps(MatmulCall *call, const Op *op, const MatmulPlan *plan) {
+    Run run = {call, op};
+    MatmulVisitor visitor = {run_product, run_copy, run_clear, &run};
+    Decline decline =
+        plan->products + plan->copies > 1 ? matmul_walk(op, plan, &visitor) : DECLINE_NONE;
+    if (!decline && plan->scratch_bytes)
+        decline = scratch_acquire(&call->queue, (size_t)plan->scratch_bytes, &run.scratch);
+    if (decline)
+        return decline;
+    run.queues = true;
+    decline = matmul_walk(op, plan, &visitor);
+    if (plan->scratch_bytes)
+        scratch_release(&run.scratch);
+    /* The vendor's call can redo everything, unless part of its C has become D already. */
+    if (!decline || !run.written || op->matmul.overlap != OVERLAP_SAME)
+        return decline;
+    log_error("a launch failed in the middle of an in-place matmul: %s",
+              decline_sentences[decline]);
+    call->status = CUBLAS_STATUS_EXECUTION_FAILED;
+    return DECLINE_NONE;
+}
+
+static Decline run_retiled(const MatmulCall *call, const Op *op, const Plan *plan) {
+    MatmulKernel kernel;
+    Decline decline = matmul_kernel_for_plan(call, op, plan, &kernel);
+    if (decline)
+        return decline;
+    LtArguments arguments = call->arguments;
+    if (!matmul_has(&op->matmul, MATMUL_C) && !op->matmul.opaque)
+        arguments.address[MATMUL_C] = arguments.address[MATMUL_D];
+    return launch(&kernel, &op->matmul, &arguments);
+}
+
+static Decline run(void *call, const Op *op, const Plan *plan) {
+    return plan->matmul.products ? run_steps(call, op, &plan->matmul) : run_retiled(call, op, plan);
+}
+
+const Backend matmul_backend = {.run = run};

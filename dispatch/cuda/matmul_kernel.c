@@ -1,0 +1,204 @@
+#include "dispatch/cuda/matmul_kernel.h"
+
+#include "rules/matmul_faults.h"
+#include "shim/thread_cache.h"
+
+#include <string.h>
+
+enum {
+    MAX_ENTRIES = 4096,
+    MAX_OFFERS = 8
+};
+
+/* From this version on, asking the heuristic can invalidate a capture. */
+enum {
+    HEURISTIC_BREAKS_CAPTURE = 130500
+};
+
+typedef enum {
+    FOR_PREDICTION,
+    FOR_STRICT_PREDICTION,
+    FOR_PRODUCT,
+    FOR_PLAN
+} Purpose;
+
+typedef struct {
+    const Cublas *cublas;
+    const Device *device;
+    Policy policy;
+    uint64_t purpose;
+    MatmulOp matmul;
+} Key;
+
+typedef struct {
+    LtStorage storage;
+    cublasLtMatmulAlgo_t algorithm;
+    LtConfig config;
+    Decline decline;
+} Entry;
+
+static _Thread_local ThreadCache cache;
+
+static bool may_ask(const MatmulCall *call) {
+    return call->problem.cublas->version < HEURISTIC_BREAKS_CAPTURE ||
+           !driver_is_capturing(call->queue.stream);
+}
+
+/* `fresh`: the entry is new, and has its descriptors but no algorithm yet. */
+static Decline find_entry(const MatmulCall *call, const Key *key, LtProblem *problem, Entry **entry,
+                          bool *fresh) {
+    *problem = call->problem;
+    *entry = thread_cache_find(&cache, key, sizeof *key);
+    *fresh = !*entry;
+    if (*entry) {
+        lt_problem_attach(&key->matmul, &(*entry)->storage, problem);
+        return (*entry)->decline;
+    }
+    if (key->purpose != FOR_PLAN && !may_ask(call))
+        return DECLINE_CAPTURING;
+    if (!(*entry = thread_cache_add(&cache, key, sizeof *key, sizeof **entry, MAX_ENTRIES)))
+        return DECLINE_NO_MEMORY;
+    if (!lt_problem_describe(&key->matmul, &(*entry)->storage, problem))
+        (*entry)->decline = DECLINE_LIBRARY_REFUSED;
+    return (*entry)->decline;
+}
+
+static void key_init(Key *key, const MatmulCall *call, Purpose purpose, const MatmulOp *matmul) {
+    memset(key, 0, sizeof *key);
+    key->cublas = call->problem.cublas;
+    key->device = call->queue.context->device;
+    key->purpose = purpose;
+    memcpy(&key->matmul, matmul, sizeof *matmul);
+}
+
+static Decline ask_first(const LtProblem *problem, const MatmulOp *matmul, bool any_reduction,
+                         cublasLtMatmulAlgo_t *algorithm, LtConfig *config) {
+    cublasLtMatmulHeuristicResult_t first;
+    if (!lt_problem_ask(problem, matmul, any_reduction, 1, &first))
+        return DECLINE_LIBRARY_REFUSED;
+    *algorithm = first.algo;
+    lt_config_read(problem->cublas, algorithm, config);
+    return DECLINE_NONE;
+}
+
+static Decline predict(MatmulCall *call, const Key *key, bool any_reduction) {
+    if (key->matmul.opaque)
+        return may_ask(call) ? ask_first(&call->problem, &key->matmul, any_reduction,
+                                         &call->algorithm, &call->config)
+                             : DECLINE_CAPTURING;
+    LtProblem problem;
+    Entry *entry;
+    bool fresh;
+    Decline decline = find_entry(call, key, &problem, &entry, &fresh);
+    if (decline)
+        return decline;
+    if (fresh)
+        entry->decline =
+            ask_first(&problem, &key->matmul, any_reduction, &entry->algorithm, &entry->config);
+    call->algorithm = entry->algorithm;
+    call->config = entry->config;
+    return entry->decline;
+}
+
+void matmul_predict(MatmulCall *call, int64_t workspace_bytes, bool any_reduction,
+                    MatmulOp *matmul) {
+    Key key;
+    key_init(&key, call, any_reduction ? FOR_PREDICTION : FOR_STRICT_PREDICTION, matmul);
+    key.matmul.workspace_bytes = workspace_bytes;
+    if (!predict(call, &key, any_reduction))
+        lt_config_to_choice(call->problem.cublas, &call->config, &matmul->choice);
+}
+
+static bool try_config(const LtProblem *problem, const MatmulOp *matmul, const LtConfig *config,
+                       cublasLtMatmulAlgo_t *algorithm) {
+    return lt_config_build(problem, matmul, config, algorithm) &&
+           lt_problem_check(problem, matmul, algorithm);
+}
+
+/* Keeps the algorithm's types, which an opaque op cannot name. */
+static bool try_tiling(const LtProblem *problem, const MatmulOp *matmul, const MatmulTiling *tiling,
+                       cublasLtMatmulAlgo_t *algorithm) {
+    LtConfig config;
+    cublasLtMatmulAlgo_t changed = *algorithm;
+    lt_config_read(problem->cublas, algorithm, &config);
+    if (!lt_config_set_tiling(tiling, &config) ||
+        !lt_config_write(problem->cublas, &config, &changed) ||
+        !lt_problem_check(problem, matmul, &changed))
+        return false;
+    *algorithm = changed;
+    return true;
+}
+
+/* Changes the vendor's `algorithm` as the plan says. One that drops the end of k is never kept: if
+ * the library refuses the plan's, it runs unsplit. */
+static Decline retile(const LtProblem *problem, const MatmulOp *matmul, const MatmulTiling *tiling,
+                      cublasLtMatmulAlgo_t *algorithm) {
+    MatmulTiling unsplit = matmul->choice.tiling;
+    unsplit.split = 1;
+    bool changed = (tiling->split && try_tiling(problem, matmul, tiling, algorithm)) ||
+                   (matmul_drops_tail(matmul, &matmul->choice) &&
+                    try_tiling(problem, matmul, &unsplit, algorithm));
+    return changed ? DECLINE_NONE : DECLINE_LIBRARY_REFUSED;
+}
+
+/* The heuristic's first offer that is sound, after the rules have had their say on its tiling. */
+static Decline choose_for_product(const LtProblem *problem, const Op *product,
+                                  cublasLtMatmulAlgo_t *algorithm) {
+    cublasLtMatmulHeuristicResult_t offers[MAX_OFFERS];
+    int count = lt_problem_ask(problem, &product->matmul, false, MAX_OFFERS, offers);
+    Op op = *product;
+    op.policy.disabled |= RULE_BIT(RULE_MATMUL_FOLD) | RULE_BIT(RULE_MATMUL_PAD);
+    op.policy.disabled &= ~RULE_BIT(RULE_MATMUL_SPLITK_TAIL);
+    for (int i = 0; i < count; i++) {
+        LtConfig config;
+        Decision decision;
+        *algorithm = offers[i].algo;
+        lt_config_read(problem->cublas, algorithm, &config);
+        lt_config_to_choice(problem->cublas, &config, &op.matmul.choice);
+        rules_choose(&op, &decision);
+        if ((!decision.decline &&
+             !retile(problem, &op.matmul, &decision.plan.matmul.tiling, algorithm)) ||
+            lt_problem_check(problem, &op.matmul, algorithm))
+            return DECLINE_NONE;
+    }
+    return DECLINE_LIBRARY_REFUSED;
+}
+
+static Decline choose_for_plan(const MatmulCall *call, const LtProblem *problem,
+                               const MatmulOp *matmul, const Plan *plan,
+                               cublasLtMatmulAlgo_t *algorithm) {
+    if (!plan->matmul.tiling.split && try_config(problem, matmul, call->planned, algorithm))
+        return DECLINE_NONE;
+    *algorithm = call->algorithm;
+    return retile(problem, matmul, &plan->matmul.tiling, algorithm);
+}
+
+static Decline find_kernel(const MatmulCall *call, const Op *op, const Plan *plan,
+                           MatmulKernel *kernel) {
+    Key key;
+    key_init(&key, call, plan ? FOR_PLAN : FOR_PRODUCT, &op->matmul);
+    key.policy = op->policy;
+    Entry *entry;
+    bool fresh;
+    Decline decline = find_entry(call, &key, &kernel->problem, &entry, &fresh);
+    if (decline)
+        return decline;
+    if (fresh)
+        entry->decline =
+            plan ? choose_for_plan(call, &kernel->problem, &op->matmul, plan, &entry->algorithm)
+                 : choose_for_product(&kernel->problem, op, &entry->algorithm);
+    kernel->algorithm = entry->algorithm;
+    return entry->decline;
+}
+
+Decline matmul_kernel_for_product(const MatmulCall *call, const Op *op, MatmulKernel *kernel) {
+    return find_kernel(call, op, NULL, kernel);
+}
+
+Decline matmul_kernel_for_plan(const MatmulCall *call, const Op *op, const Plan *plan,
+                               MatmulKernel *kernel) {
+    if (!op->matmul.opaque)
+        return find_kernel(call, op, plan, kernel);
+    kernel->problem = call->problem;
+    return choose_for_plan(call, &call->problem, &op->matmul, plan, &kernel->algorithm);
+}

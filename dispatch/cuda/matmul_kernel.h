@@ -1,0 +1,17 @@
+/* Finds the checked cuBLASLt algorithm for a product, and remembers it for the thread. */
+#pragma once
+
+#include "dispatch/cuda/matmul.h"
+
+/* Valid until the thread asks for another. */
+typedef struct {
+    LtProblem problem;
+    cublasLtMatmulAlgo_t algorithm;
+} MatmulKernel;
+
+/* For a product that a fold or a padding created. `op` has no vendor's choice yet. */
+Decline matmul_kernel_for_product(const MatmulCall *call, const Op *op, MatmulKernel *kernel);
+
+/* For the caller's own op, under a plan that changes only its kernel. */
+Decline matmul_kernel_for_plan(const MatmulCall *call, const Op *op, const Plan *plan,
+                               MatmulKernel *kernel);

@@ -1,0 +1,112 @@
+#include "hooks/cublas/decode.h"
+
+#include "dispatch/cuda/plan_file.h"
+#include "dispatch/cuda/scratch.h"
+#include "dispatch/facts.h"
+#include "dispatch/settings.h"
+#include "rules/matmul_faults.h"
+
+#include <string.h>
+
+_Thread_local int cublas_depth;
+
+bool cublas_is_wanted(void) {
+    return cublas_depth == 1 && dispatch_policy().mode != MODE_OFF;
+}
+
+bool decode_compute(int compute, MatmulOp *matmul) {
+    for (matmul->compute = 0; matmul->compute < COMPUTE_COUNT; matmul->compute++)
+        if ((int)lt_compute_type(matmul) == compute)
+            return true;
+    matmul->compute = COMPUTE_F32;
+    return false;
+}
+
+bool decode_matrix(const GemmMatrix *matrix, bool transposed, MatmulRole role, MatmulOp *matmul) {
+    MatmulOperand *operand = &matmul->operand[role];
+    operand->stride[matmul_axes[role][!transposed]] = 1;
+    operand->stride[matmul_axes[role][transposed]] = matrix->ld;
+    operand->stride[AXIS_BATCH] = matmul->size[AXIS_BATCH] > 1 ? matrix->batch_stride : 0;
+    return matrix->ld >= matmul->size[matmul_axes[role][!transposed]] &&
+           cublas_to_dtype(matrix->type, &operand->type);
+}
+
+static bool is_zero(const MatmulOp *matmul, const void *scalar) {
+    size_t bytes = matmul->compute == COMPUTE_F16 ? 2 : matmul->compute == COMPUTE_F64 ? 8 : 4;
+    uint64_t bits = 0;
+    memcpy(&bits, scalar, bytes);
+    return !(bits & ~((uint64_t)1 << (bytes * 8 - 1))); /* whatever its sign */
+}
+
+/* An opaque call's scalars may be of any type. With alpha zero, A and B must not be read. */
+static bool decode_scalars(const LtArguments *arguments, bool device_scalars, MatmulOp *matmul) {
+    if (matmul->opaque) {
+        matmul->beta = BETA_ZERO;
+        return true;
+    }
+    if (!arguments->alpha || !arguments->beta)
+        return false;
+    matmul->beta = device_scalars                     ? BETA_DEVICE
+                   : is_zero(matmul, arguments->beta) ? BETA_ZERO
+                                                      : BETA_NONZERO;
+    return device_scalars || !is_zero(matmul, arguments->alpha);
+}
+
+Decline decode_finish(MatmulCall *call, bool device_scalars, Op *op) {
+    MatmulOp *matmul = &op->matmul;
+    if (!decode_scalars(&call->arguments, device_scalars, matmul))
+        return DECLINE_ARGUMENTS;
+    for (MatmulRole role = 0; role < MATMUL_OPERANDS; role++) {
+        if (!matmul_has(matmul, role))
+            matmul->operand[role] = (MatmulOperand){0};
+        else if (!call->arguments.address[role])
+            return DECLINE_ARGUMENTS;
+    }
+    if (!matmul_is_valid(matmul))
+        return DECLINE_ARGUMENTS;
+    matmul_set_addresses(matmul, call->arguments.address);
+    matmul->scratch_bytes = scratch_limit(SCRATCH_LARGE);
+    matmul->workspace_bytes = (int64_t)(call->arguments.workspace_bytes & INT64_MAX);
+    call->queue = (CudaQueue){cuda_context_current(), call->arguments.stream};
+    if (!call->queue.context)
+        return DECLINE_NO_CONTEXT;
+    op->device = call->queue.context->device;
+    return DECLINE_NONE;
+}
+
+static void warn_of_kept_fault(void) {
+    static atomic_bool warned;
+    if (!atomic_exchange(&warned, true))
+        facts_note("cuBLAS chose a split-K kernel that can drop the end of K. Mode exact keeps its "
+                   "bits; in mode on, matmul.splitk_tail replaces it");
+}
+
+/* XLA, which takes cuBLAS by dlsym, captures a call again whenever its addresses change, and ends
+ * the job unless the new graph has the old one's shape. Scratch runs out and a policy can change,
+ * so neither may shape such a graph. Nor may XLA's tuning see a speed that its graphs will not get.
+ */
+static Decline keep_graphs_alike(const MatmulCall *call, MatmulOp *matmul) {
+    bool capturing = driver_is_capturing(call->queue.stream);
+    bool policy_may_change = settings.control[0] || settings.ab_window || settings.verify > 0;
+    matmul->no_scratch = capturing || (matmul->self_tuned && call->problem.swapped);
+    return capturing && policy_may_change ? DECLINE_REPEATED_CAPTURE : DECLINE_NONE;
+}
+
+bool decode_dispatch(CublasEntry *entry, Decline decline, MatmulCall *call, Op *op) {
+    if (!decline && entry->looked_up)
+        decline = keep_graphs_alike(call, &op->matmul);
+    if (decline) {
+        dispatch_count_forwarded(entry->name, decline);
+        return false;
+    }
+    MatmulOp *matmul = &op->matmul;
+    PlanOrigin origin = {call->queue.context->model, op->device->sm_count,
+                         call->problem.cublas->version};
+    call->planned = plan_file_find(&origin, matmul);
+    matmul->planned = call->planned;
+    bool substituted = dispatch_call(op, &matmul_backend, call);
+    if (op->policy.mode == MODE_EXACT && matmul_drops_tail(matmul, &matmul->choice))
+        warn_of_kept_fault();
+    entry->status = call->status;
+    return substituted;
+}

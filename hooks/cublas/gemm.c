@@ -1,0 +1,90 @@
+/* A GEMM on a cuBLAS handle. Its column-major C = op(A) op(B) is the op's D = A B transposed. */
+#include "hooks/cublas/decode.h"
+#include "hooks/cublas/workspace.h"
+
+/* The pool that a handle has when the caller gives it no workspace. */
+static const int64_t library_workspace_bytes = 32 << 20;
+
+typedef struct {
+    cublasMath_t math;
+    bool any_reduction;
+    cublasPointerMode_t pointers;
+} HandleModes;
+
+static bool read_handle(cublasHandle_t handle, HandleModes *modes, MatmulCall *call,
+                        MatmulOp *matmul) {
+    const Cublas *cublas = call->problem.cublas;
+    if (!cublas->has_handle_functions || cublas->cublasGetMathMode(handle, &modes->math) ||
+        cublas->cublasGetPointerMode_v2(handle, &modes->pointers) ||
+        cublas->cublasGetSmCountTarget(handle, &matmul->sm_target) ||
+        cublas->cublasGetStream_v2(handle, &call->arguments.stream))
+        return false;
+    modes->any_reduction = !(modes->math & CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+    modes->math &= ~CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+    return true;
+}
+
+/* False where the precision that cuBLAS would use is stricter than the op can say, or unclear. */
+static bool decode_precision(const Gemm *gemm, cublasMath_t math, MatmulOp *matmul) {
+    bool single = gemm->a.type == CUDA_R_32F;
+    bool tf32 = math == CUBLAS_TF32_TENSOR_OP_MATH;
+    if (math != CUBLAS_DEFAULT_MATH && !tf32 && (math != CUBLAS_TENSOR_OP_MATH || single))
+        return false;
+    if (gemm->compute == GEMM_COMPUTE_BY_HANDLE) {
+        matmul->compute = gemm->a.type == CUDA_R_16F   ? COMPUTE_F16
+                          : gemm->a.type == CUDA_R_64F ? COMPUTE_F64
+                          : tf32                       ? COMPUTE_TF32
+                                                       : COMPUTE_F32;
+        return true;
+    }
+    if (single && gemm->compute == CUBLAS_COMPUTE_32F &&
+        (tf32 || gemm->algorithm != CUBLAS_GEMM_DEFAULT))
+        return false;
+    return decode_compute(gemm->compute, matmul);
+}
+
+static bool decode_operands(const Gemm *gemm, MatmulOp *matmul) {
+    matmul->size[AXIS_BATCH] = gemm->batch;
+    matmul->size[AXIS_M] = gemm->n;
+    matmul->size[AXIS_N] = gemm->m;
+    matmul->size[AXIS_K] = gemm->k;
+    return (unsigned)gemm->transa <= CUBLAS_OP_C && (unsigned)gemm->transb <= CUBLAS_OP_C &&
+           decode_matrix(&gemm->b, gemm->transb != CUBLAS_OP_N, MATMUL_A, matmul) &&
+           decode_matrix(&gemm->a, gemm->transa != CUBLAS_OP_N, MATMUL_B, matmul) &&
+           decode_matrix(&gemm->c, false, MATMUL_C, matmul) &&
+           decode_matrix(&gemm->c, false, MATMUL_D, matmul);
+}
+
+static Decline decode(const Gemm *gemm, MatmulCall *call, Op *op) {
+    MatmulOp *matmul = &op->matmul;
+    LtArguments *arguments = &call->arguments;
+    HandleModes modes;
+    if (!call->problem.cublas || !read_handle(gemm->handle, &modes, call, matmul))
+        return DECLINE_LIBRARY_REFUSED;
+    if (!decode_precision(gemm, modes.math, matmul))
+        return DECLINE_ATTRIBUTES;
+    if (!decode_operands(gemm, matmul))
+        return DECLINE_ARGUMENTS;
+    matmul->self_tuned =
+        gemm->algorithm != CUBLAS_GEMM_DEFAULT && gemm->algorithm != CUBLAS_GEMM_DEFAULT_TENSOR_OP;
+    bool given = workspace_get(gemm->handle, &arguments->workspace, &arguments->workspace_bytes);
+    Decline decline = decode_finish(call, modes.pointers == CUBLAS_POINTER_MODE_DEVICE, op);
+    if (!decline)
+        matmul_predict(call, given ? matmul->workspace_bytes : library_workspace_bytes,
+                       modes.any_reduction, matmul);
+    return decline;
+}
+
+bool cublas_gemm_intercept(CublasEntry *entry, const Gemm *gemm) {
+    if (!cublas_is_wanted())
+        return false;
+    MatmulCall call = {
+        .problem = {cublas_beside(entry->real), (cublasLtHandle_t)gemm->handle},
+        .arguments = {{gemm->b.address, gemm->a.address, gemm->c.address, gemm->c.address},
+                      gemm->alpha,
+                      gemm->beta},
+    };
+    Op op;
+    op_init(&op, OP_MATMUL, NULL);
+    return decode_dispatch(entry, decode(gemm, &call, &op), &call, &op);
+}

@@ -1,0 +1,165 @@
+/* A cublasLtMatmul call. Every attribute that the library has is read: one that Shunt does not know
+ * makes the op opaque, unless it has its default value. */
+#include "hooks/cublas/decode.h"
+#include "hooks/cublas/offers.h"
+
+#define OPERATION(name) ((uint64_t)1 << CUBLASLT_MATMUL_DESC_##name)
+#define LAYOUT(name) ((uint64_t)1 << CUBLASLT_MATRIX_LAYOUT_##name)
+
+static const uint64_t known_of_operation =
+    OPERATION(COMPUTE_TYPE) | OPERATION(SCALE_TYPE) | OPERATION(POINTER_MODE) | OPERATION(TRANSA) |
+    OPERATION(TRANSB) | OPERATION(EPILOGUE) | OPERATION(BIAS_POINTER) | OPERATION(BIAS_DATA_TYPE) |
+    OPERATION(SM_COUNT_TARGET);
+static const uint64_t known_of_layout = LAYOUT(TYPE) | LAYOUT(ORDER) | LAYOUT(ROWS) | LAYOUT(COLS) |
+                                        LAYOUT(LD) | LAYOUT(BATCH_COUNT) |
+                                        LAYOUT(STRIDED_BATCH_OFFSET);
+
+typedef uint64_t Attributes[CUBLAS_MAX_ATTRIBUTES];
+
+/* Give one descriptor, and NULL for the other. */
+static bool read_attributes(const Cublas *cublas, cublasLtMatmulDesc_t operation,
+                            cublasLtMatrixLayout_t layout, Attributes value, bool *opaque) {
+    const struct CublasAttributes *all = operation ? &cublas->operation : &cublas->layout;
+    uint64_t known = operation ? known_of_operation : known_of_layout;
+    for (int i = 0; i < CUBLAS_MAX_ATTRIBUTES; i++) {
+        size_t bytes = all->bytes[i];
+        value[i] = 0;
+        if (!bytes)
+            continue;
+        if (operation
+                ? cublas->cublasLtMatmulDescGetAttribute(operation, i, &value[i], bytes, &bytes)
+                : cublas->cublasLtMatrixLayoutGetAttribute(layout, i, &value[i], bytes, &bytes))
+            return false;
+        *opaque |= !(known >> i & 1) && value[i] != all->usual[i];
+    }
+    return true;
+}
+
+/* Sets a size, or checks it against what another matrix said. */
+static bool agree(MatmulOp *matmul, MatmulAxis axis, uint64_t size) {
+    if (!matmul->size[axis])
+        matmul->size[axis] = (int64_t)size;
+    return size && matmul->size[axis] == (int64_t)size;
+}
+
+/* `flipped`: the stored columns, not the rows, run along the operand's first axis. */
+static bool decode_layout(const Attributes layout, bool flipped, MatmulRole role,
+                          MatmulOp *matmul) {
+    uint64_t order = layout[CUBLASLT_MATRIX_LAYOUT_ORDER];
+    GemmMatrix matrix = {.type = (int)layout[CUBLASLT_MATRIX_LAYOUT_TYPE],
+                         .ld = (int64_t)layout[CUBLASLT_MATRIX_LAYOUT_LD],
+                         .batch_stride =
+                             (int64_t)layout[CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET]};
+    return (order == CUBLASLT_ORDER_COL || order == CUBLASLT_ORDER_ROW) &&
+           agree(matmul, AXIS_BATCH, layout[CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT]) &&
+           agree(matmul, matmul_axes[role][flipped], layout[CUBLASLT_MATRIX_LAYOUT_ROWS]) &&
+           agree(matmul, matmul_axes[role][!flipped], layout[CUBLASLT_MATRIX_LAYOUT_COLS]) &&
+           decode_matrix(&matrix, (order == CUBLASLT_ORDER_COL) != flipped, role, matmul);
+}
+
+/* Orients the op so that the output's contiguous axis is n. */
+static bool decode_layouts(const Attributes operation, MatmulCall *call, MatmulOp *matmul) {
+    LtProblem *problem = &call->problem;
+    const void **address = call->arguments.address;
+    Attributes layout;
+    for (int position = MATMUL_D; position >= 0; position--) {
+        bool just_read =
+            position == MATMUL_C && problem->layout[MATMUL_C] == problem->layout[MATMUL_D];
+        if (!just_read && !read_attributes(problem->cublas, NULL, problem->layout[position], layout,
+                                           &matmul->opaque))
+            return false;
+        if (position == MATMUL_D)
+            problem->swapped = layout[CUBLASLT_MATRIX_LAYOUT_ORDER] == CUBLASLT_ORDER_COL;
+        bool input = position < MATMUL_C;
+        uint64_t transpose =
+            input ? operation[CUBLASLT_MATMUL_DESC_TRANSA + position] : CUBLAS_OP_N;
+        if (transpose > CUBLAS_OP_C ||
+            !decode_layout(layout, (transpose != CUBLAS_OP_N) != problem->swapped,
+                           input ? position ^ problem->swapped : position, matmul))
+            return false;
+    }
+    const void *first = address[MATMUL_A];
+    address[MATMUL_A] = address[problem->swapped];
+    address[MATMUL_B] = problem->swapped ? first : address[MATMUL_B];
+    return true;
+}
+
+static bool decode_epilogue(const Attributes operation, MatmulCall *call, MatmulOp *matmul) {
+    uint64_t epilogue = operation[CUBLASLT_MATMUL_DESC_EPILOGUE];
+    uint64_t activation = epilogue & ~(uint64_t)CUBLASLT_EPILOGUE_BIAS;
+    if (epilogue == CUBLASLT_EPILOGUE_DEFAULT)
+        return true;
+    if (!epilogue || (activation && activation != CUBLASLT_EPILOGUE_RELU &&
+                      activation != CUBLASLT_EPILOGUE_GELU))
+        return false;
+    if (activation)
+        matmul->activation =
+            activation == CUBLASLT_EPILOGUE_RELU ? ACTIVATION_RELU : ACTIVATION_GELU;
+    if (epilogue == activation)
+        return true;
+    int32_t type = (int32_t)operation[CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE];
+    int32_t output = matmul->operand[MATMUL_D].type;
+    if (!call->problem.swapped || (type != -1 && type != (int32_t)cublas_from_dtype(output)))
+        return false;
+    matmul->bias = true;
+    matmul->operand[MATMUL_BIAS] = (MatmulOperand){.stride[AXIS_N] = 1, .type = output};
+    call->arguments.address[MATMUL_BIAS] =
+        (const void *)operation[CUBLASLT_MATMUL_DESC_BIAS_POINTER];
+    return true;
+}
+
+/* False if Shunt's own descriptors could not say the same. */
+static bool decode_operation(const Attributes operation, MatmulCall *call, MatmulOp *matmul) {
+    const MatmulOperand *operand = matmul->operand;
+    matmul->sm_target = (int32_t)operation[CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET];
+    return decode_compute((int)operation[CUBLASLT_MATMUL_DESC_COMPUTE_TYPE], matmul) &&
+           operation[CUBLASLT_MATMUL_DESC_SCALE_TYPE] == lt_scale_type(matmul) &&
+           operation[CUBLASLT_MATMUL_DESC_POINTER_MODE] <= CUBLASLT_POINTER_MODE_DEVICE &&
+           dtype_bytes[operand[MATMUL_A].type] > 1 && dtype_bytes[operand[MATMUL_B].type] > 1 &&
+           operand[MATMUL_C].type == operand[MATMUL_D].type &&
+           operand[MATMUL_C].stride[AXIS_N] == 1 && decode_epilogue(operation, call, matmul);
+}
+
+static void decode_algorithm(const cublasLtMatmulAlgo_t *algorithm, MatmulCall *call,
+                             MatmulOp *matmul) {
+    /* It is not documented which way a tile lies on a row-major output. */
+    matmul->self_tuned = !call->problem.swapped;
+    if (!algorithm) {
+        matmul_predict(call, matmul->workspace_bytes, true, matmul);
+        return;
+    }
+    call->algorithm = *algorithm;
+    lt_config_read(call->problem.cublas, algorithm, &call->config);
+    lt_config_to_choice(call->problem.cublas, &call->config, &matmul->choice);
+    offers_recall(&call->problem, &call->config, matmul);
+}
+
+static Decline decode(const LtMatmul *lt, MatmulCall *call, Op *op) {
+    MatmulOp *matmul = &op->matmul;
+    const LtProblem *problem = &call->problem;
+    Attributes operation;
+    if (!problem->cublas)
+        return DECLINE_LIBRARY_REFUSED;
+    bool complete = problem->handle && problem->operation;
+    for (int position = 0; position <= MATMUL_D; position++)
+        complete &= problem->layout[position] != NULL;
+    if (!complete || (lt->arguments.workspace_bytes && !lt->arguments.workspace) ||
+        !read_attributes(problem->cublas, problem->operation, NULL, operation, &matmul->opaque) ||
+        !decode_layouts(operation, call, matmul))
+        return DECLINE_ARGUMENTS;
+    matmul->opaque |= !decode_operation(operation, call, matmul);
+    Decline decline = decode_finish(call, operation[CUBLASLT_MATMUL_DESC_POINTER_MODE], op);
+    if (!decline)
+        decode_algorithm(lt->algorithm, call, matmul);
+    return decline;
+}
+
+bool cublas_lt_intercept(CublasEntry *entry, const LtMatmul *matmul) {
+    if (!cublas_is_wanted())
+        return false;
+    MatmulCall call = {.problem = matmul->problem, .arguments = matmul->arguments};
+    call.problem.cublas = cublas_beside(entry->real);
+    Op op;
+    op_init(&op, OP_MATMUL, NULL);
+    return decode_dispatch(entry, decode(matmul, &call, &op), &call, &op);
+}

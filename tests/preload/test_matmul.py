@@ -1,0 +1,235 @@
+"""cuBLAS calls through the real hooks, over the stand-in cuBLAS."""
+
+import textwrap
+
+import pytest
+
+
+@pytest.fixture
+def job(run_job):
+    return lambda source, **variables: run_job(
+        "from fake_cublas import *\n" + textwrap.dedent(source), **variables
+    )
+
+
+@pytest.mark.parametrize(("major", "exported"), [(12, True), (13, True), (13, False)])
+def test_every_entry_point_is_decoded(job, major, exported):
+    done = job(f"""
+        blas = Standin(major={major}, exported={exported})
+        blas.set("MathMode", MATH_TF32)
+        for twin in "", "_64":
+            for name, dtype in [("GemmEx", "f2"), ("SgemmEx", "f2"), ("Hgemm", "f2"), ("Sgemm_v2", "f4")]:
+                out, a, b = operands(24, 19, 33, dtype)
+                blas.gemm(out, a, b, "cublas" + name + twin, alpha=2)
+                assert is_product(out, 2 * a, b), name
+            for name, dtype in [("GemmStridedBatchedEx", "f2"), ("HgemmStridedBatched", "f2"),
+                                ("SgemmStridedBatched", "f4"), ("DgemmStridedBatched", "f8")]:
+                out, a = nans(5, 3, 16, dtype=dtype), integers(5, 3, 8, dtype=dtype)
+                b = np.broadcast_to(integers(16, 8, dtype=dtype).T, (5, 8, 16))
+                blas.gemm(out, a, b, "cublas" + name + twin)
+                assert is_product(out, a, b) and blas.last.batch == 1, name
+            out, a, b = operands(8, 8, 8, "f8")
+            blas.gemm(out, a, b, "cublasDgemm_v2" + twin)
+            assert is_product(out, a, b)
+        assert blas.last.general_products == 0
+    """)
+    assert done.calls() == {"matmul.pad": 8, "matmul.fold": 8}
+    assert any("dtype=f64" in row["op"] for row in done.report["declined"])
+
+
+@pytest.mark.parametrize("row_order", [False, True])
+def test_lt_layouts_in_either_order(job, row_order):
+    done = job(f"""
+        blas = Standin()
+        for offers in 0, 1, 8:
+            for a in integers(24, 19), integers(19, 24).T:
+                for b in integers(19, 33), integers(33, 19).T:
+                    out, c = nans(24, 40), integers(24, 33)
+                    blas.matmul(out[:, :33], a, b, c, beta=-2, offers=offers, row_order={row_order})
+                    assert is_product(out[:, :33], a, b, -2 * c) and np.isnan(out[:, 33:]).all()
+    """)
+    assert done.calls() == {"matmul.pad": 12}
+
+
+def test_bias_activation_and_the_callers_limits_are_kept(job):
+    done = job("""
+        blas = Standin()
+        (out, a, b), bias = operands(24, 19, 33), integers(33)
+        attributes = {EPILOGUE: RELU | BIAS, BIAS_POINTER: address(bias), SM_COUNT_TARGET: 100}
+        blas.matmul(out, a, b, attributes=attributes, stream=77)
+        assert (out == np.maximum(a @ b + bias, 0)).all()
+        assert (blas.last.sm_target, blas.last.stream) == (100, 77)
+
+        blas.set("Stream_v2", ctypes.c_void_p(78))
+        blas.set("SmCountTarget", 90)
+        blas.set("PointerMode_v2", 1)
+        out[...] = np.nan
+        blas.gemm(out, a, b, alpha=np.array(3, "f4"), beta=np.array(0, "f4"))
+        assert is_product(out, 3 * a, b)
+        assert (blas.last.sm_target, blas.last.stream, blas.last.workspace_bytes) == (90, 78, 0)
+    """)
+    assert done.calls() == {"matmul.pad": 2}
+
+
+def test_what_is_not_understood_is_forwarded(job):
+    done = job("""
+        blas = Standin()
+        out, a, b = operands(24, 19, 33)
+        blas.matmul(out, a, b, attributes={50: 5})
+        assert is_product(out, a, b, 5)
+        blas.matmul(out, a, b, attributes={EPILOGUE: GELU_AUX})
+        blas.gemm(out, a, b, compute=COMPUTE_32F_PEDANTIC)
+        blas.gemm(out, a, np.full_like(b, np.nan), alpha=0)
+        assert (out == 0).all()
+        too_narrow = np.lib.stride_tricks.as_strided(out, strides=(64, 2))
+        assert blas.gemm_status(too_narrow, a, b) == 7
+        square = integers(33, 33)
+        blas.gemm(square, square, square)
+        blas.gemm(*operands(24, 19, 33, "f4"), "cublasSgemm_v2")
+        blas.set("MathMode", MATH_PEDANTIC)
+        blas.gemm(out, a, b)
+        assert blas.last.products == blas.last.general_products == 7
+    """)
+    assert done.calls() == {}
+    assert done.reasons() == {"attributes", "arguments", "overlap", "types"}
+
+
+def test_true_batches_are_left_alone(job):
+    done = job("""
+        blas = Standin()
+        blas.gemm(nans(5, 8, 16), integers(5, 8, 8), integers(5, 8, 16), "cublasGemmStridedBatchedEx")
+        assert blas.last.batch == 5
+    """)
+    assert done.calls() == {}
+
+
+SPLIT_CALLS = """
+    blas, pooled = Standin(), Standin(workspace=False)
+    for call, how in [(blas.gemm, {}), (pooled.gemm, {}), (blas.matmul, {"offers": 0}),
+                      (blas.matmul, {"offers": 1}), (blas.matmul, {"offers": 8}),
+                      (blas.matmul, {"attributes": {EPILOGUE: GELU_AUX}})]:
+        out, a, b = long_k()
+        call(out, a, b, **how)
+        print(int(is_product(out, a, b)), end="")
+"""
+
+
+def test_a_dropped_tail_is_corrected_without_scratch(job):
+    assert job(SPLIT_CALLS, SHUNT_MODE="off").stdout == "000000"
+    done = job(SPLIT_CALLS, SHUNT_SCRATCH="0")
+    assert (done.stdout, done.calls()) == ("111111", {"matmul.splitk_tail": 6})
+
+
+def test_the_correction_needs_no_measured_hardware(job):
+    done = job("""
+        blas = Standin()
+        blas.library.standin_new_context(b"NVIDIA B200", 100)
+        blas.gemm(*(case := long_k()))
+        assert is_product(*case)
+    """)
+    assert done.calls() == {"matmul.splitk_tail": 1}
+
+
+def test_exact_mode_keeps_the_fault_and_warns_once(job):
+    done = job(SPLIT_CALLS, SHUNT_MODE="exact")
+    assert (done.stdout, done.calls()) == ("000000", {})
+    assert done.stderr.count("can drop the end of K") == 1
+
+
+def test_sound_splits_and_other_versions_are_not_corrected(job):
+    done = job("""
+        blas = Standin()
+        blas.library.standin_set_cublas_version(120400)
+        blas.gemm(*long_k())
+        assert blas.last.split == 3
+    """)
+    assert done.calls() == {}
+    done = job("Standin().gemm(*long_k(384))", SHUNT_DISABLE="matmul.tile")
+    assert done.calls() == {}
+
+
+def test_created_products_are_checked_and_split_only_if_allowed(job):
+    done = job(
+        """
+        blas = Standin()
+        for k, reductions, split in (253, 7, 2), (381, 7, 3), (381, 0, 1):
+            out, a, b = long_k(k)
+            blas.matmul(out, a, b, reductions=reductions)
+            assert is_product(out, a, b) and 1 <= blas.last.split <= split
+        """,
+        SHUNT_DISABLE="matmul.splitk_tail,matmul.tile",
+    )
+    assert done.calls() == {"matmul.pad": 3}
+
+
+def test_the_tile_rule_leaves_a_caller_that_tunes(job):
+    done = job("""
+        blas = Standin()
+        for offers in 1, 8:
+            blas.matmul(*(case := operands(64, 64, 64 + offers * 8)), offers=offers)
+            assert is_product(*case)
+            print(blas.last.tile == 23)
+    """)
+    assert done.stdout.split() == ["False", "True"]
+    assert (done.calls(), done.reasons()) == ({"matmul.tile": 1}, {"self_tuned"})
+
+
+@pytest.mark.parametrize(
+    ("before", "variables", "reason"),
+    [
+        ("blas.library.standin_set_free_memory(1 << 20)", {}, "no_memory"),
+        ("blas.library.standin_set_capturing(None, True)", {}, "capturing"),
+        ("", {"SHUNT_SCRATCH": "0"}, "scratch_cap"),
+    ],
+)
+def test_without_scratch_the_call_is_forwarded(job, before, variables, reason):
+    source = f"""
+        blas = Standin()
+        {before}
+        blas.gemm(*(case := operands(24, 19, 33)))
+        assert is_product(*case) and blas.last.general_products == 1
+        assert blas.library.standin_capture_violations() == 0
+    """
+    done = job(source, **variables)
+    assert (done.calls(), done.reasons()) == ({}, {reason})
+    assert ("another run may round otherwise" in done.stderr) == (reason != "scratch_cap")
+
+
+RECAPTURED = """
+    blas = Standin(exported={exported})
+    blas.matmul(*operands(24, 19, 33))
+    for _ in range(3):
+        blas.library.standin_set_capturing(None, True)
+        blas.matmul(*(case := operands(24, 19, 33)))
+        assert is_product(*case)
+        blas.matmul(*long_k())
+    blas.library.standin_set_capturing(None, False)
+    blas.matmul(*operands(24, 19, 35), offers=8)
+    assert blas.library.standin_capture_violations() == 0
+"""
+
+
+def test_graphs_that_may_be_updated_never_depend_on_scratch_or_on_a_change_of_mode(job, tmp_path):
+    done = job(RECAPTURED.format(exported=True))
+    assert done.calls() == {"matmul.pad": 5, "matmul.splitk_tail": 3}
+    done = job(RECAPTURED.format(exported=False))
+    assert done.calls() == {"matmul.pad": 1, "matmul.splitk_tail": 3}
+    assert (done.reasons(), done.stderr) == ({"repeated_capture"}, "")
+    done = job(RECAPTURED.format(exported=False), SHUNT_CONTROL=str(tmp_path / "control"))
+    assert done.calls() == {"matmul.pad": 1}
+
+
+def test_a_failed_step_is_never_a_silent_wrong_result(job):
+    done = job(
+        """
+        blas = Standin()
+        for beta, failing in (0, 0), (0, 1), (1, 0), (1, 1):
+            out, a, b = integers(512, 33), *operands(512, 16, 33)[1:]
+            before = out.copy()
+            blas.library.standin_fail_product_after(failing)
+            status = blas.gemm_status(out, a, b, beta=beta)
+            print(status, status or is_product(out, a, b, beta * before))
+        """,
+        SHUNT_SCRATCH="64K",
+    )
+    assert done.stdout.splitlines() == ["0 True"] * 3 + ["13 13"]

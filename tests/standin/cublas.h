@@ -1,0 +1,25 @@
+/* How tests steer and watch the stand-in cuBLAS. It multiplies in double and rounds once, has a
+ * fast algorithm that insists on alignment, and shares the real one's fault with split-K. */
+#pragma once
+
+#include <cublasLt.h>
+
+enum {
+    STANDIN_TILED = 66,           /* needs 16-byte alignment; drops what its split leaves of k */
+    STANDIN_GENERAL = 24,         /* takes anything */
+    STANDIN_FUTURE_ATTRIBUTE = 50 /* of a matmul descriptor, and unknown to Shunt */
+};
+
+typedef struct {
+    long products, general_products;
+    long tile, split, batch, workspace_bytes, compute, sm_target; /* of the last product */
+    cudaStream_t stream;
+} StandinProducts;
+
+/* The calling thread's. */
+StandinProducts *standin_products(void);
+
+void standin_set_cublas_version(size_t version);
+
+/* Makes the product after `products` more fail; -1 for none. */
+void standin_fail_product_after(long products);
