@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,8 +37,14 @@ int command_usage_error(const char *format, ...) {
 }
 
 static int next_option(int argc, char **argv, const char *style, const struct option *options) {
+    /* -o is short for --output, where there is one. */
+    bool has_output = false;
+    for (const struct option *known = options; known->name; known++)
+        has_output |= strcmp(known->name, "output") == 0;
+    char letters[8];
+    snprintf(letters, sizeof letters, "%s%s", style, has_output ? "o:" : "");
     opterr = 0;
-    int option = getopt_long(argc, argv, style, options, NULL);
+    int option = getopt_long(argc, argv, letters, options, NULL);
     if (option == ':')
         exit(command_usage_error("%s needs a value", argv[optind - 1]));
     if (option != '?' && option != 'h')

@@ -22,6 +22,7 @@ extern const Command command_explain;
 extern const Command command_path;
 extern const Command command_report;
 extern const Command command_run;
+extern const Command command_tune;
 
 int command_start(const Command *command, int argc, char **argv);
 

@@ -7,8 +7,8 @@
 #include <string.h>
 
 static const Command *const commands[] = {
-    &command_run, &command_report, &command_explain, &command_ab,
-    &command_ctl, &command_doctor, &command_path,
+    &command_run,  &command_report, &command_explain, &command_ab,
+    &command_tune, &command_ctl,    &command_doctor,  &command_path,
 };
 
 enum {

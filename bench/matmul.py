@@ -1,0 +1,200 @@
+"""The matmul rules beside stock PyTorch: misaligned vocabularies, folds, and blind shapes."""
+
+import argparse
+import json
+import math
+import random
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from statistics import geometric_mean, median
+from typing import Any
+
+import torch
+from arms import LIBRARY, Worker, serve
+
+VOCABULARIES = [(16384, 768, 50257), (32768, 768, 30522), (8192, 4096, 32001)]
+PRODUCTS = ["forward", "input gradient", "weight gradient"]
+FOLDS = [(256, 2, 4096, 8192), (64, 16, 1024, 1024), (32, 128, 4096, 4096)]
+POOL_ELEMENTS = 1 << 30
+HEAD_START_CYCLES = 1_000_000
+Call = Callable[[], object]
+
+
+@cache
+def pool(which: str) -> torch.Tensor:
+    return torch.randn(POOL_ELEMENTS, device="cuda", dtype=torch.bfloat16)
+
+
+def operand(which: str, turn: int, *shape: int) -> torch.Tensor:
+    """Each turn lies elsewhere in the pool, so that it is not in L2."""
+    size = math.prod(shape)
+    step = -(-size // 512) * 512
+    return pool(which)[turn % (POOL_ELEMENTS // step) * step :][:size].view(shape)
+
+
+def linear(turn: int, product: str, tokens: int, inputs: int, outputs: int) -> Call:
+    x = operand("x", turn, tokens, inputs)
+    weight = operand("weight", turn, outputs, inputs)
+    y = operand("y", turn, tokens, outputs)
+    result = partial(operand, "result", turn)
+    if product == "forward":
+        return partial(torch.mm, x, weight.T, out=result(*y.shape))
+    if product == "input gradient":
+        return partial(torch.mm, y, weight, out=result(*x.shape))
+    return partial(torch.mm, y.T, x, out=result(*weight.shape))
+
+
+def batched(turn: int, batch_first: bool, batch: int, m: int, k: int, n: int) -> Call:
+    x = operand("x", turn, *((m, batch, k) if batch_first else (batch, m, k)))
+    weight = operand("weight", turn, k, n).expand(batch, k, n)
+    out = operand("result", turn, batch, m, n)
+    return partial(torch.bmm, x.transpose(0, 1) if batch_first else x, weight, out=out)
+
+
+def copy(turn: int, elements: int) -> Call:
+    return partial(operand("result", turn, elements).copy_, operand("y", turn, elements))
+
+
+def measure(kind: str, arguments: list[Any], turns: int) -> float:
+    """Microseconds a call. The GPU is held back until the host has queued them all."""
+    make: Any = {"linear": linear, "batched": batched, "copy": copy}[kind]
+    calls = [make(turn, *arguments) for turn in range(turns + 1)]
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    calls[-1]()
+    torch.cuda._sleep(HEAD_START_CYCLES)
+    calls[-1]()
+    start.record()
+    for call in calls[:-1]:
+        call()
+    end.record()
+    end.synchronize()
+    return float(start.elapsed_time(end) * 1000 / turns)
+
+
+def in_turns(turns: int, rounds: int, *cases: tuple[Worker, str, list[Any]]) -> list[float]:
+    """Medians over rounds of every case, so that a drifting clock treats them alike."""
+    times = [
+        [worker.ask(kind=kind, arguments=values, turns=turns) for worker, kind, values in cases]
+        for _ in range(rounds)
+    ]
+    return [median(column) for column in zip(*times, strict=True)]
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "MISSED"
+
+
+def vocabularies(stock: Worker, shunt: Worker) -> None:
+    print("Misaligned vocabularies, in us. Target: aligned + 1.1 copies of the misaligned matrix")
+    print(f"{'':36}{'stock':>8}{'Shunt':>8}{'aligned':>8}{'copy':>8}{'target':>8}")
+    for tokens, hidden, words in VOCABULARIES:
+        for product in PRODUCTS:
+            shape = [product, tokens, hidden, words]
+            (slow,) = in_turns(1, 1, (stock, "linear", shape))
+            ours, aligned, copied = in_turns(
+                3,
+                5,
+                (shunt, "linear", shape),
+                (stock, "linear", [*shape[:3], -(-words // 64) * 64]),
+                (stock, "copy", [tokens * words]),
+            )
+            target = aligned + 1.1 * copied
+            cells = "".join(f"{us:8.0f}" for us in (slow, ours, aligned, copied, target))
+            name = f"{tokens}x{hidden}x{words} {product}"
+            print(f"{name:36}{cells}  {verdict(ours <= target)}", flush=True)
+
+
+def folds(stock: Worker, shunt: Worker) -> None:
+    print("\nA shared weight, in us. Targets: 1.15 single matmuls if contiguous; first shape 10x")
+    print(f"{'':36}{'stock':>8}{'Shunt':>8}{'single':>8}")
+    for shape in FOLDS:
+        batch, m, k, n = shape
+        for batch_first in False, True:
+            slow, ours, single = in_turns(
+                4,
+                5,
+                (stock, "batched", [batch_first, *shape]),
+                (shunt, "batched", [batch_first, *shape]),
+                (stock, "linear", ["input gradient", batch * m, n, k]),
+            )
+            met = (batch_first or ours <= 1.15 * single) and (
+                shape != FOLDS[0] or slow >= 10 * ours
+            )
+            name = f"{batch}x{m}x{k} by {k}x{n}" + ", batch-first" * batch_first
+            print(f"{name:36}{slow:8.1f}{ours:8.1f}{single:8.1f}  {verdict(met)}", flush=True)
+
+
+def draw_shape(generator: random.Random) -> list[Any]:
+    """Sizes log-uniform and in multiples of 8 to 256, for 3 to 250 GFLOP."""
+    while True:
+        units = generator.choices([8, 64, 64, 256], k=3)
+        sizes = [max(round(2 ** generator.uniform(7, 15) / unit), 1) * unit for unit in units]
+        if 3e9 < 2 * math.prod(sizes) < 2.5e11 and math.prod(sizes) / min(sizes) < 1e8:
+            return [generator.choice(PRODUCTS), *sizes]
+
+
+def blind_shapes(stock: Worker, shunt: Worker, count: int, seed: int) -> None:
+    generator = random.Random(seed)
+    ratios, noise = [], []
+    for _ in range(count):
+        shape = draw_shape(generator)
+        cases = [(worker, "linear", shape) for worker in (stock, shunt, stock)]
+        vendor, ours, again = in_turns(8, 3, *cases)
+        if ours > 1.03 * vendor:
+            vendor, ours, again = in_turns(16, 7, *cases)
+        if ours > 1.03 * vendor:
+            print(f"    slower: {shape}, {vendor:.1f} us against {ours:.1f}")
+        ratios.append(vendor / ours)
+        noise.append(abs(again / vendor - 1))
+    mean, worst = geometric_mean(ratios), min(ratios)
+    print(f"\n{count} blind shapes from seed {seed}, against the vendor's choice")
+    print(f"geometric mean {mean:.3f}x (target 1.02): {verdict(mean >= 1.02)}")
+    print(
+        f"worst {worst:.3f}x (target 0.952): {verdict(worst >= 1 / 1.05)}; best {max(ratios):.3f}x"
+    )
+    print(f"two timings of stock differ by {median(noise):.1%}, and by {max(noise):.1%} at most")
+
+
+def swept_optimum(records: str, seconds: int) -> None:
+    loaded = Path("/proc/self/maps").read_text().split()
+    cublas = next(path for path in loaded if "libcublasLt.so" in path)
+    options = ["--json", "--cublas", cublas, "--seconds", str(seconds), "-o", f"{records}/plan"]
+    command = [str(LIBRARY.with_name("shunt")), "tune", records, *options]
+    results = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+    rows = [row for row in results["matmuls"] if "best_us" in row]
+    print(
+        f"`shunt tune` swept {len(rows)} of {results['recorded']} and planned {results['planned']}"
+    )
+    for name, key in ("Shunt", "default_us"), ("the vendor", "vendor_us"):
+        gaps = [row[key] / min(row["best_us"], row["default_us"], row["vendor_us"]) for row in rows]
+        share = sum(gap <= 1.05 for gap in gaps) / len(rows)
+        print(
+            f"{name}: {share:.0%} within 5% of the optimum (aim 90%), {geometric_mean(gaps):.3f}x its time"
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--shapes", type=int, default=64, help="blind shapes to draw")
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+    parser.add_argument("--sweep-seconds", type=int, default=15, help="0 leaves the sweep out")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as records:
+        stock, shunt = Worker(__file__, "stock"), Worker(__file__, "on")
+        recorded = Worker(__file__, "on", SHUNT_DIR=records)
+        print(torch.cuda.get_device_name())
+        vocabularies(stock, shunt)
+        folds(stock, shunt)
+        blind_shapes(stock, recorded, options.shapes, options.seed)
+        for worker in stock, shunt, recorded:
+            worker.close()
+        if options.sweep_seconds:
+            swept_optimum(records, options.sweep_seconds)
+
+
+if __name__ == "__main__":
+    serve(measure) if sys.argv[1:] == ["--serve"] else main()

@@ -1,0 +1,22 @@
+/* One recorded matmul, set up on the GPU with operands of its own. */
+#pragma once
+
+#include "cli/tune/gpu.h"
+
+typedef struct {
+    const MatmulOp *matmul;
+    LtStorage storage;
+    LtProblem problem;
+    LtArguments arguments;
+    char *block[MATMUL_OPERANDS];
+    size_t bytes[MATMUL_OPERANDS];
+} Trial;
+
+/* The operands start out random. Close the trial whatever this returns. */
+bool trial_open(const Gpu *gpu, const MatmulOp *matmul, Trial *trial);
+void trial_close(const Trial *trial);
+
+double trial_time_us(const Trial *trial, const cublasLtMatmulAlgo_t *algorithm);
+
+/* True if every element of the result is right on small integers. */
+bool trial_is_exact(const Trial *trial, const cublasLtMatmulAlgo_t *algorithm);
