@@ -109,4 +109,4 @@ static Decline run(void *call, const Op *op, const Plan *plan) {
     return plan->matmul.products ? run_steps(call, op, &plan->matmul) : run_retiled(call, op, plan);
 }
 
-const Backend matmul_backend = {.run = run};
+const Backend matmul_backend = {.run = run, .check = matmul_check};

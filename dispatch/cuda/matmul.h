@@ -3,6 +3,7 @@
 
 #include "dispatch/cuda/context.h"
 #include "dispatch/cuda/lt_problem.h"
+#include "dispatch/cuda/shadow_check.h"
 #include "dispatch/dispatch.h"
 
 typedef struct {
@@ -13,10 +14,13 @@ typedef struct {
     LtConfig config;                /* the same */
     const LtConfig *planned;        /* from the plan file, or NULL */
     cublasStatus_t status;          /* an error if a plan failed when it was too late to forward */
+    VendorCall vendor;              /* for the whole output only */
 } MatmulCall;
 
 /* Its `call` is a MatmulCall. */
 extern const Backend matmul_backend;
+
+Checked matmul_check(const Substitute *substitute);
 
 /* For a call that names no algorithm: sets the vendor's choice to what the heuristic would pick. */
 void matmul_predict(MatmulCall *call, int64_t workspace_bytes, bool any_reduction,

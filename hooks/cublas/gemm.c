@@ -1,6 +1,7 @@
 /* A GEMM on a cuBLAS handle. Its column-major C = op(A) op(B) is the op's D = A B transposed. */
 #include "hooks/cublas/decode.h"
 #include "hooks/cublas/workspace.h"
+#include "shim/symbols.h"
 
 /* The pool that a handle has when the caller gives it no workspace. */
 static const int64_t library_workspace_bytes = 32 << 20;
@@ -75,6 +76,29 @@ static Decline decode(const Gemm *gemm, MatmulCall *call, Op *op) {
     return decline;
 }
 
+typedef struct {
+    const CublasEntry *entry;
+    const Gemm *gemm;
+    const MatmulOp *matmul;
+} Given;
+
+/* Every form of GEMM is a case of this one. */
+static bool run_as_given(const void *context, const ElementRange *part) {
+    const Given *given = context;
+    const Gemm *gemm = given->gemm;
+    __typeof__(cublasGemmStridedBatchedEx_64) *general =
+        symbols_beside(given->entry->real, "cublasGemmStridedBatchedEx_64");
+    cublasComputeType_t compute = gemm->compute == GEMM_COMPUTE_BY_HANDLE
+                                      ? lt_compute_type(given->matmul)
+                                      : (cublasComputeType_t)gemm->compute;
+    return !part && general &&
+           general(gemm->handle, gemm->transa, gemm->transb, gemm->m, gemm->n, gemm->k, gemm->alpha,
+                   gemm->a.address, gemm->a.type, gemm->a.ld, gemm->a.batch_stride, gemm->b.address,
+                   gemm->b.type, gemm->b.ld, gemm->b.batch_stride, gemm->beta,
+                   (void *)gemm->c.address, gemm->c.type, gemm->c.ld, gemm->c.batch_stride,
+                   gemm->batch, compute, gemm->algorithm) == CUBLAS_STATUS_SUCCESS;
+}
+
 bool cublas_gemm_intercept(CublasEntry *entry, const Gemm *gemm) {
     if (!cublas_is_wanted())
         return false;
@@ -86,5 +110,6 @@ bool cublas_gemm_intercept(CublasEntry *entry, const Gemm *gemm) {
     };
     Op op;
     op_init(&op, OP_MATMUL, NULL);
+    call.vendor = (VendorCall){run_as_given, &(Given){entry, gemm, &op.matmul}};
     return decode_dispatch(entry, decode(gemm, &call, &op), &call, &op);
 }

@@ -154,10 +154,29 @@ static Decline decode(const LtMatmul *lt, MatmulCall *call, Op *op) {
     return decline;
 }
 
+typedef struct {
+    const CublasEntry *entry;
+    const LtMatmul *matmul;
+} Given;
+
+static bool run_as_given(const void *context, const ElementRange *part) {
+    const Given *given = context;
+    const LtProblem *problem = &given->matmul->problem;
+    const LtArguments *arguments = &given->matmul->arguments;
+    __typeof__(cublasLtMatmul) *real = given->entry->real;
+    return !part &&
+           real(problem->handle, problem->operation, arguments->alpha, arguments->address[0],
+                problem->layout[0], arguments->address[1], problem->layout[1], arguments->beta,
+                arguments->address[2], problem->layout[2], (void *)arguments->address[3],
+                problem->layout[3], given->matmul->algorithm, arguments->workspace,
+                arguments->workspace_bytes, arguments->stream) == CUBLAS_STATUS_SUCCESS;
+}
+
 bool cublas_lt_intercept(CublasEntry *entry, const LtMatmul *matmul) {
     if (!cublas_is_wanted())
         return false;
     MatmulCall call = {.problem = matmul->problem, .arguments = matmul->arguments};
+    call.vendor = (VendorCall){run_as_given, &(Given){entry, matmul}};
     call.problem.cublas = cublas_beside(entry->real);
     Op op;
     op_init(&op, OP_MATMUL, NULL);

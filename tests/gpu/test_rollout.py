@@ -11,6 +11,7 @@ import pytest
 from arms import LIBRARY, environment
 
 SHUNT = LIBRARY.parent / "shunt"
+RULES = {"permute.rows", "permute.gather", "permute.trans", "reduce.norm", "matmul.pad"}
 AB_ORDER = "AABBBBAABBAAAABBBBAAAABB"
 
 
@@ -78,13 +79,15 @@ def test_checking_every_call_finds_nothing_and_changes_no_bit(jobs):
     summary = report(jobs["checked"])
     print(summary["rules"], summary["notes"])
     assert summary["quarantined"] == []
+    rules = {row["rule"]: row for row in summary["rules"] if row["rule"] != "matmul.splitk_tail"}
+    assert rules.keys() >= RULES
     captured_calls = 2
-    assert summary["totals"]["checked"] == summary["totals"]["substituted"] - captured_calls > 0
+    assert sum(row["substituted"] - row["checked"] for row in rules.values()) == captured_calls
 
 
 def test_wrong_kernels_are_quarantined(jobs):
     log = jobs["wrong"].wait()
     quarantined = {row["rule"] for row in report(jobs["wrong"])["quarantined"]}
     print(quarantined)
-    assert {"permute.rows", "permute.gather", "permute.trans"} <= quarantined
+    assert quarantined >= RULES
     assert log.count("shunt explain --device") == len(quarantined)

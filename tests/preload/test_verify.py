@@ -68,3 +68,38 @@ def test_a_captured_call_is_not_checked_and_the_next_is(run_job):
 def test_without_scratch_the_job_goes_on_and_the_report_says_so(run_job):
     job = run_job(training("assert job.layer()"), SHUNT_VERIFY="1", SHUNT_SCRATCH="0")
     assert checks(job) == (0, 0) and "unchecked" in job.report["notes"][0]["note"]
+
+
+MATMULS = """
+from fake_cublas import *
+blas = Standin()
+for _ in range(3):
+    out, a, b = operands(200, 19, 33)
+    blas.gemm(out, a, b)
+    blas.gemm(out, a, b, alpha=2, beta=1)
+    blas.matmul(out, a, b, beta=-1)
+    assert is_product(out, -2 * a, b)
+    blas.matmul(out, a, b, integers(200, 33) * 0, beta=1)
+    assert is_product(out, a, b)
+    for batch, rows in (40, 5), (2, 150):
+        out, a, b = integers(batch, rows, 33), integers(batch, rows, 19), integers(batch, 19, 33)
+        before = out.copy()
+        blas.gemm(out, a, b, "cublasGemmStridedBatchedEx", beta=1)
+        assert is_product(out, a, b, before)
+"""
+
+
+@pytest.mark.parametrize("scratch", ["256M", SMALL_SCRATCH])
+def test_matmuls_are_checked_through_both_interfaces_and_in_place(run_job, scratch):
+    job = run_job(MATMULS, SHUNT_VERIFY="1", SHUNT_SCRATCH=scratch)
+    assert (job.calls(), checks(job)) == ({"matmul.pad": 18}, (18, 0))
+
+
+@pytest.mark.parametrize("beta", [0, 1])
+def test_a_matmul_with_a_wrong_copy_is_quarantined(run_job, beta):
+    source = f"""
+        from fake_cublas import *
+        Standin().gemm(integers(900, 33), integers(900, 16), integers(33, 16).T, beta={beta})
+    """
+    job = run_job(source, SHUNT_VERIFY="0.1%", **WRONG)
+    assert [row["rule"] for row in job.report["quarantined"]] == ["matmul.pad"]
