@@ -1,5 +1,6 @@
 #include "dispatch/shadow.h"
 
+#include "dispatch/facts.h"
 #include "dispatch/settings.h"
 #include "dispatch/switchboard.h"
 #include "shim/log.h"
@@ -41,6 +42,8 @@ static void quarantine(RuleId rule, const Op *op) {
     log_error("%s gave another result than the vendor's call, and is quarantined in this process. "
               "The job has already used that result. The op: shunt explain --device %s %s",
               rules[rule].name, op->device->name, line.data);
+    if (!(rules[rule].flags & RULE_EXACT))
+        facts_mark_irreproducible("a quarantine changed rounding in the middle of the run");
 }
 
 static bool hold(Slot *slot, SlotState expected) {

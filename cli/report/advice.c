@@ -1,7 +1,7 @@
 #include "cli/report/advice.h"
 
 #include "cli/command.h"
-#include "rules/op.h"
+#include "rules/rules.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -9,7 +9,6 @@
 #include <sys/param.h>
 
 enum {
-    FAST_MATMUL_BYTES = 16, /* rows of another length fall to the vendor's old kernels */
     PADDED_MULTIPLE = 64,
     LEAST_PADDED = 1024, /* padding a smaller size would add over 6% to the work */
     LEAST_VOCABULARY = 16384,
@@ -35,28 +34,22 @@ static void advise_padding(json_object *advice, const json_object *row, int64_t 
                           roundup(size, PADDED_MULTIPLE)));
 }
 
-static void consider_matmul(json_object *advice, const json_object *row, Fields *fields) {
-    static const char *const extents[] = {"m", "n", "k"};
-    DType type;
-    if (!fields_dtype(fields, "dtype", &type))
-        return;
-    for (int i = 0; i < COUNT_OF(extents); i++) {
-        int64_t size;
-        if (fields_number(fields, extents[i], LEAST_PADDED, INT32_MAX, &size) &&
-            size * dtype_bytes[type] % FAST_MATMUL_BYTES)
-            advise_padding(advice, row, size);
-    }
-}
-
+/* Only an operand's contiguous extent matters: an odd number of tokens usually costs nothing. */
 static void consider(json_object *advice, const json_object *row) {
     char ignored[256];
     TextBuffer error = TEXT_BUFFER(ignored);
-    Text line = text_of(json_get_text(row, "op"));
-    Text kind;
-    Fields fields;
-    if (!strcmp(json_get_text(row, "rule"), "matmul.pad") && text_next(&line, " ", &kind) &&
-        fields_split(line, &error, &fields))
-        consider_matmul(advice, row, &fields);
+    Op op;
+    if (strcmp(json_get_text(row, "rule"), rules[RULE_MATMUL_PAD].name) != 0 ||
+        !op_parse(json_get_text(row, "op"), devices, &error, &op) || op.kind != OP_MATMUL)
+        return;
+    for (MatmulRole role = MATMUL_A; role <= MATMUL_D; role++) {
+        if (!matmul_has(&op.matmul, role))
+            continue;
+        int64_t size = op.matmul.size[matmul_inner_axis(&op.matmul, role)];
+        if (size >= LEAST_PADDED &&
+            size * dtype_bytes[op.matmul.operand[role].type] % MATMUL_VECTOR_BYTES)
+            advise_padding(advice, row, size);
+    }
 }
 
 /* A declined op keeps its plan only when the vendor has no way to take it. */

@@ -109,6 +109,18 @@ def test_a_full_disk_keeps_the_last_record_and_spares_the_job(run_job):
     assert sorted(path.suffix for path in job.directory.iterdir()) == [".json", ".prom"]
 
 
+def test_a_file_system_that_hangs_does_not_keep_the_job_from_exiting(run_job):
+    source = """
+        job.step()
+        wait_for_record("shunt_info", "prom")
+        (record,) = Path(os.environ["SHUNT_DIR"]).glob("*.json")
+        os.mkfifo(f"{record}.pipe")
+        os.rename(f"{record}.pipe", f"{record}.{os.getpid()}.tmp")  # opening it waits for ever
+        assert job.step()
+    """
+    assert "does not answer" in run_job(training(source)).stderr
+
+
 def test_the_one_thread_starts_at_the_first_call_and_blocks_every_signal(run_job):
     source = """
         tasks = lambda: [t for t in Path("/proc/self/task").iterdir() if t.name != str(os.getpid())]

@@ -59,7 +59,7 @@ def test_arms_are_compared_on_the_same_work_only(tmp_path):
 
 
 def test_padding_a_vocabulary_is_advised_once(tmp_path):
-    gradient = "matmul m=16384 k=50257 n=768 dtype=bf16"
+    gradient = "matmul m=16381 k=50257 n=768 dtype=bf16"
     write(tmp_path, record([op(LOGITS, "matmul.pad"), op(gradient, "matmul.pad"), op()]))
     (advice,) = shunt_json("report", tmp_path)["advice"]
     assert "vocabulary" in advice["advice"] and "50257 to 50304" in advice["advice"]

@@ -103,3 +103,4 @@ def test_a_matmul_with_a_wrong_copy_is_quarantined(run_job, beta):
     """
     job = run_job(source, SHUNT_VERIFY="0.1%", **WRONG)
     assert [row["rule"] for row in job.report["quarantined"]] == ["matmul.pad"]
+    assert not job.report["jobs"][0]["reproducible"]

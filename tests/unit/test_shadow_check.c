@@ -29,7 +29,7 @@ typedef struct {
     double error;
     double weight; /* against a factor whose largest magnitude is 8 */
     uint64_t round;
-    _Alignas(16) char memory[ROWS * PITCH * sizeof(float)];
+    _Alignas(16) char memory[sizeof(float) * ROWS * PITCH];
 } Trial;
 
 static char *element(Trial *trial, int64_t index) {
