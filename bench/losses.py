@@ -1,24 +1,11 @@
 """Whether training under Shunt follows stock's losses, beside the spread of two stock runs."""
 
 import argparse
-import gc
-import sys
 
-import jobs
-import torch
-from arms import Worker, serve
+from arms import Worker
+from training import JOBS, WORKER
 
-JOBS = {job.__name__: job for job in jobs.JOBS}
 LIMIT = 0.01
-
-
-def losses(job: str, steps: int) -> list[float]:
-    step = jobs.build(JOBS[job])
-    values = torch.stack([step().detach() for _ in range(steps)]).tolist()
-    del step
-    gc.collect()
-    torch.cuda.empty_cache()
-    return values
 
 
 def largest_gap(reference: list[float], other: list[float]) -> float:
@@ -31,11 +18,14 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=50)
     parser.add_argument("--each", action="store_true", help="print every step's losses too")
     options = parser.parse_args()
-    stock, shunt = Worker(__file__, "stock"), Worker(__file__, "on")
+    stock, shunt = Worker(WORKER, "stock"), Worker(WORKER, "on")
     print(f"Largest relative gap to stock's loss in {options.steps} steps (limit: {LIMIT:.0%})")
     print(f"{'':12}{'first loss':>12}{'last loss':>12}{'stock again':>14}{'Shunt':>10}")
     for job in options.jobs:
-        runs = [worker.ask(job=job, steps=options.steps) for worker in (stock, stock, shunt)]
+        runs = [
+            worker.ask(job=job, steps=0, warm_up=options.steps)["losses"]
+            for worker in (stock, stock, shunt)
+        ]
         spread, gap = (largest_gap(runs[0], run) for run in runs[1:])
         verdict = "met" if gap <= LIMIT else "missed"
         print(f"{job:12}{runs[0][0]:12.4f}{runs[0][-1]:12.4f}{spread:14.3%}{gap:10.3%}  {verdict}")
@@ -46,4 +36,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    serve(losses) if sys.argv[1:] == ["--serve"] else main()
+    main()

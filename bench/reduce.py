@@ -69,7 +69,7 @@ def softmax_backward(x: Tensor) -> Callable[[], object]:
 def cat_halves(x: Tensor) -> Callable[[], object]:
     """As a rotary embedding swaps them."""
     first, second = x.chunk(2, -1)
-    return partial(torch.cat, [-second, first], -1)
+    return partial(torch.cat, [second.contiguous(), first], -1)
 
 
 def others() -> Iterator[Case]:
@@ -78,15 +78,14 @@ def others() -> Iterator[Case]:
         yield Case("sum((0,2))", dtype, (128, 768, 49), lambda x: partial(x.sum, (0, 2)))
         yield Case("sum(1)", dtype, (262144, 8, 12), lambda x: partial(x.sum, 1))
         yield Case("sum(0)", dtype, (4, 8388608), lambda x: partial(x.sum, 0))
-        for shape in (401408, 96), (25088, 384), (16384, 768), (4096, 4096), (1024, 768):
+        for shape in (401408, 96), (25088, 384), (16384, 768), (4096, 4096):
             yield Case("layer norm", dtype, shape, norm_forward, 2)
             yield Case("its dx", dtype, shape, partial(norm_backward, [True, False, False]), 3)
             yield Case("its dw, db", dtype, shape, partial(norm_backward, [False, True, True]), 2)
         for shape in (2048, 30522), (1024, 50257), (512, 128256), (32, 50257):
             yield Case("log_softmax", dtype, shape, lambda x: partial(x.log_softmax, -1), 2)
             yield Case("its dx", dtype, shape, softmax_backward, 3)
-        for batch in 1, 8:
-            yield Case("cat", dtype, (batch, 32, 2048, 64), cat_halves, 2)
+        yield Case("cat", dtype, (8, 32, 2048, 64), cat_halves, 2)
         for images in 8, 128:
             yield Case("roll", dtype, (images, 56, 56, 96), lambda x: partial(x.roll, 3, 2), 2)
 

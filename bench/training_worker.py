@@ -34,13 +34,17 @@ def kernel_times(step: jobs.Step) -> dict[str, float]:
 
 
 def measure(
-    job: str, steps: int, profile: bool = False, deterministic: bool = False
+    job: str,
+    steps: int,
+    profile: bool = False,
+    deterministic: bool = False,
+    warm_up: int = WARM_UP_STEPS,
 ) -> dict[str, Any]:
     torch.use_deterministic_algorithms(deterministic)
     step = jobs.build(getattr(jobs, job))
     result: dict[str, Any] = {
         "card": torch.cuda.get_device_name(),
-        "losses": [step().item() for _ in range(WARM_UP_STEPS)],
+        "losses": torch.stack([step().detach() for _ in range(warm_up)]).tolist(),
     }
     if steps:
         result["ms"] = median(step_times(step, steps))

@@ -121,6 +121,7 @@ template <int Type, int Width> DEVICE void norm_backward(const NormParams &param
 
 #define DEFINE(name, function, ...)                                                                \
     KERNEL(name, NormParams, NORM_MAX_THREADS) {                                                   \
+        wait_for_earlier_work();                                                                   \
         function<__VA_ARGS__>(params);                                                             \
     }
 NORM_KERNELS(DEFINE)

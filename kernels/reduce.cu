@@ -125,6 +125,7 @@ template <int Type, int Width> DEVICE void sum_affine(const ReduceParams &params
 
 #define DEFINE(name, Params, function, ...)                                                        \
     KERNEL(name, Params, REDUCE_MAX_THREADS, 2) {                                                  \
+        wait_for_earlier_work();                                                                   \
         function<__VA_ARGS__>(params);                                                             \
     }
 REDUCE_KERNELS(DEFINE)

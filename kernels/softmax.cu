@@ -130,6 +130,7 @@ template <int Type> DEVICE void log_softmax_backward(const NormParams &params) {
 
 #define DEFINE(name, function, ...)                                                                \
     KERNEL(name, NormParams, SOFTMAX_MAX_THREADS) {                                                \
+        wait_for_earlier_work();                                                                   \
         function<__VA_ARGS__>(params);                                                             \
     }
 SOFTMAX_KERNELS(DEFINE)

@@ -13,19 +13,21 @@
      RULE_BIT(RULE_REDUCE_SOFTMAX) | RULE_BIT(RULE_PERMUTE_ROWS) | RULE_BIT(RULE_PERMUTE_GATHER) | \
      RULE_BIT(RULE_PERMUTE_TRANS))
 
-/* From sweeps of 34 shapes on an H200. A sum of 2 MB takes 4 to 6 us against stock's 8 or more. TMA
- * is 1 to 4% ahead of plain loads once a block has two boxes. More threads than these add partial
- * sums and no bandwidth. PyTorch's f32 norm gradient is at 96% of copy speed for rows of 768. */
+/* From sweeps of tilings over 34 shapes, and 480 random shapes against PyTorch, on an H200. Under
+ * 4 MiB some sums lose by 1 us. TMA is level with plain loads or up to 4% ahead once a block has
+ * two boxes. More threads than these add partial sums and no bandwidth. In the vendor's ranges
+ * Shunt measured 0.7 to 1.2 times its speed. */
 #define HOPPER_REDUCE                                                                              \
     {                                                                                              \
-        .size_scale = 2, .tma_size_scale = 16, .tma_min_steps = 2, .tma_stages = 2,                \
+        .size_scale = 4, .tma_size_scale = 16, .tma_min_steps = 2, .tma_stages = 2,                \
         .fold_bytes = 128,                                                                         \
         .tma = {128, .tile_items = 8, .wide_tile_items = 32, .sm_threads = 256, .max_steps = 64},  \
         .direct = {256, .tile_items = 16, .wide_tile_items = 32, .sm_threads = 512,                \
                    .max_steps = 64},                                                               \
         .scalar = {256, .tile_items = 64, .wide_tile_items = 128, .sm_threads = 1536,              \
                    .max_steps = 32},                                                               \
-        .norm_threads = 128, .fast_backward_columns = {512, 1024},                                 \
+        .norm_threads = 128, .short_rows = 32, .many_results = 16384,                              \
+        .wide_affine_bytes = 12 * KIB, .fast_backward_bytes = {2 * KIB, 8 * KIB},                  \
         .softmax = {                                                                               \
             {16 * KIB, 256, 48 * KIB}, {48 * KIB, 512, 96 * KIB}, {128 * KIB, 1024, 160 * KIB}},   \
     }
@@ -35,19 +37,20 @@
 /* From sweeps of 136 ops on an H200, most of them moving 64 MB, as shares of a device copy's speed.
  * Gates of 128 and 256 bytes give 91 and 92% in the mean, and tiles of 8, 12 and 16 KB 90, 92 and
  * 91%. Misaligned output rows of 392 bytes reach 86% gathered and 70% cut. TMA adds 3 to 7% on most
- * runs of 192 bytes or more, and loses up to 8% on runs of 128. Launching early saves 1 to 2 us. */
+ * runs of 192 bytes or more, and loses up to 8% on runs of 128. */
 #define HOPPER_PERMUTE                                                                             \
     {                                                                                              \
         .gate_bytes = 256, .ragged_gate_bytes = 512, .tile_bytes = 12 * KIB,                       \
         .trans_run_bytes = 256, .trans_max_chunk = 128, .min_tile_bytes = 1024,                    \
-        .min_row_bytes = 32, .short_row_bytes = 256, .tma_run_bytes = 160, .piece_scale = 6,       \
-        .piece_run_bytes = 32, .launch_early = true,                                               \
+        .min_row_bytes = 32, .short_row_bytes = 256, .tma_run_bytes = 160, .piece_scale = 1,       \
+        .piece_run_bytes = 32,                                                                     \
     }
 
-/* Other GPUs borrow these, and fire no rule unless SHUNT_ENABLE names it. */
+/* Other GPUs borrow these, and fire no rule unless SHUNT_ENABLE names it. Launching early saves
+ * 1 to 2 us a call. */
 #define HOPPER_THRESHOLDS                                                                          \
-    .vendor = VENDOR_CUDA, .min_bytes = 1024 * KIB, .permute = HOPPER_PERMUTE,                     \
-    .reduce = HOPPER_REDUCE, .matmul = HOPPER_MATMUL_LIMITS
+    .vendor = VENDOR_CUDA, .min_bytes = 1024 * KIB, .launch_early = true,                          \
+    .permute = HOPPER_PERMUTE, .reduce = HOPPER_REDUCE, .matmul = HOPPER_MATMUL_LIMITS
 
 /* The first row also describes GPUs that match no other. */
 const Device devices[] = {

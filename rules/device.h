@@ -24,9 +24,8 @@ typedef struct {
     int min_row_bytes;     /* shorter misaligned rows are mostly edges */
     int short_row_bytes;   /* vectors cross the ends of shorter ones, if the output has no gaps */
     int tma_run_bytes;     /* aligned runs of this length or more are staged by TMA; 0 for never */
-    int piece_scale;       /* times min_bytes: the least mean piece of a cat or a roll */
-    int piece_run_bytes;   /* and the least mean run that its pieces write */
-    bool launch_early;     /* see KernelLaunch */
+    int piece_scale; /* times min_bytes: the fewest elements in the mean piece of a cat or roll */
+    int piece_run_bytes; /* and the least mean run that its pieces write */
 } PermuteLimits;
 
 /* For cores that work out of one unified buffer. */
@@ -61,8 +60,12 @@ typedef struct {
     int fold_bytes; /* adjacent rows that are narrower are loaded several at a time */
     ReduceTuning tma, direct, scalar; /* the last for loads of 4 bytes or fewer */
     int norm_threads;
-    int fast_backward_columns[2]; /* from, and up to: the vendor's f32 norm gradient is as fast */
-    SoftmaxBlock softmax[3];      /* by rising row length */
+    SoftmaxBlock softmax[3]; /* by rising row length */
+
+    /* Where the vendor's kernels are as fast. */
+    int short_rows, many_results; /* a sum with narrow loads that is shorter, and has as many */
+    int wide_affine_bytes;        /* rows of a norm's parameter gradients, from this on */
+    int fast_backward_bytes[2];   /* rows of a norm's input gradient, from and below */
 } ReduceLimits;
 
 typedef struct {
@@ -76,6 +79,7 @@ typedef struct {
     int64_t l2_bytes;
     int64_t copy_bytes_per_us; /* read plus written, in a large device-to-device copy */
     int64_t min_bytes;         /* a memory-bound call that moves less is left alone */
+    bool launch_early;         /* see KernelLaunch */
     PermuteLimits permute;
     BufferedLimits buffered;
     AgmmLimits agmm;

@@ -38,9 +38,9 @@ Decline norm_rows_choose(const Op *op, Plan *plan) {
     int width = has_whole_vectors(norm, 8) ? 8 : 4;
     if (!has_whole_vectors(norm, width))
         return DECLINE_MISALIGNED;
-    const int *fast = op->device->reduce.fast_backward_columns;
-    if (norm->backward && norm->type == DTYPE_F32 && norm->columns >= fast[0] &&
-        norm->columns <= fast[1])
+    const int *fast = op->device->reduce.fast_backward_bytes;
+    int64_t row_bytes = norm->columns * dtype_bytes[norm->type];
+    if (norm->backward && row_bytes >= fast[0] && row_bytes < fast[1])
         return DECLINE_VENDOR_IS_FAST;
     int64_t group = 1;
     while (group * NORM_DEPTH * width < norm->columns)
@@ -51,9 +51,10 @@ Decline norm_rows_choose(const Op *op, Plan *plan) {
     int64_t threads = MAX(group, op->device->reduce.norm_threads);
     plan->norm.geometry =
         (NormGeometry){(uint32_t)norm->rows, (uint32_t)norm->columns, (uint32_t)group};
-    plan->norm.launch = (KernelLaunch){
-        (width == 8 ? eight_wide : four_wide)[norm->type][norm->backward],
-        (uint32_t)ceil_div(norm->rows, threads / group), (uint32_t)threads, NORM_SUM_BYTES};
+    plan->norm.launch =
+        (KernelLaunch){(width == 8 ? eight_wide : four_wide)[norm->type][norm->backward],
+                       (uint32_t)ceil_div(norm->rows, threads / group), (uint32_t)threads,
+                       NORM_SUM_BYTES, op->device->launch_early};
     return DECLINE_NONE;
 }
 
@@ -76,8 +77,9 @@ Decline norm_softmax_choose(const Op *op, Plan *plan) {
     uint32_t threads = (uint32_t)block->threads;
     plan->norm.geometry =
         (NormGeometry){(uint32_t)norm->rows, (uint32_t)norm->columns, threads, kept};
-    plan->norm.launch = (KernelLaunch){softmax[norm->type][norm->backward], (uint32_t)norm->rows,
-                                       threads, NORM_SUM_BYTES + kept * NORM_VECTOR_BYTES};
+    plan->norm.launch =
+        (KernelLaunch){softmax[norm->type][norm->backward], (uint32_t)norm->rows, threads,
+                       NORM_SUM_BYTES + kept * NORM_VECTOR_BYTES, op->device->launch_early};
     return DECLINE_NONE;
 }
 

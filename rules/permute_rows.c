@@ -69,7 +69,7 @@ Decline permute_rows_choose(const Op *op, Plan *plan) {
     permute->math = shape.math;
     permute->launch.kernel += shape.functor;
     permute->launch.threads = PERMUTE_THREADS;
-    permute->launch.early = limits->launch_early;
+    permute->launch.early = op->device->launch_early;
     return DECLINE_NONE;
 }
 

@@ -187,7 +187,7 @@ static Decline tiling_finish(const Tiling *tiling, Plan *plan) {
         .blocks = (uint32_t)(planes * tile->tiles_x.divisor * tile->tiles_y.divisor),
         .threads = (uint32_t)round_up(ceil_div(tile->items, passes), WARP),
         .shared_bytes = (uint32_t)(groups * tile->group_pitch) + 2 * PERMUTE_TILE_MARGIN,
-        .early = tiling->device->permute.launch_early,
+        .early = tiling->device->launch_early,
     };
     return DECLINE_NONE;
 }

@@ -45,14 +45,14 @@ static int64_t row_vectors(const ReduceShape *shape) {
 }
 
 /* Starts from `tile` items. Lanes fill the block, but no more than the rows and the GPU have use
- * for; a block that is left with few lanes takes more items instead. Where one wide tile holds
+ * for; a block that is left with few lanes takes more items instead. Where one tile holds
  * whole rows, blocks are larger, so that the last has fewer partial sums to add. */
 static void shape_blocks(const Device *device, const ReduceShape *shape, int64_t tile,
                          Tiling *tiling) {
     int64_t vectors = row_vectors(shape);
     int64_t slabs = axes_elements(&shape->slabs);
-    bool one_wide_tile = tile == vectors && tile > tiling->tuning->tile_items;
-    int64_t threads = (int64_t)tiling->tuning->threads * (one_wide_tile ? 2 : 1);
+    bool one_tile = tile == vectors && (slabs == 1 || tile > tiling->tuning->tile_items);
+    int64_t threads = (int64_t)tiling->tuning->threads * (one_tile ? 2 : 1);
     int64_t wanted = (int64_t)device->sm_count * tiling->tuning->sm_threads / (vectors * slabs);
     int64_t lanes =
         MIN(MAX(wanted, MAX(MIN_THREADS / tile, 1)), MIN(threads, REDUCE_MAX_THREADS) / tile);
@@ -72,11 +72,12 @@ static void shape_blocks(const Device *device, const ReduceShape *shape, int64_t
     tiling->steps = tiling->plane_steps * axes_elements(&shape->planes);
 }
 
-/* Enough blocks to fill the GPU once, and more where a thread's sum would grow long and round
- * badly. All splits of a tile take about the same number of steps. */
+/* Enough blocks to fill the GPU once, short of a queue at the ticket, and more where a thread's sum
+ * would grow long and round badly. All splits of a tile take about the same number of steps. */
 static void split_rows(const Device *device, Tiling *tiling) {
     int64_t threads = tiling->tiles * tiling->tile * tiling->lanes;
-    int64_t splits = MAX((int64_t)device->sm_count * tiling->tuning->sm_threads / threads,
+    int64_t filling = (int64_t)device->sm_count * tiling->tuning->sm_threads / threads;
+    int64_t splits = MAX(MIN(filling, 2 * (int64_t)device->sm_count),
                          ceil_div(tiling->steps, tiling->tuning->max_steps));
     int64_t room = REDUCE_DEFAULT_SCRATCH / (tiling->tiles * tiling->tile * tiling->sums_bytes);
     splits = tiling->tiles > REDUCE_MAX_SPLIT_TILES ? 1 : MAX(MIN(splits, room), 1);
@@ -128,8 +129,8 @@ static Decline fill_plan(const Op *op, const ReduceShape *shape, const Tiling *t
                          KernelId kernel, ReducePlan *plan) {
     uint32_t threads = (uint32_t)(tiling->tile * tiling->lanes);
     int64_t blocks = tiling->tiles * tiling->splits;
-    plan->launch =
-        (KernelLaunch){kernel, (uint32_t)blocks, threads, threads * (uint32_t)tiling->sums_bytes};
+    plan->launch = (KernelLaunch){kernel, (uint32_t)blocks, threads,
+                                  threads * (uint32_t)tiling->sums_bytes, op->device->launch_early};
     plan->width = (uint32_t)shape->width;
     if (tiling->splits > 1)
         plan->scratch_bytes = (uint32_t)(blocks * tiling->tile * tiling->sums_bytes);
@@ -156,6 +157,21 @@ static Decline fill_plan(const Op *op, const ReduceShape *shape, const Tiling *t
     return plan->scratch_bytes > op->reduce.scratch_bytes ? DECLINE_SCRATCH_CAP : DECLINE_NONE;
 }
 
+static bool has_narrow_loads(const ReduceShape *shape) {
+    return shape->width * shape->element_bytes <= 4;
+}
+
+/* The vendor gives a thread to each result, which suits many short sums that lie as their source,
+ * and a block to every 32 columns of a norm's parameters. */
+static bool vendor_is_fast(const Op *op, const ReduceShape *shape) {
+    const ReduceLimits *limits = &op->device->reduce;
+    if (op->reduce.function == REDUCE_AFFINE)
+        return shape->columns.size * shape->element_bytes >= limits->wide_affine_bytes;
+    return has_narrow_loads(shape) && shape->columns.result_stride == 1 &&
+           axes_elements(&shape->reduced) / shape->fold < limits->short_rows &&
+           axes_elements(&shape->slabs) * shape->columns.size >= limits->many_results;
+}
+
 Decline reduce_direct_choose(const Op *op, Plan *plan) {
     ReduceShape shape;
     Decline decline = reduce_shape(op, &shape);
@@ -169,9 +185,11 @@ Decline reduce_direct_choose(const Op *op, Plan *plan) {
                                    affine ? 0 : MAX_FOLDED_VECTORS * variant->width, &shape) ||
            shape.fold * shape.columns.size % shape.width)
         variant++;
+    if (vendor_is_fast(op, &shape))
+        return DECLINE_VENDOR_IS_FAST;
 
     Tiling tiling = {
-        .tuning = shape.width * shape.element_bytes > 4 ? &limits->direct : &limits->scalar,
+        .tuning = has_narrow_loads(&shape) ? &limits->scalar : &limits->direct,
         .depth = affine ? REDUCE_AFFINE_DEPTH : REDUCE_DEPTH,
         .sums_bytes = (affine ? 2 : 1) * shape.width * (int)sizeof(float),
     };

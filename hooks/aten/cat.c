@@ -35,15 +35,15 @@ typedef struct {
     const Shape *shape; /* NULL if it is contiguous */
 } Input;
 
-/* The template arguments are <OpaqueType<bytes>, uint32, rank, ...>. The variant that moves whole
- * vectors is at 95% of copy speed, which a launch for each piece does not beat. */
+/* The template arguments are <OpaqueType<bytes>, uint32, rank, ...>. The variants that load whole
+ * vectors of wide elements are near copy speed, which a launch for each piece does not beat. */
 Decline cat_recognise(const KernelSignature *signature, AtenTraits *any) {
     const char *strided = aten_name_after(signature->name, "19CatArrayBatchedCopyI");
-    const char *rest = strided ? strided : aten_name_after(signature->name, "CatArrayBatchedCopy_");
-    if (rest && !strncmp(rest, "vectorizedI", 11))
+    const char *variant = aten_name_after(signature->name, "CatArrayBatchedCopy_");
+    if (variant && !strncmp(variant, "vectorizedI", 11))
         return DECLINE_VENDOR_IS_FAST;
-    if (!rest || (!strided && !strstr(rest, "contigI")) ||
-        !(rest = aten_name_after(rest, "10OpaqueTypeILj")))
+    const char *rest = variant ? aten_name_after(variant, "contigI") : strided;
+    if (!rest || !(rest = aten_name_after(rest, "10OpaqueTypeILj")))
         return DECLINE_NO_RULE;
 
     CopyTraits *traits = &any->copy;
@@ -52,6 +52,8 @@ Decline cat_recognise(const KernelSignature *signature, AtenTraits *any) {
     if (bytes < 1 || bytes > MAX_ELEMENT_BYTES || MAX_ELEMENT_BYTES % bytes ||
         strncmp(end, "EEEjLi", 6) != 0)
         return DECLINE_UNKNOWN_LAYOUT;
+    if (variant && !strncmp(variant, "aligned", 7) && bytes >= 4)
+        return DECLINE_VENDOR_IS_FAST;
     long rank = strtol(end + 6, &end, 10);
     *traits = (CopyTraits){(int)bytes, (int)rank, strided != NULL};
     size_t inputs = traits->strided ? sizeof(StridedInputs) : sizeof(DenseInputs);

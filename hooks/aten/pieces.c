@@ -10,18 +10,19 @@ static int64_t run_length(const Piece *piece, int rank) {
 }
 
 Decline pieces_judge(const Pieces *pieces, const Device *device) {
-    int64_t bytes = 0;
+    int64_t total = 0;
     int64_t runs = 0;
     for (const Piece *piece = pieces->piece; piece < pieces->piece + pieces->count; piece++) {
         int64_t elements = 1;
         for (int axis = 0; axis < pieces->rank; axis++)
             elements *= piece->size[axis];
-        bytes += elements * pieces->element_bytes;
+        total += elements;
         runs += elements / run_length(piece, pieces->rank);
     }
-    if (!runs || 2 * bytes / pieces->count / device->permute.piece_scale < device->min_bytes)
+    if (!runs || total / pieces->count / device->permute.piece_scale < device->min_bytes)
         return DECLINE_TOO_SMALL;
-    return bytes / runs < device->permute.piece_run_bytes ? DECLINE_SHORT_RUNS : DECLINE_NONE;
+    bool short_runs = total / runs * pieces->element_bytes < device->permute.piece_run_bytes;
+    return short_runs ? DECLINE_SHORT_RUNS : DECLINE_NONE;
 }
 
 void pieces_make_copy(const Pieces *pieces, int index, const Device *device, Op *op,

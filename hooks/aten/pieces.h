@@ -24,8 +24,8 @@ typedef struct {
     Piece piece[MAX_PIECES];
 } Pieces;
 
-/* Each piece takes a launch of its own, so on average they must be large, and write whole sectors.
- */
+/* Each piece takes a launch of its own, so on average they must be large and write whole sectors.
+ * Size is counted in elements, because the vendor's time goes into each element's index. */
 Decline pieces_judge(const Pieces *pieces, const Device *device);
 
 void pieces_make_copy(const Pieces *pieces, int index, const Device *device, Op *op,

@@ -60,12 +60,12 @@ def test_nan_and_infinity_go_where_they_do_in_stock(rounded):
 def test_sums_of_integers_are_exact_for_every_tail(finished):
     _, counts = finished("integers")
     assert all(counts[rule] for rule in SUM_RULES), counts
-    assert sum(counts[rule] for rule in SUM_RULES) >= 300 + 15 + 9 * 270 + 4 * 2
+    assert sum(counts[rule] for rule in SUM_RULES) >= 250 + 15 + 9 * 270 + 4 * 2
 
 
 def test_cat_stack_and_roll_keep_every_bit(finished):
     _, counts = finished("copies")
-    assert sum(count for rule, count in counts.items() if rule.startswith("permute")) >= 5 * 15
+    assert sum(count for rule, count in counts.items() if rule.startswith("permute")) >= 5 * 12
 
 
 def test_concurrent_streams_and_a_graph(finished):

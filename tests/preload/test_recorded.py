@@ -2,6 +2,7 @@
 must give what that PyTorch computes on the CPU."""
 
 import json
+import re
 
 import pytest
 from replay import HERE, RELEASES, load
@@ -13,13 +14,14 @@ DECODED_IN = {"layer_norm": range(6, 16), "norm_parameters": range(9, 17)}
 
 # Decoded, and then declined by every rule.
 LEFT_TO_PYTORCH = ("sum rows",)
+FAST_CAT = r"CatArrayBatchedCopy_(vectorized|aligned\w+OpaqueTypeILj4)"
 
 
 def is_substituted(name, case, minor):
     if not case["family"] or name.startswith(LEFT_TO_PYTORCH):
         return False
-    # From 2.10, aligned dense cats have a kernel that is already at the memory limit.
-    if any("CatArrayBatchedCopy_vectorized" in launch["name"] for launch in case["launches"]):
+    # Dense cats that move whole vectors, or load them of 4-byte elements, are left as they are.
+    if any(re.search(FAST_CAT, launch["name"]) for launch in case["launches"]):
         return False
     return minor in DECODED_IN.get(case["family"], [minor])
 

@@ -58,6 +58,9 @@ TEST(declines_name_their_cause) {
         {"reduce shape=4294967296x8 dim=0 dtype=f32", DECLINE_TOO_LARGE},
         {"norm shape=65536x98 dtype=f32", DECLINE_MISALIGNED},
         {"norm pass=backward shape=16384x768 dtype=f32", DECLINE_VENDOR_IS_FAST},
+        {"reduce shape=400000x12x7 dim=1 dtype=bf16", DECLINE_VENDOR_IS_FAST},
+        {"reduce shape=400000x12x7 dims=2,0,1 dim=2 dtype=bf16", DECLINE_NONE},
+        {"reduce fn=affine shape=4096x4096 dim=0 dtype=f32", DECLINE_VENDOR_IS_FAST},
         {"norm shape=4096x4100 dtype=f32", DECLINE_TOO_LARGE},
         {"norm fn=log_softmax shape=65536x512 dtype=f32", DECLINE_VENDOR_IS_FAST},
     };
