@@ -29,7 +29,7 @@ FATBINS := $(KERNEL_SOURCES:%.cu=$(BUILD)/%.fatbin)
 # Never unloaded, because threads' destructors point into it.
 LIB_LDFLAGS = -shared -Wl,-soname,libshunt.so,--version-script=hooks/libshunt.map \
 	-Wl,--exclude-libs,ALL,--gc-sections,-z,defs,-z,nodelete,-z,now
-LIB_LIBS = -l:libjson-c.a
+LIB_LIBS = -l:libjson-c.a -l:libffi_pic.a
 CLI_LDFLAGS = -Wl,--gc-sections
 CLI_LIBS = -l:libjson-c.a -lm
 

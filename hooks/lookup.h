@@ -7,4 +7,5 @@
 typedef void *LookupWrap(const char *name, void *function);
 
 LookupWrap driver_lookup_wrap;
+LookupWrap cann_lookup_wrap;
 LookupWrap cublas_lookup_wrap;

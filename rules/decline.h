@@ -28,6 +28,7 @@
     X(VENDOR_IS_FAST, "vendor_is_fast", "the vendor's kernel is already near the memory limit")    \
     X(MISALIGNED, "misaligned", "the rule needs operands that are aligned to whole vectors")       \
     X(MANY_PIECES, "many_pieces", "the copy has too many pieces to launch one by one")             \
+    X(EXECUTOR, "executor", "the job may repeat or abandon the operator's executor")               \
     X(FRAMEWORK_VERSION, "framework_version",                                                      \
       "this kernel's parameters have not been checked in this version of the framework")           \
     X(UNKNOWN_LAYOUT, "unknown_layout", "the kernel's parameters do not have the known layout")    \

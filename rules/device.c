@@ -94,7 +94,7 @@ const Device devices[] = {
     /* The buffer is the 910B2's. None of these was measured by this project. */
     {.name = "910b",
      .vendor = VENDOR_ASCEND,
-     .foreign = ~ASCEND_ADVISED,
+     .foreign = ~(RULE_BIT(RULE_MATMUL_FOLD) | ASCEND_ADVISED),
      .advised = ASCEND_ADVISED,
      .permute = {.gate_bytes = 256, .trans_max_chunk = 64},
      .buffered = {.buffer_bytes = 192 * KIB,

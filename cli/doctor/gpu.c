@@ -5,6 +5,8 @@
 #include "cli/report/summary.h"
 #include "rules/rules.h"
 
+#include "shim/symbols.h"
+
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +20,7 @@ static const char subject[] = "self-test";
 
 static bool has_gpu(void) {
     void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL);
-    int (*initialise)(unsigned) = driver ? dlsym(driver, "cuInit") : NULL;
+    int (*initialise)(unsigned) = driver ? symbols_next_dlsym()(driver, "cuInit") : NULL;
     return initialise && initialise(0) == 0;
 }
 
