@@ -5,6 +5,7 @@
 #include "rules/policy.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 /* Its mode is MODE_COUNT until process_start has run. */
 extern _Atomic Policy process_current_policy;
@@ -15,4 +16,9 @@ Policy process_start(void);
 static inline Policy dispatch_policy(void) {
     Policy policy = atomic_load_explicit(&process_current_policy, memory_order_acquire);
     return __builtin_expect(policy.mode == MODE_COUNT, 0) ? process_start() : policy;
+}
+
+static inline bool dispatch_is_off(void) {
+    Policy policy = dispatch_policy();
+    return policy.mode == MODE_OFF;
 }

@@ -11,7 +11,7 @@
 _Thread_local int cublas_depth;
 
 bool cublas_is_wanted(void) {
-    return cublas_depth == 1 && dispatch_policy().mode != MODE_OFF;
+    return cublas_depth == 1 && !dispatch_is_off();
 }
 
 bool decode_compute(int compute, MatmulOp *matmul) {

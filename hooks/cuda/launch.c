@@ -75,7 +75,7 @@ bool launch_intercept(const Launch *launch) {
         return false;
     if (steps_notice(kernel->step_role))
         cuda_end_step(launch->stream);
-    if (dispatch_policy().mode == MODE_OFF)
+    if (dispatch_is_off())
         return false;
     /* Another preload can pass a launch that was seen at the runtime on to the driver's hook. */
     Decline decline = launch->runtime ? kernel->decline : DECLINE_NO_RULE;

@@ -20,7 +20,7 @@ typedef struct {
 
 /* Steps are followed even while the mode is off, if it may come back on. */
 static inline bool launch_is_wanted(void) {
-    return dispatch_policy().mode != MODE_OFF ||
+    return !dispatch_is_off() ||
            atomic_load_explicit(&steps_watched_while_off, memory_order_relaxed);
 }
 

@@ -73,7 +73,7 @@ static Decline decode_matmul(const void *opaque, Op *op) {
 
 static void *intercept(Entry *entry, ThunkFrame *frame) {
     void *real = symbols_bind(&entry->binding, frame->caller);
-    if (dispatch_policy().mode == MODE_OFF)
+    if (dispatch_is_off())
         return real;
     Op op;
     Decline decline =
