@@ -4,7 +4,6 @@
 #include "cli/job.h"
 #include "cli/report/summary.h"
 #include "rules/rules.h"
-
 #include "shim/symbols.h"
 
 #include <dlfcn.h>
