@@ -82,8 +82,10 @@ Decline reduce_shape(const Op *op, ReduceShape *shape) {
     Decline decline = find_columns(reduce, shape);
     if (decline)
         return decline;
-    /* Threads count results and rows in 31 bits, and look a block's worth past the end. */
+    /* Threads count results, folded items and rows in 31 bits, and look a block's worth past the
+     * end. */
     bool fits = shape->slabs.count <= REDUCE_AXES && shape->reduced.count <= REDUCE_AXES + 1 &&
+                layout_elements(&source) <= (int64_t)1 << 33 &&
                 layout_elements(&result) <= 1 << 30 && axes_elements(&shape->reduced) <= 1 << 30;
     return fits ? DECLINE_NONE : DECLINE_TOO_LARGE;
 }
