@@ -65,8 +65,9 @@ static bool is_same(const Layout *a, const Layout *b) {
 }
 
 Overlap layout_overlap(const Layout *a, const Layout *b) {
-    int64_t b_last = b->offset + layout_span_bytes(b) - 1;
-    if (b_last < a->offset || a->offset + layout_span_bytes(a) <= b->offset)
+    int64_t b_first; /* counted from a's first byte */
+    if (__builtin_sub_overflow(b->offset, a->offset, &b_first) ||
+        b_first <= -layout_span_bytes(b) || b_first >= layout_span_bytes(a))
         return OVERLAP_NONE;
     if (is_same(a, b))
         return OVERLAP_SAME;
@@ -80,5 +81,6 @@ Overlap layout_overlap(const Layout *a, const Layout *b) {
         term->reach = term[1].reach + term->stride * term->most;
         term->divisor = gcd(term->stride, term[1].divisor);
     }
-    return may_reach(&search, search.term, b_last - a->offset) ? OVERLAP_PARTIAL : OVERLAP_NONE;
+    int64_t b_last = b_first + layout_span_bytes(b) - 1;
+    return may_reach(&search, search.term, b_last) ? OVERLAP_PARTIAL : OVERLAP_NONE;
 }

@@ -1,13 +1,19 @@
 #include "rules/norm.h"
 
+#include "rules/layout.h"
+
 #include <stdlib.h>
 
 static bool shares_bytes(const char *a, const char *b, int64_t bytes) {
-    return b && llabs((intptr_t)a - (intptr_t)b) < bytes;
+    uintptr_t first = (uintptr_t)a, second = (uintptr_t)b;
+    return b && (first > second ? first - second : second - first) < (uintptr_t)bytes;
 }
 
-void norm_set(NormOp *norm, NormFunction function, DType type, int64_t rows, int64_t columns,
+bool norm_set(NormOp *norm, NormFunction function, DType type, int64_t rows, int64_t columns,
               const NormArguments *arguments) {
+    Layout matrix;
+    if (!layout_dense(2, (int64_t[]){rows, columns}, dtype_bytes[type], &matrix))
+        return false;
     int64_t bytes = rows * columns * dtype_bytes[type];
     uintptr_t addresses = (uintptr_t)arguments->input | (uintptr_t)arguments->gradient |
                           (uintptr_t)arguments->result | (uintptr_t)arguments->weight |
@@ -20,4 +26,5 @@ void norm_set(NormOp *norm, NormFunction function, DType type, int64_t rows, int
     norm->misalignment = addresses % NORM_VECTOR_BYTES;
     norm->overlaps = shares_bytes(arguments->result, arguments->input, bytes) ||
                      shares_bytes(arguments->result, arguments->gradient, bytes);
+    return true;
 }

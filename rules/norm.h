@@ -20,6 +20,6 @@ typedef struct {
     uint8_t overlaps;     /* the result shares bytes with an input */
 } NormOp;
 
-/* A call with a gradient is a backward pass. */
-void norm_set(NormOp *norm, NormFunction function, DType type, int64_t rows, int64_t columns,
+/* A call with a gradient is a backward pass. False for a size that no matrix has. */
+bool norm_set(NormOp *norm, NormFunction function, DType type, int64_t rows, int64_t columns,
               const NormArguments *arguments);

@@ -75,8 +75,9 @@ Decline layer_norm_decode(const AtenTraits *any, const Launch *launch, const Dev
         (traits->function == NORM_LAYER && !arguments->mean))
         return DECLINE_UNKNOWN_LAYOUT;
     op_init(op, OP_NORM, device);
-    norm_set(&op->norm, traits->function, traits->type, launch->grid.x, columns, arguments);
-    return DECLINE_NONE;
+    return norm_set(&op->norm, traits->function, traits->type, launch->grid.x, columns, arguments)
+               ? DECLINE_NONE
+               : DECLINE_UNKNOWN_LAYOUT;
 }
 
 /* The flags are <..., partial, aligned, rms>. A partial launch leaves a row of sums for each block,

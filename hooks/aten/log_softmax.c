@@ -49,6 +49,7 @@ Decline log_softmax_decode(const AtenTraits *any, const Launch *launch, const De
         .gradient = traits->backward ? ATEN_ARGUMENT(launch, 2, char *) : NULL,
     };
     op_init(op, OP_NORM, device);
-    norm_set(&op->norm, traits->function, traits->type, launch->grid.x, columns, &call->norm);
-    return DECLINE_NONE;
+    return norm_set(&op->norm, traits->function, traits->type, launch->grid.x, columns, &call->norm)
+               ? DECLINE_NONE
+               : DECLINE_UNKNOWN_LAYOUT;
 }
