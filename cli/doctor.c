@@ -61,11 +61,7 @@ static void examine_tree(Examination *examination, char *root) {
     if (tree)
         fts_close(tree);
     json_object_put(seen);
-    if (!examination->reaches_a_call && !findings_count_problems(examination->findings))
-        findings_add(
-            examination->findings, FINDING_PROBLEM, root,
-            "Name the environment that the job runs in, with a GPU build of its framework.",
-            "nothing here makes a call that Shunt hooks");
+    examine_conclude(examination, root);
 }
 
 static int report(json_object *findings, bool json) {

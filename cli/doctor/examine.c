@@ -30,6 +30,7 @@ bool examine_start(Examination *examination) {
         command_error("cannot read %s: %s. Install Shunt again", path, error);
     } else {
         *examination = (Examination){json_object_new_array(), json_object_new_object()};
+        examination->static_runtimes = TEXT_BUFFER(examination->static_runtime_names);
         elf_file_exports(&file, add_hook, examination->hooks);
         elf_file_close(&file);
     }
@@ -56,14 +57,28 @@ static void note_import(const char *name, const char *version, void *context) {
     }
 }
 
-/* A lookup leaves no import, only the name among the file's constants. */
+/* A lookup leaves no import, only the name among the file's constants. The driver's launches are
+ * left out: they are only counted, and every static runtime names them. */
 static void note_lookups(const ElfFile *file, TextBuffer *list) {
-    static const char *const names[] = {"cublasLtMatmul", "cublasGemmEx", "cuLaunchKernel",
-                                        "aclnnMatmul"};
+    static const char *const names[] = {"cublasLtMatmul", "cublasGemmEx", "aclnnMatmul"};
     Text constants = elf_file_section(file, ".rodata");
     for (int i = 0; i < COUNT_OF(names); i++)
         if (memmem(constants.start, constants.length, names[i], strlen(names[i]) + 1))
             text_append(list, "%s%s", list->length ? ", " : "", names[i]);
+}
+
+static bool is_named(const char *path, const char *pattern) {
+    return fnmatch(pattern, basename(path), FNM_EXTMATCH) == 0;
+}
+
+static void note_static_runtime(Examination *examination, const char *path) {
+    TextBuffer *list = &examination->static_runtimes;
+    if (is_named(path, "libtorch_cuda.so"))
+        findings_add(examination->findings, FINDING_PROBLEM, path,
+                     "Install a PyTorch with a shared runtime, as PyPI's builds have.",
+                     "it has a static CUDA runtime, so its launches are never substituted");
+    else
+        text_append(list, "%s%s", list->length ? ", " : "", basename(path));
 }
 
 static void examine_calls(Examination *examination, const char *path, const ElfFile *file) {
@@ -84,13 +99,7 @@ static void examine_calls(Examination *examination, const char *path, const ElfF
         findings_add(findings, FINDING_PROBLEM, path, "Install a build for CUDA 12 or 13.",
                      "Shunt has no hook for the version of %s", missed);
     if (!imports.registers_kernels && elf_file_section(file, ".nvFatBinSegment").length)
-        findings_add(findings, FINDING_NOTE, path,
-                     "Nothing, unless this is PyTorch: then install a build with a shared runtime.",
-                     "it has a static CUDA runtime, so its launches are never substituted");
-}
-
-static bool is_named(const char *path, const char *pattern) {
-    return fnmatch(pattern, basename(path), FNM_EXTMATCH) == 0;
+        note_static_runtime(examination, path);
 }
 
 void examine_file(Examination *examination, const char *path) {
@@ -102,6 +111,8 @@ void examine_file(Examination *examination, const char *path) {
                      "cannot be read: %s", error);
         return;
     }
+    if (is_named(path, "libcublasLt*.so*"))
+        examine_cublas(examination->findings, path);
     /* The vendor's own libraries are where calls go, not where they come from. */
     if (!is_named(path, "lib@(cu|nv|nccl|shunt)*"))
         examine_calls(examination, path, &file);
@@ -111,4 +122,17 @@ void examine_file(Examination *examination, const char *path) {
             examination->torch_library = command_format("%s", path);
     }
     elf_file_close(&file);
+}
+
+void examine_conclude(Examination *examination, const char *root) {
+    json_object *findings = examination->findings;
+    if (examination->static_runtimes.length)
+        findings_add(findings, FINDING_NOTE, root, "Nothing: no rule covers their kernels.",
+                     "these have a static CUDA runtime, so their launches are at most counted: %s",
+                     examination->static_runtime_names);
+    if (!examination->reaches_a_call && !findings_count_problems(findings))
+        findings_add(
+            findings, FINDING_PROBLEM, root,
+            "Name the environment that the job runs in, with a GPU build of its framework.",
+            "nothing here makes a call that Shunt hooks");
 }

@@ -9,6 +9,8 @@ typedef struct {
     json_object *hooks; /* libshunt.so's exports: each name's versions, as an object's keys */
     bool reaches_a_call;
     char *torch_library; /* the first libtorch_cuda.so */
+    char static_runtime_names[1024];
+    TextBuffer static_runtimes;
 } Examination;
 
 /* Reads the hooks from libshunt.so itself. False after an error message. */
@@ -16,6 +18,9 @@ bool examine_start(Examination *examination);
 void examine_finish(Examination *examination);
 
 void examine_file(Examination *examination, const char *path);
+
+/* Adds what follows from all the files together. */
+void examine_conclude(Examination *examination, const char *root);
 
 /* Which kernel families of this libtorch_cuda.so are decoded. */
 void examine_torch(json_object *findings, const char *path, const ElfFile *file);

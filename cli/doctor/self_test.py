@@ -43,7 +43,7 @@ verdicts = {
         integers(64, 2, 1024, dtype=BF16), integers(1024, 2048, dtype=BF16).expand(64, -1, -1)
     ),
     "matmul.pad": multiplies(integers(4096, 768, dtype=BF16), integers(768, 30001, dtype=BF16)),
-    "matmul.tile": multiplies(integers(5376, 7776, dtype=BF16), integers(7776, 1344, dtype=BF16)),
+    "matmul.tile": multiplies(integers(16064, 384, dtype=BF16), integers(384, 1536, dtype=BF16)),
     "matmul.splitk_tail": all(multiplies(a.T, a) for a in tails),
 }
 name = f"shunt-{os.environ['SHUNT_RUN_ID']}-verdicts"

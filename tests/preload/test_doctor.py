@@ -69,8 +69,22 @@ def test_lookups_and_a_static_runtime(tmp_path):
         void *find(void *handle) { return dlsym(handle, "cublasLtMatmul"); }"""
     assert doctor(library(tmp_path / "xla_plugin.so", source), 0) == [
         "ok: Shunt sees its lookups of cublasLtMatmul",
-        "note: it has a static CUDA runtime, so its launches are never substituted",
+        "note: these have a static CUDA runtime, so their launches are at most counted: "
+        "xla_plugin.so",
     ]
+
+
+@pytest.mark.parametrize(
+    ("version", "finding"),
+    [
+        (120405, "ok: cuBLAS 12.4.5 does not have the split-K fault"),
+        (130100, "note: cuBLAS 13.1.0 has the split-K fault"),
+    ],
+)
+def test_the_split_k_fault(tmp_path, version, finding):
+    library(tmp_path / "job.so", LAUNCH)
+    library(tmp_path / "libcublasLt.so.12", f"long cublasLtGetVersion() {{ return {version}; }}")
+    assert doctor(tmp_path, 0)[1].startswith(finding)
 
 
 @pytest.mark.parametrize(
