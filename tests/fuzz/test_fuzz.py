@@ -53,6 +53,13 @@ def short_record(record):
     yield json.dumps(record | lists).encode()
 
 
+def plan_file(_):
+    names = "algorithm tile split reduction swizzle variant stages inner_shape cluster"
+    entry = {"op": "matmul m=64 k=64 n=64 dtype=bf16", "kernel": dict.fromkeys(names.split(), 1)}
+    origin = {"gpu": "NVIDIA H100", "sm_count": 132, "cublas": 130100}
+    yield json.dumps({"format": "shunt-plan", "version": 1, **origin, "matmuls": [entry]}).encode()
+
+
 def library(_):
     yield (BUILD / "standin" / "libcudart.so.13").read_bytes()
 
@@ -62,6 +69,7 @@ SEEDS = {
     "op_line": (op_line, 20_000),
     "settings": (settings, 20_000),
     "record": (short_record, 1_000),
+    "plan_file": (plan_file, 20_000),
     "library": (library, 20_000),
 }
 

@@ -19,8 +19,8 @@ C_HEADERS = {
 }
 
 
-def installed(package: str, path: str) -> Path:
-    return Path(str(importlib.metadata.distribution(package).locate_file(f"nvidia/{path}")))
+def installed(package: str, path: str) -> str:
+    return str(importlib.metadata.distribution(package).locate_file(f"nvidia/{path}"))
 
 
 NVRTC = ctypes.CDLL(installed("nvidia-cuda-nvrtc-cu12", "cuda_nvrtc/lib/libnvrtc.so.12"))

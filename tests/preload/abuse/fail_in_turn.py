@@ -1,7 +1,7 @@
 """Fails each of Shunt's driver calls or allocations in turn: fail_in_turn.py driver|memory.
 
 Each turn is a child that was forked before the first vendor call, so Shunt starts afresh in it. It
-replays a launch of each family, and leaves through exit(), where the record is written.
+replays launches and matmuls, and leaves through exit(), where the record is written.
 """
 
 import ctypes
@@ -11,7 +11,9 @@ import sys
 import traceback
 from pathlib import Path
 
+import numpy as np
 from arena import map_arena
+from fake_cublas import Standin, integers, is_product, nans, operands
 from fake_torch import Torch
 from replay import load, outcome
 
@@ -26,8 +28,22 @@ fail_after = injector["standin_fail_after" if injector is not libc else "scarce_
 fail_after.argtypes, fail_after.restype = [ctypes.c_long], ctypes.c_long
 
 
+def multiply():
+    """A padded product and a folded one. The stand-in computes what is forwarded, too."""
+    blas = Standin()
+    weight = np.broadcast_to(integers(8, 16), (5, 8, 16))
+    for name, case in [
+        ("cublasGemmEx", operands(24, 19, 33)),
+        ("cublasGemmStridedBatchedEx", (nans(5, 3, 16), integers(5, 3, 8), weight)),
+    ]:
+        before = blas.last.general_products
+        blas.gemm(*case, name)
+        assert is_product(*case)
+        yield "substituted" if blas.last.general_products == before else "forwarded"
+
+
 def play():
-    outcomes = []
+    outcomes = [*multiply()]
     for case in cases:
         outcomes.append(outcome(torch, arena, case))
         # The vendor's kernel runs next, and must find its inputs. A cat's output is written anew.
