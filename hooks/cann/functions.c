@@ -119,6 +119,6 @@ static bool substitute(const CannFunction *function, CannCall *call) {
 }
 
 static void serve_first_phase(const CannFunction *function, CannCall *call) {
-    if (dispatch_policy().mode == MODE_OFF || !substitute(function, call))
+    if (dispatch_is_off() || !substitute(function, call))
         cann_forward(call);
 }
