@@ -5,74 +5,17 @@ import json
 import math
 import random
 import subprocess
-import sys
 import tempfile
-from collections.abc import Callable
-from functools import cache, partial
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
 
-import torch
-from arms import LIBRARY, Worker, serve
+from arms import LIBRARY, Worker
 
 VOCABULARIES = [(16384, 768, 50257), (32768, 768, 30522), (8192, 4096, 32001)]
 PRODUCTS = ["forward", "input gradient", "weight gradient"]
 FOLDS = [(256, 2, 4096, 8192), (64, 16, 1024, 1024), (32, 128, 4096, 4096)]
-POOL_ELEMENTS = 1 << 30
-HEAD_START_CYCLES = 1_000_000
-Call = Callable[[], object]
-
-
-@cache
-def pool(which: str) -> torch.Tensor:
-    return torch.randn(POOL_ELEMENTS, device="cuda", dtype=torch.bfloat16)
-
-
-def operand(which: str, turn: int, *shape: int) -> torch.Tensor:
-    """Each turn lies elsewhere in the pool, so that it is not in L2."""
-    size = math.prod(shape)
-    step = -(-size // 512) * 512
-    return pool(which)[turn % (POOL_ELEMENTS // step) * step :][:size].view(shape)
-
-
-def linear(turn: int, product: str, tokens: int, inputs: int, outputs: int) -> Call:
-    x = operand("x", turn, tokens, inputs)
-    weight = operand("weight", turn, outputs, inputs)
-    y = operand("y", turn, tokens, outputs)
-    result = partial(operand, "result", turn)
-    if product == "forward":
-        return partial(torch.mm, x, weight.T, out=result(*y.shape))
-    if product == "input gradient":
-        return partial(torch.mm, y, weight, out=result(*x.shape))
-    return partial(torch.mm, y.T, x, out=result(*weight.shape))
-
-
-def batched(turn: int, batch_first: bool, batch: int, m: int, k: int, n: int) -> Call:
-    x = operand("x", turn, *((m, batch, k) if batch_first else (batch, m, k)))
-    weight = operand("weight", turn, k, n).expand(batch, k, n)
-    out = operand("result", turn, batch, m, n)
-    return partial(torch.bmm, x.transpose(0, 1) if batch_first else x, weight, out=out)
-
-
-def copy(turn: int, elements: int) -> Call:
-    return partial(operand("result", turn, elements).copy_, operand("y", turn, elements))
-
-
-def measure(kind: str, arguments: list[Any], turns: int) -> float:
-    """Microseconds a call. The GPU is held back until the host has queued them all."""
-    make: Any = {"linear": linear, "batched": batched, "copy": copy}[kind]
-    calls = [make(turn, *arguments) for turn in range(turns + 1)]
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    calls[-1]()
-    torch.cuda._sleep(HEAD_START_CYCLES)
-    calls[-1]()
-    start.record()
-    for call in calls[:-1]:
-        call()
-    end.record()
-    end.synchronize()
-    return float(start.elapsed_time(end) * 1000 / turns)
+WORKER = str(Path(__file__).with_name("matmul_worker.py"))
 
 
 def in_turns(turns: int, rounds: int, *cases: tuple[Worker, str, list[Any]]) -> list[float]:
@@ -110,7 +53,7 @@ def vocabularies(stock: Worker, shunt: Worker) -> None:
 
 def folds(stock: Worker, shunt: Worker) -> None:
     print("\nA shared weight, in us. Targets: 1.15 single matmuls if contiguous; first shape 10x")
-    print(f"{'':36}{'stock':>8}{'Shunt':>8}{'single':>8}")
+    print(f"{'':38}{'stock':>8}{'Shunt':>8}{'single':>8}")
     for shape in FOLDS:
         batch, m, k, n = shape
         for batch_first in False, True:
@@ -121,11 +64,11 @@ def folds(stock: Worker, shunt: Worker) -> None:
                 (shunt, "batched", [batch_first, *shape]),
                 (stock, "linear", ["input gradient", batch * m, n, k]),
             )
-            met = (batch_first or ours <= 1.15 * single) and (
-                shape != FOLDS[0] or slow >= 10 * ours
-            )
+            targets = [ours <= 1.15 * single] * (not batch_first)
+            targets += [slow >= 10 * ours] * (shape == FOLDS[0])
             name = f"{batch}x{m}x{k} by {k}x{n}" + ", batch-first" * batch_first
-            print(f"{name:36}{slow:8.1f}{ours:8.1f}{single:8.1f}  {verdict(met)}", flush=True)
+            outcome = verdict(all(targets)) if targets else ""
+            print(f"{name:38}{slow:8.1f}{ours:8.1f}{single:8.1f}  {outcome}", flush=True)
 
 
 def draw_shape(generator: random.Random) -> list[Any]:
@@ -159,13 +102,11 @@ def blind_shapes(stock: Worker, shunt: Worker, count: int, seed: int) -> None:
     print(f"two timings of stock differ by {median(noise):.1%}, and by {max(noise):.1%} at most")
 
 
-def swept_optimum(records: str, seconds: int) -> None:
-    loaded = Path("/proc/self/maps").read_text().split()
-    cublas = next(path for path in loaded if "libcublasLt.so" in path)
+def swept_optimum(records: str, cublas: str, seconds: int) -> None:
     options = ["--json", "--cublas", cublas, "--seconds", str(seconds), "-o", f"{records}/plan"]
     command = [str(LIBRARY.with_name("shunt")), "tune", records, *options]
     results = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
-    rows = [row for row in results["matmuls"] if "best_us" in row]
+    rows = [row for row in results["matmuls"] if "best_us" in row and "batch=" not in row["op"]]
     print(
         f"`shunt tune` swept {len(rows)} of {results['recorded']} and planned {results['planned']}"
     )
@@ -181,20 +122,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shapes", type=int, default=64, help="blind shapes to draw")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
-    parser.add_argument("--sweep-seconds", type=int, default=15, help="0 leaves the sweep out")
+    parser.add_argument("--sweep-seconds", type=int, default=20, help="0 leaves the sweep out")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as records:
-        stock, shunt = Worker(__file__, "stock"), Worker(__file__, "on")
-        recorded = Worker(__file__, "on", SHUNT_DIR=records)
-        print(torch.cuda.get_device_name())
+        stock, shunt = Worker(WORKER, "stock"), Worker(WORKER, "on", SHUNT_DIR=records)
+        machine = stock.ask()
+        print(machine["card"])
         vocabularies(stock, shunt)
         folds(stock, shunt)
-        blind_shapes(stock, recorded, options.shapes, options.seed)
-        for worker in stock, shunt, recorded:
-            worker.close()
+        blind_shapes(stock, shunt, options.shapes, options.seed)
+        stock.close()
+        shunt.close()
         if options.sweep_seconds:
-            swept_optimum(records, options.sweep_seconds)
+            swept_optimum(records, machine["cublas"], options.sweep_seconds)
 
 
 if __name__ == "__main__":
-    serve(measure) if sys.argv[1:] == ["--serve"] else main()
+    main()

@@ -128,6 +128,21 @@ static Decline consider(const Op *op, MatmulPlan plan, MatmulPlan *best) {
     return DECLINE_NONE;
 }
 
+/* Trims the panels along one axis, if a little trimming makes their tiles fill whole waves. */
+static void trim_to_waves(const Device *device, const MatmulOp *merged, MatmulPlan *plan) {
+    enum {
+        TILE_ALONG = 128,
+        TILE_ACROSS = 256
+    };
+    MatmulAxis axis = plan->outer == AXIS_M ? AXIS_N : AXIS_M;
+    int64_t across = ceil_div(plan->panel[plan->outer], TILE_ACROSS);
+    int64_t waves = plan->panel[axis] / TILE_ALONG * across / device->sm_count;
+    int64_t trimmed = waves * device->sm_count / across * TILE_ALONG;
+    if (plan->panel[axis] < merged->size[axis] &&
+        trimmed >= plan->panel[axis] - plan->panel[axis] / 8)
+        plan->panel[axis] = trimmed;
+}
+
 /* Cutting one output axis into more panels leaves room for longer ones along the other. */
 static Decline improve_panels(const Op *op, const MatmulOp *merged, MatmulPlan draft, bool in_place,
                               MatmulPlan *best) {
@@ -140,6 +155,8 @@ static Decline improve_panels(const Op *op, const MatmulOp *merged, MatmulPlan d
     for (int64_t parts = 1; parts <= MAX_OUTER_PARTS; parts *= 2) {
         if (!panels_fit(merged, parts, &fitted))
             continue;
+        if (in_place)
+            trim_to_waves(op->device, merged, &fitted);
         for (MatmulAxis axis = 0; axis < AXIS_K; axis++)
             draft.panel[axis] = fitted.panel[axis];
         Decline decline = consider(op, draft, best);

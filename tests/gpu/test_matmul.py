@@ -1,0 +1,64 @@
+"""The matmul rules on the real cuBLAS, beside stock."""
+
+import json
+
+import pytest
+
+
+def printed(script):
+    return json.loads(next(line for line in script.wait().splitlines() if line[0] in "{0123456789"))
+
+
+@pytest.fixture(scope="module")
+def runs(start):
+    """Everything at once. "tight" has so little scratch that large operands take many panels."""
+    cases = "matmul_cases.py", "cases"
+    return {
+        "stock": start("stock", *cases),
+        "on": start("on", *cases),
+        "again": start("on", *cases),
+        "tight": start("on", *cases, SHUNT_SCRATCH="16M"),
+        "tails": start("on", "matmul_cases.py", "tails", SHUNT_SCRATCH="0", SHUNT_MIN_BYTES=""),
+        "stock tails": start("stock", "matmul_cases.py", "tails"),
+    }
+
+
+@pytest.fixture(scope="module")
+def results(runs):
+    return {name: printed(script) for name, script in runs.items()}
+
+
+@pytest.mark.parametrize("arm", ["on", "tight"])
+def test_exact_on_integers(results, arm):
+    """Where scratch runs out the vendor runs, and it may round a split's parts."""
+    wrong = {name for name, case in results[arm].items() if not case["exact"]}
+    assert wrong <= (set() if arm == "on" else {"two streams", "captured"})
+
+
+@pytest.mark.parametrize("arm", ["on", "tight"])
+def test_error_is_within_half_again_of_stocks(results, arm):
+    errors = {
+        name: (case["error"], results["stock"][name]["error"])
+        for name, case in results[arm].items()
+    }
+    assert {name: pair for name, pair in errors.items() if not pair[0] <= 1.5 * pair[1]} == {}
+
+
+def test_the_same_bits_in_every_run(results):
+    assert [name for name, case in results["on"].items() if not case["repeats"]] == []
+    assert results["on"] == results["again"]
+
+
+@pytest.mark.usefixtures("results")
+def test_every_rule_and_every_way_to_pad_ran(runs):
+    report = runs["on"].report()
+    calls = runs["on"].substituted()
+    assert all(calls.get(f"matmul.{rule}") for rule in ("fold", "pad", "tile", "splitk_tail"))
+    assert any("skew_bytes" in row["plan"] for row in report["chosen"])
+    assert [row for row in report["declined"] if row.get("rule", "").startswith("matmul")] == []
+
+
+def test_no_k_loses_its_tail(runs, results):
+    assert results["tails"] == 0
+    corrected = runs["tails"].substituted().get("matmul.splitk_tail", 0)
+    assert corrected >= results["stock tails"]
