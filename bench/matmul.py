@@ -113,9 +113,8 @@ def swept_optimum(records: str, cublas: str, seconds: int) -> None:
     for name, key in ("Shunt", "default_us"), ("the vendor", "vendor_us"):
         gaps = [row[key] / min(row["best_us"], row["default_us"], row["vendor_us"]) for row in rows]
         share = sum(gap <= 1.05 for gap in gaps) / len(rows)
-        print(
-            f"{name}: {share:.0%} within 5% of the optimum (aim 90%), {geometric_mean(gaps):.3f}x its time"
-        )
+        mean = geometric_mean(gaps)
+        print(f"{name}: {share:.0%} within 5% of the optimum (aim 90%), {mean:.3f}x its time")
 
 
 def main() -> None:

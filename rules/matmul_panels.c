@@ -210,11 +210,11 @@ static void walk_panel(Walk *walk, const Staging *staging, const MatmulPart *pan
         walk_copy(walk, MATMUL_D, panel, &staged);
 }
 
-static void walk_axes(Walk *walk, const Staging *staging, const MatmulPart *part, int depth,
+static void walk_axes(Walk *walk, const Staging *staging, const MatmulPart *part, unsigned depth,
                       int64_t *held) {
     MatmulAxis outer = staging->plan->outer;
-    const MatmulAxis order[] = {outer, other_axis(MATMUL_D, outer), AXIS_BATCH};
-    if (depth == COUNT_OF(order)) {
+    const MatmulAxis order[AXIS_K] = {outer, other_axis(MATMUL_D, outer), AXIS_BATCH};
+    if (depth >= AXIS_K) {
         walk_panel(walk, staging, part, held);
         return;
     }

@@ -16,7 +16,7 @@ static bool have_caches_key;
 
 static void evict_oldest(ThreadCache *cache) {
     Node *oldest = cache->nodes;
-    HASH_DEL(cache->nodes, oldest);
+    HASH_DEL(cache->nodes, oldest); /* NOLINT(clang-analyzer-unix.Malloc): the head moves on */
     free(oldest);
 }
 
@@ -57,6 +57,7 @@ void *thread_cache_add(ThreadCache *cache, const void *key, size_t key_bytes, si
     if (cache->nodes && HASH_COUNT(cache->nodes) >= limit)
         evict_oldest(cache);
     const void *kept_key = memcpy((char *)node->value + value_bytes, key, key_bytes);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): as in evict_oldest */
     HASH_ADD_KEYPTR(hh, cache->nodes, kept_key, key_bytes, node);
     if (HASH_ADDED(node))
         return node->value;

@@ -39,6 +39,7 @@ static const char *find_functions(Cublas *cublas, const Function *functions, int
 static bool learn_attributes(Cublas *cublas) {
     cublasLtMatmulDescOpaque_t operation;
     cublasLtMatrixLayoutOpaque_t layout;
+    /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): find_functions has set it */
     if (cublas->cublasLtMatmulDescInit_internal(&operation, sizeof operation, CUBLAS_COMPUTE_32F,
                                                 CUDA_R_32F) ||
         cublas->cublasLtMatrixLayoutInit_internal(&layout, sizeof layout, CUDA_R_32F, 1, 1, 1))

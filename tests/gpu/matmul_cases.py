@@ -1,4 +1,4 @@
-"""Matmuls on the real cuBLAS. Prints, as JSON, what each case did on integers and on real numbers."""
+"""Matmuls on the real cuBLAS. Prints, as JSON, what each case did on integers and on reals."""
 
 import json
 import sys
@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "standin"))
-import cublas_calls  # noqa: E402
+import cublas_calls
 
 BF16, F16, F32 = torch.bfloat16, torch.float16, torch.float32
 GUARD = 7

@@ -18,7 +18,8 @@ def test_every_entry_point_is_decoded(job, major, exported):
         blas = Standin(major={major}, exported={exported})
         blas.set("MathMode", MATH_TF32)
         for twin in "", "_64":
-            for name, dtype in [("GemmEx", "f2"), ("SgemmEx", "f2"), ("Hgemm", "f2"), ("Sgemm_v2", "f4")]:
+            for name, dtype in [("GemmEx", "f2"), ("SgemmEx", "f2"),
+                                ("Hgemm", "f2"), ("Sgemm_v2", "f4")]:
                 out, a, b = operands(24, 19, 33, dtype)
                 blas.gemm(out, a, b, "cublas" + name + twin, alpha=2)
                 assert is_product(out, 2 * a, b), name
@@ -97,7 +98,8 @@ def test_what_is_not_understood_is_forwarded(job):
 def test_true_batches_are_left_alone(job):
     done = job("""
         blas = Standin()
-        blas.gemm(nans(5, 8, 16), integers(5, 8, 8), integers(5, 8, 16), "cublasGemmStridedBatchedEx")
+        batches = nans(5, 8, 16), integers(5, 8, 8), integers(5, 8, 16)
+        blas.gemm(*batches, "cublasGemmStridedBatchedEx")
         assert blas.last.batch == 5
     """)
     assert done.calls() == {}

@@ -1,4 +1,4 @@
-"""`shunt tune` and SHUNT_PLAN. In the stand-in cuBLAS one tile is fast, and one faster but wrong."""
+"""`shunt tune` and SHUNT_PLAN. In the stand-in one tile is fast, and one faster but wrong."""
 
 import json
 import signal

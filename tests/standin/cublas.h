@@ -21,5 +21,5 @@ StandinProducts *standin_products(void);
 
 void standin_set_cublas_version(size_t version);
 
-/* Makes the product after `products` more fail; -1 for none. */
-void standin_fail_product_after(long products);
+/* Makes the product after `count` more fail; -1 for none. */
+void standin_fail_product_after(long count);
