@@ -127,7 +127,7 @@ bool layout_reshape(const Layout *layout, int rank, const int64_t *size, Layout 
 }
 
 bool layout_is_injective(const Layout *layout) {
-    int order[LAYOUT_MAX_RANK];
+    int order[LAYOUT_MAX_RANK] = {0};
     layout_physical_order(layout, order);
     int64_t span = 1;
     for (int i = layout->rank - 1; i >= 0; i--) {

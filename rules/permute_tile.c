@@ -110,7 +110,7 @@ static void plan_row_output(const Tiling *tiling, int64_t tile_y) {
         tile->halo = (uint32_t)shape->width;
     plan_runs(tiling);
 
-    int64_t column = MAX(PERMUTE_ROW_LANES * shape->width, PERIOD);
+    int64_t column = MAX((int64_t)PERMUTE_ROW_LANES * shape->width, PERIOD);
     int64_t lanes = column / shape->width;
     int64_t row_columns = ceil_div(tiling->size_x + MAX(tile->halo, 1) - 1, column);
     /* Short runs with gaps take more shared memory than they have elements. */
@@ -121,7 +121,7 @@ static void plan_row_output(const Tiling *tiling, int64_t tile_y) {
 
     int64_t item_columns = columns;
     int64_t item_rows = tile_y;
-    if (tile_y > 2 * PERIOD) {
+    if (tile_y > WARP) {
         item_rows = MAX(PERMUTE_THREADS / (lanes * columns * PERIOD), 1) * PERIOD;
         tile->steps = (uint32_t)ceil_div(tile_y, item_rows);
         tile->step_rows = (uint32_t)item_rows;

@@ -54,7 +54,8 @@ bool aten_library_at(const void *address, int *version) {
     static _Thread_local int known_version;
     if ((uintptr_t)address < known.begin || (uintptr_t)address >= known.end) {
         Dl_info object;
-        if (!dladdr(address, &object) || strcmp(basename(object.dli_fname), "libtorch_cuda.so") ||
+        if (!dladdr(address, &object) ||
+            strcmp(basename(object.dli_fname), "libtorch_cuda.so") != 0 ||
             !symbols_object_at(address, &known))
             return false;
         known_version = aten_library_version(known.path);

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -19,7 +20,7 @@ static bool have_cleanup_key;
 
 static void evict_oldest(void) {
     KnownKernel *oldest = table;
-    HASH_DEL(table, oldest);
+    HASH_DEL(table, oldest); /* NOLINT(clang-analyzer-unix.Malloc): the oldest is the head */
     free(oldest);
 }
 
@@ -51,7 +52,7 @@ static KnownKernel *identify(const Launch *launch) {
     if (!kernel)
         return NULL;
     kernel->handle = launch->handle;
-    memcpy(kernel->name, name, length);
+    (void)snprintf(kernel->name, length + 1, "%s", name);
     kernel->step_role = step_role_of(name);
     kernel->decline = named ? aten_recognise(&signature, launch, &kernel->aten) : DECLINE_NO_RULE;
     if (launch->runtime)
@@ -71,7 +72,7 @@ __attribute__((noinline)) static KnownKernel *add(const Launch *launch) {
         return NULL;
     if (HASH_COUNT(table) >= MAX_KERNELS)
         evict_oldest();
-    HASH_ADD_PTR(table, handle, kernel);
+    HASH_ADD_PTR(table, handle, kernel); /* NOLINT(clang-analyzer-unix.Malloc): as in evicting */
     if (HASH_ADDED(kernel))
         return kernel;
     free(kernel);

@@ -28,8 +28,11 @@ static Layout random_layout(void) {
 
 static int64_t address_of(const Layout *layout, int64_t index) {
     int64_t address = layout->offset;
-    for (int axis = layout->rank - 1; axis >= 0; index /= layout->size[axis--])
-        address += index % layout->size[axis] * layout->stride[axis] * layout->element_bytes;
+    for (int axis = layout->rank - 1; axis >= 0; axis--) {
+        int64_t size = MAX(layout->size[axis], 1);
+        address += index % size * layout->stride[axis] * layout->element_bytes;
+        index /= size;
+    }
     return address;
 }
 

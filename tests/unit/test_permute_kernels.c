@@ -132,7 +132,7 @@ static void make_case(Case *test) {
 static float arithmetic(const Case *test, char *const *element) {
     const MapOp *map = &test->op.map;
     float value[3] = {0, 0, test->call.map.scalar};
-    for (int operand = 1; operand < map_operands(map); operand++)
+    for (int operand = 1; operand < COUNT_OF(value) && operand < map_operands(map); operand++)
         value[operand] =
             (float)round_to_type(load_float(element[operand], map->type[operand]), map->compute);
     float a = value[map->scalar == MAP_SCALAR_LEFT ? 2 : 1];
