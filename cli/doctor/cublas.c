@@ -1,5 +1,6 @@
 #include "cli/doctor/examine.h"
 #include "rules/matmul_faults.h"
+#include "shim/symbols.h"
 
 #include <dlfcn.h>
 
@@ -13,7 +14,8 @@ static bool has_split_fault(int version) {
 /* The file's name gives only the major version, so the library is loaded and asked. */
 void examine_cublas(json_object *findings, const char *path) {
     void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
-    size_t (*get_version)(void) = library ? dlsym(library, "cublasLtGetVersion") : NULL;
+    size_t (*get_version)(void) =
+        library ? symbols_next_dlsym()(library, "cublasLtGetVersion") : NULL;
     if (!get_version) {
         findings_add(findings, FINDING_NOTE, path, "Check that the job itself can load it.",
                      "cannot ask for its version: %s", dlerror());
