@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -26,6 +27,19 @@ bool log_enabled(LogLevel level) {
     return level <= threshold;
 }
 
+/* One write, so that ranks' lines do not interleave and the job's stdio lock is not taken. If the
+ * reader has gone, the SIGPIPE is ours to swallow: it would end the job. */
+static void write_line(const char *line, size_t length) {
+    sigset_t broken_pipe;
+    sigset_t before;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+    if (write(STDERR_FILENO, line, length) < 0 && errno == EPIPE)
+        sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
 void log_message(LogLevel level, const char *format, ...) {
     if (!log_enabled(level) || (level == LOG_WARN && warnings++ >= MAX_WARNINGS))
         return;
@@ -44,7 +58,6 @@ void log_message(LogLevel level, const char *format, ...) {
             line[i] = '?';
     line[length++] = '\n';
 
-    /* One write, so that ranks' lines do not interleave and the job's stdio lock is not taken. */
-    (void)!write(STDERR_FILENO, line, length);
+    write_line(line, length);
     errno = saved_errno;
 }

@@ -61,6 +61,18 @@ def test_a_value_cannot_forge_a_line(run_job):
     assert "\x1b" not in job.stderr
 
 
+def test_a_warning_into_a_closed_pipe_does_not_end_the_job(run_job):
+    source = """
+        import os, signal
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        reader, writer = os.pipe()
+        os.close(reader)
+        os.dup2(writer, 2)
+        print(Torch().transpose())
+    """
+    assert run_job(source, SHUNT_MOOD="on").stdout == "True\n"
+
+
 def test_a_misspelt_variable_gets_a_suggestion(run_job):
     job = run_job(SAY_IF_SUBSTITUTED, SHUNT_DISBALE="permute")
     assert job.stdout == "True\n"
