@@ -9,6 +9,11 @@ enum {
     VERSION_INDEX_MASK = 0x7fff
 };
 
+/* elfutils 0.192, as in Debian 13, calls these from libelf.a but leaves them out of it. The tree is
+ * zeroed already, and only elf_getdata_rawchunk, which is not used here, adds to it. */
+__attribute__((weak)) void eu_search_tree_init(void) {}
+__attribute__((weak)) void eu_search_tree_fini(void) {}
+
 static int open_without_blocking(const char *path) {
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
