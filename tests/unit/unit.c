@@ -27,3 +27,9 @@ void parse_op(const char *line, const Device *device, Op *op) {
     if (!op_parse(line, device, &buffer, op))
         fail_msg("%s: %s", line, error);
 }
+
+/* Newer compilers turn this check on, and it takes a new shadow stack at every switch between the
+ * stand-in's fibers, until memory runs out. */
+__attribute__((visibility("default"))) const char *__asan_default_options(void) {
+    return "detect_stack_use_after_return=0";
+}
