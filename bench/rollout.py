@@ -11,6 +11,7 @@ import training
 from arms import LIBRARY, Worker, environment
 
 WORKER = str(Path(__file__).with_name("rollout_worker.py"))
+JOBS = ["mixer", "vit", "convnext"]
 AGREEMENT = 0.02
 VERIFY_SHARE, VERIFY_COST = 0.001, 0.01
 
@@ -67,7 +68,7 @@ def measure_checks(job: str, workers: list[Worker]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", nargs="+", choices=training.JOBS, default=["mixer"])
+    parser.add_argument("--jobs", nargs="+", choices=training.JOBS, default=JOBS)
     names = parser.parse_args().jobs
     benchmark = [Worker(training.WORKER, arm) for arm in ("stock", "on")]
     checked = [Worker(WORKER, "on", SHUNT_VERIFY=share) for share in ("0", "0.1%", "100%")]

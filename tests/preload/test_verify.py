@@ -104,3 +104,21 @@ def test_a_matmul_with_a_wrong_copy_is_quarantined(run_job, beta):
     job = run_job(source, SHUNT_VERIFY="0.1%", **WRONG)
     assert [row["rule"] for row in job.report["quarantined"]] == ["matmul.pad"]
     assert not job.report["jobs"][0]["reproducible"]
+
+
+@pytest.mark.parametrize(("error", "mismatches"), [(0.01, 0), (1, 1)])
+def test_a_sum_that_carries_on_from_its_result_is_held_to_the_bound(run_job, error, mismatches):
+    source = f"""
+        from fake_reductions import *
+        torch, x, out = Torch(), counting(3000, 96) % 7 - 3, np.full(96, 100, np.float32)
+
+        @ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_void_p)
+        def vendor(name, arguments):
+            out[:] += x.sum(0)
+            out[95] += {error}
+
+        torch.library.standin_set_vendor_kernels(vendor)
+        assert sum_rows(torch, out, x, accumulates=True)
+        assert (out == 100 + x.sum(0)).all()
+    """
+    assert checks(run_job(source, SHUNT_VERIFY="1")) == (1, mismatches)
