@@ -7,7 +7,9 @@ demo: all
 	@$(MAKE) --no-print-directory PYTHON=$(PYTHON) $(if $(HAS_GPU),demo-gpu,demo-standins)
 
 # The machine's own PyTorch is the one to show, where it has one.
-DEMO_PYTHON = $(if $(shell python3 -c 'import torch, transformers' 2>/dev/null && echo yes),python3,$(PYTHON))
+HAS_TORCH = $(shell python3 -c 'from importlib.util import find_spec; \
+	print("yes" if find_spec("torch") and find_spec("transformers") else "")')
+DEMO_PYTHON = $(if $(HAS_TORCH),python3,$(PYTHON))
 demo-gpu:
 	@python=$(DEMO_PYTHON); \
 	[ $$python = python3 ] || { echo "set-up: installing into $(VENV): $(DEMO_PACKAGES)"; \

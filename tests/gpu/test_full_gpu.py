@@ -9,6 +9,7 @@ import pytest
 def test_a_gpu_that_is_full_before_the_first_substitution(start):
     script = start("on", "full_gpu_job.py", SHUNT_MIN_BYTES="")
     script.wait()
-    assert "no_memory" in {row["reason"] for row in script.report()["declined"]}
+    reasons = {row["reason"] for row in script.report()["declined"]}
+    assert "too little device memory was free to take scratch" in reasons
     assert script.substituted().get("matmul.pad", 0) == 0
     assert script.substituted()["permute.trans"] > 0

@@ -91,3 +91,15 @@ def test_a_compiler_that_inherits_the_preload_gives_the_same_output(tmp_path):
         return output.read_bytes()
 
     assert assemble(LIBRARY) == assemble()
+
+
+def test_a_library_in_the_place_of_an_unloaded_one_is_not_taken_for_it(run_job):
+    """The loader would put the second library, and so its first stub, where the first one was."""
+    job = run_job("""
+        import _ctypes
+        first = Torch(cuda=12)
+        assert first.transpose()
+        _ctypes.dlclose(first.library._handle)
+        assert not Torch(cuda=12, name="extension.so").transpose()
+    """)
+    assert sum(job.calls().values()) == 1
