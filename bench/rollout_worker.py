@@ -15,7 +15,7 @@ def mean_step_ms(job: str, steps: int) -> float:
     """A mean, since a median would hide the few steps that hold a check."""
     step = jobs.build(getattr(jobs, job))
     step_times(step, WARM_UP_STEPS)
-    return mean(step_times(step, steps))
+    return mean(step_times(step, steps)[0])
 
 
 if __name__ == "__main__":

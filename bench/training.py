@@ -2,17 +2,40 @@
 
 import argparse
 from collections import Counter
+from collections.abc import Sequence
+from itertools import zip_longest
+from operator import itemgetter
 from pathlib import Path
 from statistics import geometric_mean
+from typing import Any
 
 from arms import Worker
 
 JOBS = ["gpt2", "bert", "t5", "llama", "llama_lora", "vit", "swin", "convnext", "mixer"]
+MOST_ROUNDS = 2
 WORKER = str(Path(__file__).with_name("training_worker.py"))
 
 
-def print_profile(arm: str, kernels: dict[str, float], rows: int) -> None:
-    print(f"    {arm}: {sum(kernels.values()):.1f} ms in kernels")
+def print_row(job: str, times: list[float], marks: Sequence[bool] = ()) -> None:
+    cells = (
+        f"{ms:10.1f} {times[0] / ms:5.3f}x{'*' if mark else ' '}"
+        for ms, mark in zip_longest(times, marks)
+    )
+    print(f"{job:12}" + "".join(cells), flush=True)
+
+
+def time_job(job: str, steps: int, workers: list[Worker]) -> list[Any]:
+    """A busy host only ever adds time, so where it set the pace each arm keeps its best round."""
+    rounds: list[list[Any]] = []
+    while not rounds or (len(rounds) < MOST_ROUNDS and any(r["host_bound"] for r in rounds[-1])):
+        rounds.append([worker.ask(job=job, steps=steps) for worker in workers])
+    return [min(arm, key=itemgetter("ms")) for arm in zip(*rounds, strict=True)]
+
+
+def print_kernels(job: str, rows: int, workers: list[Worker]) -> None:
+    profiles = [worker.ask(job=job, steps=0, profile=True)["kernels"] for worker in workers]
+    print_row(job, [sum(kernels.values()) for kernels in profiles])
+    kernels = profiles[-1]
     for name, ms in Counter(kernels).most_common(rows):
         print(f"    {ms:7.2f} {name.replace('at::native::', '')[:200]}")
 
@@ -22,7 +45,9 @@ def main() -> None:
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS)
     parser.add_argument("--arms", nargs="+", default=["stock", "exact", "on"])
     parser.add_argument("--steps", type=int, default=8, help="timed steps, after the warm-up")
-    parser.add_argument("--profile", type=int, default=0, metavar="N", help="list N top kernels")
+    parser.add_argument(
+        "--profile", type=int, default=0, metavar="N", help="list the last arm's N top kernels"
+    )
     parser.add_argument("--here", action="store_true", help="in this process, as a plain job")
     options = parser.parse_args()
     if options.here:
@@ -33,20 +58,24 @@ def main() -> None:
         return
 
     workers = [Worker(WORKER, arm) for arm in options.arms]
-    print(f"Median step in ms, and speed-up over {options.arms[0]}")
-    print(f"{'':12}" + "".join(f"{arm:>17}" for arm in options.arms))
+    print(f"Median step in ms, and speed-up over {options.arms[0]}; *: the GPU waited for the host")
+    print(f"{'':11}" + "".join(f"{arm:>18}" for arm in options.arms))
     speedups = []
+    profiled = []
     for job in options.jobs:
-        results = [w.ask(job=job, steps=options.steps, profile=options.profile) for w in workers]
+        results = time_job(job, options.steps, workers)
+        marks = [result["host_bound"] for result in results]
+        print_row(job, [result["ms"] for result in results], marks)
         speedups.append([results[0]["ms"] / result["ms"] for result in results])
-        cells = (f"{r['ms']:10.1f} {s:5.3f}x" for r, s in zip(results, speedups[-1], strict=True))
-        print(f"{job:12}" + "".join(cells), flush=True)
-        for arm, result in zip(options.arms, results, strict=True):
-            if options.profile:
-                print_profile(arm, result["kernels"], options.profile)
+        profiled += [job] if any(marks) or options.profile else []
     means = (geometric_mean(arm) for arm in zip(*speedups, strict=True))
-    print(f"{'geomean':12}" + "".join(f"{mean:16.3f}x" for mean in means))
-    print(f"on {results[0]['card']}")
+    print(f"{'geomean':11}" + "".join(f"{mean:17.3f}x" for mean in means))
+    print(f"on {results[0]['card']}", flush=True)
+    # This comes last, because a process that has been profiled launches more slowly.
+    for job in profiled:
+        if job == profiled[0]:
+            print("Time in kernels for one step, in ms")
+        print_kernels(job, options.profile, workers)
     for worker in workers:
         worker.close()
 

@@ -1,6 +1,7 @@
 """Builds one of the nine jobs, and measures its steps. training.py runs this once for each arm."""
 
 import gc
+import time
 from importlib import import_module
 from itertools import pairwise
 from statistics import median
@@ -11,19 +12,24 @@ import torch
 from arms import serve
 
 WARM_UP_STEPS = 3
+LEAST_BACKLOG = 0.1  # of a step, in a job that keeps the GPU busy
 MODELS = ["gpt2", "bert", "t5", "llama"]
 
 
-def step_times(step: jobs.Step, steps: int) -> list[float]:
+def step_times(step: jobs.Step, steps: int) -> tuple[list[float], bool]:
+    """Each step's ms, and whether the GPU had caught up with the host by the end."""
     events = [torch.cuda.Event(enable_timing=True) for _ in range(steps + 1)]
     gc.disable()
     events[0].record()
     for event in events[1:]:
         step()
         event.record()
+    queued = time.perf_counter()
     torch.cuda.synchronize()
+    backlog_ms = (time.perf_counter() - queued) * 1000
     gc.enable()
-    return [start.elapsed_time(end) for start, end in pairwise(events)]
+    times = [start.elapsed_time(end) for start, end in pairwise(events)]
+    return times, backlog_ms < LEAST_BACKLOG * median(times)
 
 
 def kernel_times(step: jobs.Step) -> dict[str, float]:
@@ -47,7 +53,8 @@ def measure(
         "losses": torch.stack([step().detach() for _ in range(warm_up)]).tolist(),
     }
     if steps:
-        result["ms"] = median(step_times(step, steps))
+        times, result["host_bound"] = step_times(step, steps)
+        result["ms"] = median(times)
     if profile:
         result["kernels"] = kernel_times(step)
     del step
