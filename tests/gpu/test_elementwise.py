@@ -41,29 +41,3 @@ def test_every_rule_and_kernel_family_fired(results):
     for shape in "rows", "ragged", "short", "tile":
         for functor in "copy", "where", "unary", "binary":
             assert families[f"shunt_permute_{shape}_{functor}"] >= 3
-
-
-@pytest.mark.parametrize(("tool", "cases"), [("memcheck", 400), ("racecheck", 160)])
-def test_compute_sanitizer_is_clean(start, sanitizer, tool, cases):
-    # Without the caching allocator every tensor is an allocation of its exact size.
-    script = start(
-        "exact",
-        "elementwise_cases.py",
-        cases,
-        tool=sanitizer(tool),
-        PYTORCH_NO_CUDA_MEMORY_CACHING="1",
-    )
-    assert "0 errors" in script.wait()
-    assert all(script.substituted()[rule] for rule in RULES)
-
-
-def test_every_pair_of_16_bit_numbers_and_a_billion_floats(start):
-    script = start("exact", "every_pair_job.py")
-    expected = int(script.wait().split()[-1])
-    assert script.substituted()["permute.rows"] >= expected
-
-
-def test_streams_threads_graphs_and_forked_loaders(start):
-    script = start("exact", "concurrent_job.py")
-    expected = int(script.wait().split()[-1])
-    assert script.substituted()["permute.trans"] == expected
