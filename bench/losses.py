@@ -29,6 +29,11 @@ def main() -> None:
         spread, gap = (largest_gap(runs[0], run) for run in runs[1:])
         verdict = "met" if gap <= LIMIT else "missed"
         print(f"{job:12}{runs[0][0]:12.4f}{runs[0][-1]:12.4f}{spread:14.3%}{gap:10.3%}  {verdict}")
+        if gap > LIMIT:
+            # Two stock runs may be identical, and then show nothing of how rounding grows.
+            nudged = stock.ask(job=job, steps=0, warm_up=options.steps, nudged=True)["losses"]
+            moved = largest_gap(runs[0], nudged)
+            print(f"{'':12}stock with its first weights moved by one last place: {moved:.3%}")
         for step, row in enumerate(zip(*runs, strict=True) if options.each else ()):
             print(f"{step:12}" + "".join(f"{loss:12.5f}" for loss in row))
     stock.close()

@@ -45,9 +45,10 @@ def measure(
     profile: bool = False,
     deterministic: bool = False,
     warm_up: int = WARM_UP_STEPS,
+    nudged: bool = False,
 ) -> dict[str, Any]:
     torch.use_deterministic_algorithms(deterministic)
-    step = jobs.build(getattr(jobs, job))
+    step = jobs.build(getattr(jobs, job), nudged=nudged)
     result: dict[str, Any] = {
         "card": torch.cuda.get_device_name(),
         "losses": torch.stack([step().detach() for _ in range(warm_up)]).tolist(),
