@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from arms import Worker, serve
 from timing import copy_us, device_us, sets_for
+from torch import Tensor
 
-Tensor = torch.Tensor
 F32, BF16, U8 = torch.float32, torch.bfloat16, torch.uint8
 TYPE_NAMES = {F32: "f32", BF16: "bf16", U8: "u8"}
 LARGE_BYTES = 64 << 20
