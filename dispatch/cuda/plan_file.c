@@ -155,7 +155,7 @@ static void load(void) {
 
 static bool is_current(const PlanOrigin *origin) {
     static atomic_bool warned;
-    if (!strcmp(loaded.gpu, origin->gpu) && loaded.sm_count == origin->sm_count &&
+    if (text_equals(text_of(loaded.gpu), origin->gpu) && loaded.sm_count == origin->sm_count &&
         loaded.cublas == origin->cublas)
         return true;
     if (!warned && !atomic_exchange(&warned, true)) {
