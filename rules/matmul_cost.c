@@ -69,6 +69,10 @@ static void note_scratch(MatmulPlan *plan, MatmulPlace place, const Layout *view
 
 static Decline tally_product(void *context, const MatmulPart *part) {
     const Tally *tally = context;
+    /* A merge can leave C and D in different orders, which cuBLASLt does not take. */
+    if (matmul_has(&part->op, MATMUL_C) &&
+        matmul_inner_axis(&part->op, MATMUL_C) != matmul_inner_axis(&part->op, MATMUL_D))
+        return DECLINE_ARGUMENTS;
     for (MatmulRole role = 0; role < MATMUL_OPERANDS; role++) {
         Layout view;
         matmul_view(&part->op, role, &view);
