@@ -15,6 +15,7 @@ from arms import LIBRARY, Worker
 VOCABULARIES = [(16384, 768, 50257), (32768, 768, 30522), (8192, 4096, 32001)]
 PRODUCTS = ["forward", "input gradient", "weight gradient"]
 FOLDS = [(256, 2, 4096, 8192), (64, 16, 1024, 1024), (32, 128, 4096, 4096)]
+SPLITS = [(16384, 768, 768), (25217, 768, 768), (4993, 256, 256), (39989, 256, 256)]
 WORKER = str(Path(__file__).with_name("matmul_worker.py"))
 
 
@@ -71,6 +72,15 @@ def folds(stock: Worker, shunt: Worker) -> None:
             print(f"{name:38}{slow:8.1f}{ours:8.1f}{single:8.1f}  {outcome}", flush=True)
 
 
+def corrections(stock: Worker, shunt: Worker) -> None:
+    print("\nWhat matmul.splitk_tail costs, in us")
+    for shape in SPLITS:
+        case = "linear", ["weight gradient", *shape]
+        vendor, ours = in_turns(8, 3, (stock, *case), (shunt, *case))
+        name = f"{shape[1]}x{shape[2]}, k={shape[0]}"
+        print(f"{name:38}{vendor:8.1f}{ours:8.1f}", flush=True)
+
+
 def draw_shape(generator: random.Random) -> list[Any]:
     """Sizes log-uniform and in multiples of 8 to 256, for 3 to 250 GFLOP."""
     while True:
@@ -124,14 +134,17 @@ def main() -> None:
     parser.add_argument("--sweep-seconds", type=int, default=20, help="0 leaves the sweep out")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as records:
-        stock, shunt = Worker(WORKER, "stock"), Worker(WORKER, "on", SHUNT_DIR=records)
+        stock, shunt = Worker(WORKER, "stock"), Worker(WORKER, "on")
+        # The correction runs whatever it costs, so it is timed apart from the tile rule.
+        tiled = Worker(WORKER, "on", SHUNT_DIR=records, SHUNT_DISABLE="matmul.splitk_tail")
         machine = stock.ask()
         print(machine["card"])
         vocabularies(stock, shunt)
         folds(stock, shunt)
-        blind_shapes(stock, shunt, options.shapes, options.seed)
-        stock.close()
-        shunt.close()
+        corrections(stock, shunt)
+        blind_shapes(stock, tiled, options.shapes, options.seed)
+        for worker in stock, shunt, tiled:
+            worker.close()
         if options.sweep_seconds:
             swept_optimum(records, machine["cublas"], options.sweep_seconds)
 

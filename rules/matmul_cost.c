@@ -96,9 +96,12 @@ static Decline tally_copy(void *context, const MatmulCopy *copy) {
     tally->plan->staged |=
         ROLE_BIT(copy->to.buffer == MATMUL_SCRATCH ? copy->from.buffer : copy->to.buffer);
     tally->plan->copies++;
-    tally->plan->time_us +=
-        tally->device->matmul.launch_us +
-        (double)op_bytes_moved(&copy->op) / (double)tally->device->copy_bytes_per_us;
+    const MatmulLimits *limits = &tally->device->matmul;
+    double us = (double)op_bytes_moved(&copy->op) / (double)tally->device->copy_bytes_per_us;
+    if (copy->plan.rule == RULE_PERMUTE_ROWS)
+        us *=
+            1 + MIN(limits->row_bytes / copy->plan.permute.rows.row_length / view.element_bytes, 1);
+    tally->plan->time_us += limits->launch_us + us;
     return DECLINE_NONE;
 }
 
@@ -196,6 +199,11 @@ Decline matmul_judge(const Op *op, MatmulPlan *plan) {
     /* With no least size, as in tests, every plan runs. */
     if (op->device->min_bytes == 0)
         return DECLINE_NONE;
+    /* Nearly a matrix times a vector: cuBLAS has other kernels for that, which the rates omit. */
+    for (MatmulAxis axis = AXIS_M; axis < MATMUL_AXES; axis++)
+        if (plan->copies && axis != plan->folded &&
+            op->matmul.size[axis] < matmul_vector(&op->matmul))
+            return DECLINE_NO_GAIN;
     double most = plan->copies ? plan->vendor_us * limits->staged_time_share - limits->launch_us
                                : plan->vendor_us;
     return plan->time_us <= most ? DECLINE_NONE : DECLINE_NO_GAIN;

@@ -43,8 +43,9 @@ typedef struct {
     double write_weight, reread_weight, l2_room_bytes;
     double reduction_us, partial_weight; /* of a split */
 
-    /* When the rule fires. The model is least sure of short kernels, and it overestimates the
-     * vendor's clusters and tiles that are larger than any of its own. */
+    /* When the rule fires. The model is least sure of short kernels and small outputs, and it
+     * overestimates the vendor's clusters and tiles that are larger than any of its own. */
+    int least_outputs; /* for each SM */
     double least_us, least_gain_us, time_share, unusual_share;
 } TilingModel;
 
@@ -52,6 +53,7 @@ typedef struct {
     TilingModel tiling;
     MatmulRate rate[RATE_COUNT];
     double l2_bytes_per_us;
+    double row_bytes;         /* what starting a row costs a copy, if that at most doubles it */
     double launch_us;         /* what one more step costs */
     double staged_time_share; /* a plan that copies must come in under this share of the vendor's */
     int skew_bytes;           /* the alignment that skewed rows get, if each class then keeps */
@@ -68,17 +70,19 @@ typedef struct {
         .odd_tile_us = 0.00939, .cooperative_store_us = 1.74, .hidden_store_us = 2.67,             \
         .last_store_us = 1.36, .turn_us = 0.324, .store_off_sector = 0.261,                        \
         .bandwidth_share = 0.939, .write_weight = 1.4, .reread_weight = 0.106,                     \
-        .reduction_us = 1.58, .partial_weight = 1.23, .l2_room_bytes = 25e6, .least_us = 14,       \
-        .least_gain_us = 0.5, .time_share = 0.97, .unusual_share = 0.95,                           \
+        .reduction_us = 1.58, .partial_weight = 1.23, .l2_room_bytes = 25e6,                       \
+        .least_outputs = 128 * 96, .least_us = 14, .least_gain_us = 0.5, .time_share = 0.97,       \
+        .unusual_share = 0.95,                                                                     \
     }
 
 /* Measured on an H200 with cuBLAS 13.1. Rates: 4096 cubed, and 8192x4096 by 16 columns. L2: batches
  * of 4 to 256 that share a weight of 2 to 64 MB. Skew: 32768x768x30522 took 2.55 ms with rows
- * aligned to 16 bytes, 2.18 ms with 32 and 2.46 ms with 64. */
+ * aligned to 16 bytes, 2.18 ms with 32 and 2.46 ms with 64. Rows: padding a batch of 1536 outputs
+ * with rows of 208 bytes took twice the time of its bytes. */
 #define HOPPER_MATMUL_LIMITS                                                                       \
     {                                                                                              \
         .tiling = HOPPER_TILING_MODEL, .rate = {{780e6, 0.95}, {270e6, 0.5}, {125e6, 0.26},        \
                                                 {340e6, 0.85}, {125e6, 0.6}, {50e6, 0.7}},         \
-        .l2_bytes_per_us = 10e6, .launch_us = 5, .staged_time_share = 0.85, .skew_bytes = 32,      \
-        .skew_min_rows = 512,                                                                      \
+        .l2_bytes_per_us = 10e6, .row_bytes = 200, .launch_us = 5, .staged_time_share = 0.85,      \
+        .skew_bytes = 32, .skew_min_rows = 512,                                                    \
     }

@@ -32,7 +32,8 @@ Decline matmul_tile_choose(const Op *op, Plan *plan) {
         matmul->activation == ACTIVATION_GELU || matmul->workspace_bytes < MIN_WORKSPACE_BYTES)
         return DECLINE_NO_RULE;
     double vendor_us = matmul_tiling_us(op->device, matmul, &matmul->choice.tiling);
-    if (vendor_us < model->least_us && op->device->min_bytes)
+    int64_t outputs = matmul->size[AXIS_M] * matmul->size[AXIS_N] / op->device->sm_count;
+    if ((vendor_us < model->least_us || outputs < model->least_outputs) && op->device->min_bytes)
         return DECLINE_TOO_SMALL;
     RankedTiling best;
     if (!matmul_rank_tilings(op->device, matmul, 1, &best) ||

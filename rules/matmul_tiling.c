@@ -4,6 +4,7 @@
 #include "rules/matmul_tiling.h"
 
 #include "rules/arithmetic.h"
+#include "rules/matmul_cost.h"
 #include "rules/matmul_faults.h"
 
 #include <float.h>
@@ -48,7 +49,8 @@ bool matmul_tiling_applies(const Device *device, const MatmulOp *matmul) {
            choice->tiling.tile[0] && choice->tiling.tile[1] && choice->tiling.cluster[0] &&
            choice->tiling.cluster[1] && dtype_bytes[matmul->operand[MATMUL_A].type] == 2 &&
            matmul->compute == COMPUTE_F32 && matmul_inner_axis(matmul, MATMUL_D) == AXIS_N &&
-           !matmul->opaque && !matmul->sm_target && !matmul_overflows_stride(matmul, choice);
+           matmul_kernel_alignment(matmul) == MATMUL_VECTOR_BYTES && !matmul->opaque &&
+           !matmul->sm_target && !matmul_overflows_stride(matmul, choice);
 }
 
 /* Two limits that are close slow each other down. */
@@ -192,12 +194,26 @@ static void rank(Ranking *ranking, const MatmulTiling *tiling, const Schedule *s
     ranking->count += ranking->count < ranking->most;
 }
 
+/* A bias takes registers too, and more of them where it runs along the narrow side. */
+static int most_area_in_turns(const MatmulOp *matmul, bool along_n) {
+    return !matmul->bias ? MAX_AREA_IN_TURNS : along_n ? 192 * 112 : 128 * 128;
+}
+
+/* The model underrates long, thin tiles, which read the other operand many times over. */
+static bool is_too_thin(const MatmulOp *matmul, const int tile[2]) {
+    int thin = tile[1] < tile[0];
+    return tile[!thin] > MAX(2 * tile[thin], 128) && tile[thin] < matmul->size[tile_axes[thin]];
+}
+
 /* A cluster goes with the order of tiles that lets its blocks share a load. */
 static void rank_tile(Ranking *ranking, int tile_n, int tile_m, int split) {
     static const int16_t arrangements[][3] = {
         {2, 1, 0}, {1, 2, WALKS_N_FIRST}, {1, 1, 0}, {1, 1, WALKS_N_FIRST}};
     const TilingModel *model = &ranking->device->matmul.tiling;
     bool along_n = tile_n % INSTRUCTION_ROWS == 0;
+    int most_area = most_area_in_turns(ranking->matmul, along_n);
+    if (tile_n * tile_m > 2 * most_area || is_too_thin(ranking->matmul, (int[]){tile_n, tile_m}))
+        return;
     for (int i = 0; i < 4; i++) {
         const int16_t *arrangement = arrangements[i];
         MatmulTiling tiling = {{(int16_t)tile_n, (int16_t)tile_m},
@@ -210,7 +226,7 @@ static void rank_tile(Ranking *ranking, int tile_n, int tile_m, int split) {
                 (double)(schedule.waves * schedule.steps) * tensor_us(model, &schedule) >=
             time_to_beat(ranking))
             continue;
-        if (tile_n * tile_m <= MAX_AREA_IN_TURNS)
+        if (tile_n * tile_m <= most_area)
             rank(ranking, &tiling, &schedule);
         tiling.variant |= COOPERATIVE;
         if ((along_n ? tile_n : tile_m) > INSTRUCTION_ROWS)
@@ -241,8 +257,7 @@ int matmul_rank_tilings(const Device *device, const MatmulOp *matmul, int most,
         for (int tile_n = MATMUL_MAX_TILE_SIDE; tile_n > 0; tile_n -= TILE_STEP) {
             int step = tile_n % INSTRUCTION_ROWS ? INSTRUCTION_ROWS : TILE_STEP;
             for (int tile_m = MATMUL_MAX_TILE_SIDE; tile_m > 0; tile_m -= step)
-                if (tile_n * tile_m <= MAX_AREA)
-                    rank_tile(&ranking, tile_n, tile_m, split);
+                rank_tile(&ranking, tile_n, tile_m, split);
         }
     }
     return ranking.count;
