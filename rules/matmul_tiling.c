@@ -194,9 +194,12 @@ static void rank(Ranking *ranking, const MatmulTiling *tiling, const Schedule *s
     ranking->count += ranking->count < ranking->most;
 }
 
-/* A bias takes registers too, and more of them where it runs along the narrow side. */
-static int most_area_in_turns(const MatmulOp *matmul, bool along_n) {
-    return !matmul->bias ? MAX_AREA_IN_TURNS : along_n ? 192 * 112 : 128 * 128;
+/* A bias takes registers too, and more of them where it runs along the narrow side. These are the
+ * largest tiles that cuBLASLt was seen to take with one. */
+static int most_area_in_turns(const MatmulOp *matmul, int tile_n) {
+    if (!matmul->bias)
+        return MAX_AREA_IN_TURNS;
+    return tile_n % INSTRUCTION_ROWS == 0 ? 192 * 112 : tile_n <= 144 ? 80 * 192 : 0;
 }
 
 /* The model underrates long, thin tiles, which read the other operand many times over. */
@@ -211,7 +214,7 @@ static void rank_tile(Ranking *ranking, int tile_n, int tile_m, int split) {
         {2, 1, 0}, {1, 2, WALKS_N_FIRST}, {1, 1, 0}, {1, 1, WALKS_N_FIRST}};
     const TilingModel *model = &ranking->device->matmul.tiling;
     bool along_n = tile_n % INSTRUCTION_ROWS == 0;
-    int most_area = most_area_in_turns(ranking->matmul, along_n);
+    int most_area = most_area_in_turns(ranking->matmul, tile_n);
     if (tile_n * tile_m > 2 * most_area || is_too_thin(ranking->matmul, (int[]){tile_n, tile_m}))
         return;
     for (int i = 0; i < 4; i++) {

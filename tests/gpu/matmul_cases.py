@@ -110,12 +110,10 @@ def captured(new):
 
 
 CASES = {
-    "two streams": (BF16, two_streams),
-    "captured": (BF16, captured),
     "true batch": (BF16, true_batch),
     "tiled": (BF16, partial(linear, tokens=16064, inputs=384, outputs=1536)),
     "tiled in place": (F16, partial(in_place, m=12544, k=256, n=2976)),
-    "split": (BF16, partial(product, m=256, k=8451, n=256, form="tn")),
+    "split": (BF16, partial(product, m=256, k=4993, n=256, form="tn")),
 }
 for dtype in BF16, F16, F32:
     CASES |= {
@@ -138,6 +136,8 @@ for call in "cublasGemmEx", "cublasGemmEx_64", "cublasLtMatmul":
     ):
         case = partial(with_gaps, call=call, m=m, k=264, n=n, beta=beta, device_scalars=device)
         CASES[f"{call} {n} {beta} {device}"] = (BF16, case)
+# These come last, because a graph keeps its scratch.
+CASES |= {"two streams": (BF16, two_streams), "captured": (BF16, captured)}
 
 
 def run(dtype, case):

@@ -6,7 +6,8 @@ import pytest
 
 
 def printed(script):
-    return json.loads(next(line for line in script.wait().splitlines() if line[0] in "{0123456789"))
+    lines = script.wait().splitlines()
+    return json.loads(next(line for line in lines if line.startswith("{") or line.isdigit()))
 
 
 @pytest.fixture(scope="module")
