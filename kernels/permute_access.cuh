@@ -23,6 +23,22 @@ DEVICE void locate(const PermuteAxes &axes, uint32_t (&index)[Count],
     }
 }
 
+// Finds a thread's items in a rows kernel, and returns the first one's number. Items past the end
+// repeat the last, which keeps the loads free of branches.
+template <class Functor, int Count, int Operands>
+DEVICE uint32_t locate_items(const RowsGeometry &geometry, int32_t (&position)[Count],
+                             int32_t (&row_offset)[Count][Operands]) {
+    uint32_t first = blockIdx.x * (PERMUTE_THREADS * Count) + threadIdx.x;
+    uint32_t row[Count];
+#pragma unroll
+    for (int i = 0; i < Count; i++) {
+        row[i] = min(first + i * PERMUTE_THREADS, geometry.items - 1);
+        position[i] = split_off(row[i], geometry.per_row) * Functor::width;
+    }
+    locate(geometry.outer, row, row_offset);
+    return first;
+}
+
 DEVICE uint32_t low_bits(const char *base, uint32_t offset) {
     return (static_cast<uint32_t>(reinterpret_cast<uintptr_t>(base)) + offset) % 16;
 }

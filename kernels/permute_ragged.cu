@@ -7,17 +7,9 @@ template <class Functor> DEVICE void ragged_rows(const RowsParams &params) {
     constexpr int unroll = PERMUTE_ROWS_UNROLL(Functor::inputs, true);
     const RowsGeometry &geometry = params.geometry;
     const PermuteMath &math = params.math;
-    uint32_t first = blockIdx.x * (PERMUTE_THREADS * unroll) + threadIdx.x;
-
-    uint32_t row[unroll];
     int32_t position[unroll];
-#pragma unroll
-    for (int i = 0; i < unroll; i++) {
-        row[i] = min(first + i * PERMUTE_THREADS, geometry.items - 1);
-        position[i] = split_off(row[i], geometry.per_row) * Functor::width;
-    }
     int32_t offset[unroll][operands];
-    locate(geometry.outer, row, offset);
+    uint32_t first = locate_items<Functor>(geometry, position, offset);
 
     wait_for_earlier_work();
     Window window[unroll][Functor::inputs];

@@ -110,14 +110,8 @@ TEST(a_bad_line_is_refused_with_its_cause) {
         {"permute shape=4 shape=4 dtype=f32", "shape= is given twice"},
         {"permute shape=4 dtype=f32 dim=0", "dim= is not a field"},
     };
-    for (int i = 0; i < COUNT_OF(cases); i++) {
-        Op op;
-        char error[512];
-        TextBuffer buffer = TEXT_BUFFER(error);
-        assert_false(op_parse(cases[i][0], devices, &buffer, &op));
-        if (!strstr(error, cases[i][1]))
-            fail_msg("%s: %s", cases[i][0], error);
-    }
+    for (int i = 0; i < COUNT_OF(cases); i++)
+        assert_refused(cases[i][0], cases[i][1]);
 }
 
 int main(void) {

@@ -134,14 +134,8 @@ TEST(bad_lines_say_what_is_wrong) {
         {"reduce shape=8x8 dim=0 dtype=f32 fn=max", "sum, mean"},
         {"norm shape=8x8 dtype=f32 pass=back", "forward, backward"},
     };
-    for (int i = 0; i < COUNT_OF(cases); i++) {
-        Op op;
-        char error[512];
-        TextBuffer buffer = TEXT_BUFFER(error);
-        assert_false(op_parse(cases[i][0], devices, &buffer, &op));
-        if (!strstr(error, cases[i][1]))
-            fail_msg("%s: %s", cases[i][0], error);
-    }
+    for (int i = 0; i < COUNT_OF(cases); i++)
+        assert_refused(cases[i][0], cases[i][1]);
 }
 
 int main(void) {

@@ -1,5 +1,7 @@
 #include "tests/unit/unit.h"
 
+#include <string.h>
+
 uint64_t random_bits(void) {
     static uint64_t state = 0x2545f4914f6cdd1d;
     state ^= state << 13;
@@ -32,4 +34,13 @@ void parse_op(const char *line, const Device *device, Op *op) {
  * stand-in's fibers, until memory runs out. */
 __attribute__((visibility("default"))) const char *__asan_default_options(void) {
     return "detect_stack_use_after_return=0";
+}
+
+void assert_refused(const char *line, const char *words) {
+    Op op;
+    char error[512];
+    TextBuffer buffer = TEXT_BUFFER(error);
+    assert_false(op_parse(line, devices, &buffer, &op));
+    if (!strstr(error, words))
+        fail_msg("%s: %s", line, error);
 }

@@ -22,3 +22,6 @@ void random_order(int *order, int count);
 
 /* Fails the test if the line does not parse. */
 void parse_op(const char *line, const Device *device, Op *op);
+
+/* Fails the test unless the line is refused, with an error that has these words. */
+void assert_refused(const char *line, const char *words);
