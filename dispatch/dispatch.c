@@ -6,7 +6,8 @@
 #include "dispatch/shadow.h"
 
 static void note_fallback(RuleId rule, Decline failure) {
-    if (rules[rule].flags & RULE_EXACT)
+    /* A tiling that the library lacks is lacking in every run. */
+    if (rules[rule].flags & RULE_EXACT || failure == DECLINE_NO_TILING)
         return;
     char why[FACTS_NOTE_BYTES];
     TextBuffer buffer = TEXT_BUFFER(why);

@@ -43,6 +43,7 @@
     X(LIBRARY_VERSION, "library_version",                                                          \
       "the rule was not fitted to this version of the vendor's library")                           \
     X(LIBRARY_REFUSED, "library_refused", "the vendor's library has no kernel for the substitute") \
+    X(NO_TILING, "no_tiling", "the vendor's library has no kernel with the planned tiling")        \
     X(NO_CONTEXT, "no_context", "the calling thread has no usable device context")                 \
     X(CAPTURING, "capturing", "the set-up that the rule needs cannot run during graph capture")    \
     X(NO_MEMORY, "no_memory", "too little device memory was free to take scratch")                 \

@@ -13,6 +13,13 @@ bool matmul_drops_tail(const MatmulOp *matmul, const MatmulChoice *choice) {
            matmul->size[AXIS_K] % choice->tiling.split != 0;
 }
 
+MatmulTiling matmul_tiling_with_tail(const MatmulOp *matmul) {
+    MatmulTiling tiling = matmul->choice.tiling;
+    while (matmul->size[AXIS_K] % tiling.split)
+        tiling.split--;
+    return tiling;
+}
+
 bool matmul_overflows_stride(const MatmulOp *matmul, const MatmulChoice *choice) {
     for (MatmulRole role = 0; role <= MATMUL_D; role++) {
         const MatmulOperand *operand = &matmul->operand[role];

@@ -11,5 +11,8 @@ enum {
 /* With a split that does not divide k, that family can leave the end of k out of the sum. */
 bool matmul_drops_tail(const MatmulOp *matmul, const MatmulChoice *choice);
 
-/* It also keeps a leading dimension's bytes in 31 bits. */
+/* The vendor's tiling with the largest split that divides k. It needs no more workspace. */
+MatmulTiling matmul_tiling_with_tail(const MatmulOp *matmul);
+
+/* That family also keeps a leading dimension's bytes in 31 bits. */
 bool matmul_overflows_stride(const MatmulOp *matmul, const MatmulChoice *choice);

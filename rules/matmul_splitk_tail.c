@@ -7,16 +7,9 @@ Decline matmul_splitk_tail_choose(const Op *op, Plan *plan) {
     const MatmulOp *matmul = &op->matmul;
     if (!matmul_drops_tail(matmul, &matmul->choice))
         return DECLINE_NO_RULE;
-    MatmulTiling *tiling = &plan->matmul.tiling;
     RankedTiling best;
-    if (matmul_tiling_applies(op->device, matmul) && !matmul->self_tuned &&
-        matmul_rank_tilings(op->device, matmul, 1, &best)) {
-        *tiling = best.tiling;
-        return DECLINE_NONE;
-    }
-    /* The same kernel with fewer parts needs no more workspace. */
-    *tiling = matmul->choice.tiling;
-    while (matmul->size[AXIS_K] % tiling->split)
-        tiling->split--;
+    bool modelled = matmul_tiling_applies(op->device, matmul) && !matmul->self_tuned &&
+                    matmul_rank_tilings(op->device, matmul, 1, &best);
+    plan->matmul.tiling = modelled ? best.tiling : matmul_tiling_with_tail(matmul);
     return DECLINE_NONE;
 }

@@ -130,15 +130,18 @@ static bool try_tiling(const LtProblem *problem, const MatmulOp *matmul, const M
 }
 
 /* Changes the vendor's `algorithm` as the plan says. One that drops the end of k is never kept: if
- * the library refuses the plan's, it runs unsplit. */
+ * the library refuses the plan's, it runs in fewer parts, or else in one. */
 static Decline retile(const LtProblem *problem, const MatmulOp *matmul, const MatmulTiling *tiling,
                       cublasLtMatmulAlgo_t *algorithm) {
-    MatmulTiling unsplit = matmul->choice.tiling;
-    unsplit.split = 1;
-    bool changed = (tiling->split && try_tiling(problem, matmul, tiling, algorithm)) ||
-                   (matmul_drops_tail(matmul, &matmul->choice) &&
-                    try_tiling(problem, matmul, &unsplit, algorithm));
-    return changed ? DECLINE_NONE : DECLINE_LIBRARY_REFUSED;
+    if (tiling->split && try_tiling(problem, matmul, tiling, algorithm))
+        return DECLINE_NONE;
+    if (!matmul_drops_tail(matmul, &matmul->choice))
+        return DECLINE_NO_TILING;
+    MatmulTiling sound = matmul_tiling_with_tail(matmul);
+    if (try_tiling(problem, matmul, &sound, algorithm))
+        return DECLINE_NONE;
+    sound.split = 1;
+    return try_tiling(problem, matmul, &sound, algorithm) ? DECLINE_NONE : DECLINE_LIBRARY_REFUSED;
 }
 
 /* The heuristic's first offer that is sound, after the rules have had their say on its tiling. */

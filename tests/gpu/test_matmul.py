@@ -51,12 +51,22 @@ def test_the_same_bits_in_every_run(results):
 
 
 @pytest.mark.usefixtures("results")
-def test_every_rule_and_every_way_to_pad_ran(runs):
-    report = runs["on"].report()
-    calls = runs["on"].substituted()
-    assert all(calls.get(f"matmul.{rule}") for rule in ("fold", "pad", "tile", "splitk_tail"))
-    assert any("skew_bytes" in row["plan"] for row in report["chosen"])
-    assert [row for row in report["declined"] if row.get("rule", "").startswith("matmul")] == []
+@pytest.mark.parametrize("rule", ["fold", "pad", "tile", "splitk_tail"])
+def test_the_rule_ran(runs, rule):
+    assert runs["on"].substituted().get(f"matmul.{rule}")
+
+
+@pytest.mark.usefixtures("results")
+@pytest.mark.parametrize("way", ["skew_bytes", "panel"])
+def test_both_ways_to_pad_ran(runs, way):
+    padded = [row["plan"] for row in runs["on"].report()["chosen"] if row["rule"] == "matmul.pad"]
+    assert any(way in plan for plan in padded)
+
+
+@pytest.mark.usefixtures("results")
+def test_no_plan_failed(runs):
+    declined = runs["on"].report()["declined"]
+    assert [row for row in declined if row.get("rule", "").startswith("matmul")] == []
 
 
 def test_no_k_loses_its_tail(runs, results):

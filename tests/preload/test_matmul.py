@@ -176,6 +176,18 @@ def test_the_tile_rule_leaves_a_caller_that_tunes(job):
     assert (done.calls(), done.reasons()) == ({"matmul.tile": 1}, {"self_tuned"})
 
 
+def test_a_tile_that_the_library_lacks_leaves_the_vendors_tile_and_no_warning(job):
+    done = job("""
+        blas = Standin()
+        blas.library.standin_refuse_other_tiles()
+        for case, split in (operands(64, 64, 72), 1), (long_k(), 2):
+            blas.gemm(*case)
+            assert is_product(*case) and blas.last.split == split
+    """)
+    assert (done.calls(), done.reasons()) == ({"matmul.splitk_tail": 1}, {"no_tiling"})
+    assert done.stderr == ""
+
+
 @pytest.mark.parametrize(
     ("before", "variables", "reason"),
     [

@@ -95,7 +95,7 @@ def test_a_planned_split_that_drops_the_tail_is_refused(run_job, plan):
     for entry in document["matmuls"]:
         entry["kernel"] |= {"split": 3, "reduction": 2}
     plan.write_text(json.dumps(document))
-    assert "library_refused" in run_job(JOB, SHUNT_PLAN=str(plan)).reasons()
+    assert "no_tiling" in run_job(JOB, SHUNT_PLAN=str(plan)).reasons()
 
 
 def test_an_interrupted_run_keeps_its_results(run_job, tmp_path):

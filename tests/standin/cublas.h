@@ -21,5 +21,8 @@ StandinProducts *standin_products(void);
 
 void standin_set_cublas_version(size_t version);
 
+/* From now on the tiled kernels have only the heuristic's first tile. */
+void standin_refuse_other_tiles(void);
+
 /* Makes the product after `count` more fail; -1 for none. */
 void standin_fail_product_after(long count);

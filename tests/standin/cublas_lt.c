@@ -43,6 +43,7 @@ static const Sizes config_sizes = {4, 4, 4, 4, 4, 4, 4, 2, 2};
 static _Thread_local StandinProducts products;
 static size_t version = 130100;
 static long products_before_failure = -1;
+static bool refuses_other_tiles;
 
 StandinProducts *standin_products(void) {
     return &products;
@@ -50,6 +51,10 @@ StandinProducts *standin_products(void) {
 
 void standin_set_cublas_version(size_t new_version) {
     version = new_version;
+}
+
+void standin_refuse_other_tiles(void) {
+    refuses_other_tiles = true;
 }
 
 void standin_fail_product_after(long count) {
@@ -226,6 +231,9 @@ static size_t workspace_needed(const Problem *problem, int64_t split) {
 
 static bool accepts(const Problem *problem, const cublasLtMatmulAlgo_t *algorithm) {
     int64_t id = get(config_sizes, algorithm, CONFIG(ID));
+    if (refuses_other_tiles &&
+        get(config_sizes, algorithm, CONFIG(TILE_ID)) != CUBLASLT_MATMUL_TILE_128x256)
+        return false;
     return id == STANDIN_GENERAL ? split_of(algorithm) == 1
                                  : id == STANDIN_TILED && is_aligned(problem);
 }
