@@ -17,6 +17,10 @@ def environment(arm: str, **extra: str) -> dict[str, str]:
     return inherited | preload | extra
 
 
+def verdict(met: bool) -> str:
+    return "met" if met else "MISSED"
+
+
 class Worker:
     """A script that runs `serve` under one arm.
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from arms import Worker
+from arms import Worker, verdict
 from training import JOBS, WORKER
 
 LIMIT = 0.01
@@ -27,8 +27,8 @@ def main() -> None:
             for worker in (stock, stock, shunt)
         ]
         spread, gap = (largest_gap(runs[0], run) for run in runs[1:])
-        verdict = "met" if gap <= LIMIT else "missed"
-        print(f"{job:12}{runs[0][0]:12.4f}{runs[0][-1]:12.4f}{spread:14.3%}{gap:10.3%}  {verdict}")
+        cells = f"{runs[0][0]:12.4f}{runs[0][-1]:12.4f}{spread:14.3%}{gap:10.3%}"
+        print(f"{job:12}{cells}  {verdict(gap <= LIMIT)}", flush=True)
         if gap > LIMIT:
             # Two stock runs may be identical, and then show nothing of how rounding grows.
             nudged = stock.ask(job=job, steps=0, warm_up=options.steps, nudged=True)["losses"]

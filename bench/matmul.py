@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
 
-from arms import LIBRARY, Worker
+from arms import LIBRARY, Worker, verdict
 
 VOCABULARIES = [(16384, 768, 50257), (32768, 768, 30522), (8192, 4096, 32001)]
 PRODUCTS = ["forward", "input gradient", "weight gradient"]
@@ -26,10 +26,6 @@ def in_turns(turns: int, rounds: int, *cases: tuple[Worker, str, list[Any]]) -> 
         for _ in range(rounds)
     ]
     return [median(column) for column in zip(*times, strict=True)]
-
-
-def verdict(met: bool) -> str:
-    return "met" if met else "MISSED"
 
 
 def vocabularies(stock: Worker, shunt: Worker) -> None:

@@ -10,7 +10,7 @@ from statistics import geometric_mean
 from typing import Any
 
 import torch
-from arms import Worker, serve
+from arms import Worker, serve, verdict
 from timing import copy_us, device_us, sets_for
 from torch import Tensor
 
@@ -134,10 +134,10 @@ def main() -> None:
     rows += compare("others", {arm: workers[arm] for arm in ("stock", "Shunt")})
     for arm, worker in workers.items():
         shares = [row["copy"] / row[arm] for row in large]
-        verdict = "met" if geometric_mean(shares) >= 0.85 and min(shares) >= 0.6 else "missed"
+        met = geometric_mean(shares) >= 0.85 and min(shares) >= 0.6
         print(
             f"{arm}, {len(large)} sums of 32 MB or more: {geometric_mean(shares):.1%} of copy speed"
-            f" in the geometric mean, {min(shares):.1%} at worst (85% and 60%: {verdict})"
+            f" in the geometric mean, {min(shares):.1%} at worst (85% and 60%: {verdict(met)})"
         )
         worker.close()
     speedups = [row["stock"] / row["Shunt"] for row in rows]

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from arms import LIBRARY
+from arms import LIBRARY, verdict
 
 RANKS = 4096
 TARGET_SECONDS = 5
@@ -48,7 +48,7 @@ def main() -> None:
     assert report["totals"]["processes"] == RANKS
     print(f"{RANKS} records of {len(rest) >> 10} KiB on {len(os.sched_getaffinity(0))} cores")
     print(f"reading the files {reading:6.2f} s\nshunt report      {seconds:6.2f} s")
-    print(f"target {TARGET_SECONDS} s: {'met' if seconds <= TARGET_SECONDS else 'MISSED'}")
+    print(f"target {TARGET_SECONDS} s: {verdict(seconds <= TARGET_SECONDS)}")
 
 
 if __name__ == "__main__":

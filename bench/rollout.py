@@ -5,13 +5,14 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 import training
-from arms import LIBRARY, Worker, environment
+from arms import LIBRARY, Worker, environment, verdict
 
 WORKER = str(Path(__file__).with_name("rollout_worker.py"))
-JOBS = ["mixer", "vit", "convnext"]
+JOBS = ["mixer", "vit", "bert"]
 AGREEMENT = 0.02
 VERIFY_SHARE, VERIFY_COST = 0.001, 0.01
 
@@ -36,12 +37,8 @@ def interval(result: Any) -> str:
     return f"{result['speedup']:.3f}x ({result['low']:.3f} to {result['high']:.3f})"
 
 
-def verdict(met: bool) -> str:
-    return "met" if met else "MISSED"
-
-
 def compare_with_benchmark(job: str, ab: subprocess.Popen[str], workers: list[Worker]) -> None:
-    answers = [worker.ask(job=job, steps=10) for worker in workers]
+    answers = [worker.ask(job=job, steps=16) for worker in workers]
     stock, on = (answer["ms"] for answer in answers)
     result = finish_ab(ab)
     agrees = abs(result["speedup"] - stock / on) <= AGREEMENT
@@ -55,8 +52,9 @@ def compare_with_benchmark(job: str, ab: subprocess.Popen[str], workers: list[Wo
 
 def measure_checks(job: str, workers: list[Worker]) -> None:
     """Checks at 0.1% are lost in the noise, so the cost is also scaled down from checking all."""
-    steps = (45, 45, 3)
-    plain, some, every = (w.ask(job=job, steps=n) for w, n in zip(workers, steps, strict=True))
+    rounds = [[worker.ask(job=job, steps=12) for worker in workers[:2]] for _ in range(4)]
+    plain, some = (mean(arm) for arm in zip(*rounds, strict=True))
+    every = workers[2].ask(job=job, steps=3)
     scaled = (every / plain - 1) * VERIFY_SHARE
     print(
         f"{job:10} SHUNT_VERIFY unset {plain:.2f} ms, "

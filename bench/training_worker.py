@@ -64,8 +64,12 @@ def measure(
     return result
 
 
-if __name__ == "__main__":
-    # These take longer to load than the jobs take to run, so every arm loads them now, at once.
+def import_models() -> None:
+    """These take longer to load than the jobs take to run, so every arm loads them at its start."""
     for module in "timm", "peft", *(f"transformers.models.{m}.modeling_{m}" for m in MODELS):
         import_module(module)
+
+
+if __name__ == "__main__":
+    import_models()
     serve(measure)

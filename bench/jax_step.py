@@ -1,17 +1,22 @@
-"""Training steps that a compiler has been over. compilers.py runs this for each job and arm."""
+"""A JAX training step with and without Shunt: right, and not slower."""
 
+import sys
 import time
 from collections.abc import Callable
 from functools import cache
+from statistics import median
 from typing import Any
 
-from arms import serve
+from arms import Worker, serve, verdict
 
 TOKENS, HIDDEN, LAYERS, WORDS = 4096, 768, 4, 50257
+ROUNDS, STEPS = 5, 6
+NOISE = 0.02
 Step = Callable[[], Any]
 
 
-def jax_step() -> Step:
+@cache
+def build() -> Step:
     """A stack of MLPs between tied embeddings, with GPT-2's vocabulary."""
     import jax
     import jax.numpy as jnp
@@ -43,32 +48,29 @@ def jax_step() -> Step:
     return run
 
 
-def compiled_bert_step() -> Step:
-    """The layers are compiled one by one, so that all twelve share one compilation."""
-    import jobs
-    from transformers import BertConfig, BertForMaskedLM
-
-    def bert() -> jobs.Job:
-        model = BertForMaskedLM(BertConfig())
-        for part in *model.bert.encoder.layer, model.cls:
-            part.compile()
-        return jobs.language(model, 30522, 24, 512)
-
-    return jobs.build(bert)
-
-
-@cache
-def build(job: str) -> Step:
-    return {"jax": jax_step, "bert": compiled_bert_step}[job]()
-
-
-def measure(job: str, steps: int) -> dict[str, float]:
-    step = build(job)
+def measure(steps: int) -> dict[str, float]:
+    step = build()
     step().item()
     start = time.perf_counter()
     loss = [step() for _ in range(steps)][-1].item()
     return {"loss": loss, "ms": (time.perf_counter() - start) * 1000 / steps}
 
 
+def main() -> None:
+    arms = "stock", "on"
+    workers = [Worker(__file__, arm, XLA_PYTHON_CLIENT_PREALLOCATE="false") for arm in arms]
+    rounds = [[worker.ask(steps=STEPS) for worker in workers] for _ in range(ROUNDS)]
+    stock, shunt = (median(row["ms"] for row in arm) for arm in zip(*rounds, strict=True))
+    expected, loss = (row["loss"] for row in rounds[-1])
+    met = shunt <= (1 + NOISE) * stock and abs(loss / expected - 1) < NOISE
+    print(f"stock {stock:.2f} ms, loss {expected:.4f}")
+    print(f"Shunt {shunt:.2f} ms, loss {loss:.4f}: {verdict(met)}")
+    for worker in workers:
+        worker.close()
+
+
 if __name__ == "__main__":
-    serve(measure)
+    if "--serve" in sys.argv:
+        serve(measure)
+    else:
+        main()
