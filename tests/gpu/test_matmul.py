@@ -66,7 +66,7 @@ def test_both_ways_to_pad_ran(runs, way):
 @pytest.mark.usefixtures("results")
 def test_no_plan_failed(runs):
     declined = runs["on"].report()["declined"]
-    assert [row for row in declined if row.get("rule", "").startswith("matmul")] == []
+    assert [row for row in declined if (row["rule"] or "").startswith("matmul")] == []
 
 
 def test_no_k_loses_its_tail(runs, results):
