@@ -46,6 +46,7 @@ typedef struct {
     /* When the rule fires. The model is least sure of short kernels and small outputs, and it
      * overestimates the vendor's clusters and tiles that are larger than any of its own. */
     int least_outputs; /* for each SM */
+    int least_k;       /* below it the stores set the time: 28288x144x2776 lost 7% on an H200 */
     double least_us, least_gain_us, time_share, unusual_share;
 } TilingModel;
 
@@ -71,8 +72,8 @@ typedef struct {
         .last_store_us = 1.36, .turn_us = 0.324, .store_off_sector = 0.261,                        \
         .bandwidth_share = 0.939, .write_weight = 1.4, .reread_weight = 0.106,                     \
         .reduction_us = 1.58, .partial_weight = 1.23, .l2_room_bytes = 25e6,                       \
-        .least_outputs = 128 * 96, .least_us = 14, .least_gain_us = 0.5, .time_share = 0.97,       \
-        .unusual_share = 0.95,                                                                     \
+        .least_outputs = 128 * 96, .least_k = 256, .least_us = 14, .least_gain_us = 0.5,           \
+        .time_share = 0.97, .unusual_share = 0.95,                                                 \
     }
 
 /* Measured on an H200 with cuBLAS 13.1. Rates: 4096 cubed, and 8192x4096 by 16 columns. L2: batches

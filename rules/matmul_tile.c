@@ -33,7 +33,9 @@ Decline matmul_tile_choose(const Op *op, Plan *plan) {
         return DECLINE_NO_RULE;
     double vendor_us = matmul_tiling_us(op->device, matmul, &matmul->choice.tiling);
     int64_t outputs = matmul->size[AXIS_M] * matmul->size[AXIS_N] / op->device->sm_count;
-    if ((vendor_us < model->least_us || outputs < model->least_outputs) && op->device->min_bytes)
+    bool small = vendor_us < model->least_us || outputs < model->least_outputs ||
+                 matmul->size[AXIS_K] < model->least_k;
+    if (small && op->device->min_bytes)
         return DECLINE_TOO_SMALL;
     RankedTiling best;
     if (!matmul_rank_tilings(op->device, matmul, 1, &best) ||

@@ -114,6 +114,10 @@ TEST(the_tile_rule_wants_a_clear_gain_on_a_library_that_it_knows) {
     assert_int_equal(
         decide(SHORT_K " cublas=120804 algorithm=66 tile=192x192 cluster=1x2 split=1").decline,
         DECLINE_LIBRARY_VERSION);
+    assert_int_equal(decide("matmul m=28288 k=144 n=2776 dtype=bf16" VENDOR
+                            "tile=128x256 cluster=1x2 variant=6 split=1")
+                         .decline,
+                     DECLINE_TOO_SMALL);
 }
 
 TEST(no_ranked_tiling_drops_a_tail_or_overruns_the_workspace) {
