@@ -23,7 +23,9 @@ typedef struct CudaContext {
         KERNELS_LOADED,
         KERNELS_REFUSED
     } kernels;
-    bool can_launch_early;
+    /* Set when the kernels load. Those built for under 9.0, as from the PTX, trap at a TMA
+     * instruction and do not wait for earlier work, however new the GPU is. */
+    bool has_hopper_code;
     CUfunction function[KERNEL_COUNT];
 } CudaContext;
 

@@ -41,12 +41,11 @@ static CUresult load_modules(CudaContext *context) {
         for (int left = modules[i].kernel_count; left && !result; left--, kernel++)
             result = load_function(module, kernel, shared_bytes, &context->function[kernel]);
     }
-    /* Kernels that the driver compiled from older PTX do not wait for earlier work. */
     int ptx_version = 0;
     if (!result)
         result = driver.cuFuncGetAttribute(&ptx_version, CU_FUNC_ATTRIBUTE_PTX_VERSION,
                                            context->function[0]);
-    context->can_launch_early = ptx_version >= 90;
+    context->has_hopper_code = ptx_version >= 90;
     return result;
 }
 
@@ -90,7 +89,7 @@ Decline cuda_launch(const CudaQueue *queue, const KernelLaunch *launch, const vo
                              queue->stream,  &early};
     /* Under capture this would put an edge in the job's graph that older graph calls refuse. */
     config.numAttrs =
-        launch->early && queue->context->can_launch_early && !driver_is_capturing(queue->stream);
+        launch->early && queue->context->has_hopper_code && !driver_is_capturing(queue->stream);
     CUresult result = driver.cuLaunchKernelEx(&config, queue->context->function[launch->kernel],
                                               (void *[]){(void *)params}, NULL);
     if (!result)

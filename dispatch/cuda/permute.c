@@ -7,6 +7,11 @@ Decline cuda_run_permute(const CudaCall *call, const Op *op, const Plan *plan) {
     if (plan->rule == RULE_PERMUTE_ROWS)
         return cuda_launch(&call->queue, &permute->launch,
                            &(RowsParams){call->map, permute->math, permute->rows});
-    return cuda_launch(&call->queue, &permute->launch,
-                       &(TileParams){call->map, permute->math, permute->tile});
+    Decline decline = cuda_kernels_load(&call->queue);
+    if (decline)
+        return decline;
+    TileParams params = {call->map, permute->math, permute->tile};
+    /* Plain loads fill the same tile. */
+    params.geometry.tma &= call->queue.context->has_hopper_code;
+    return cuda_launch(&call->queue, &permute->launch, &params);
 }

@@ -22,6 +22,11 @@ static Decline launch(const CudaCall *call, const Plan *plan, const Scratch *scr
                                       (uint32_t *)scratch->tickets}};
     if (plan->rule != RULE_REDUCE_TMA)
         return cuda_launch(&call->queue, &reduce->launch, &params.sum);
+    Decline decline = cuda_kernels_load(&call->queue);
+    if (decline)
+        return decline;
+    if (!call->queue.context->has_hopper_code)
+        return DECLINE_NO_TMA;
     if (encode_map(&reduce->tensor, call->reduce.source, params.map))
         return DECLINE_DRIVER_ERROR;
     return cuda_launch(&call->queue, &reduce->launch, &params);
