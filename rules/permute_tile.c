@@ -192,36 +192,30 @@ static Decline tiling_finish(const Tiling *tiling, Plan *plan) {
     return DECLINE_NONE;
 }
 
-Decline permute_gather_choose(const Op *op, Plan *plan) {
-    if (op->device->buffered.buffer_bytes)
-        return permute_buffered_choose(op, plan);
-    Tiling tiling;
-    Decline decline = tiling_start(op, plan, &tiling);
-    if (decline)
-        return decline;
-    if (is_narrow_output(&tiling) && (!is_narrow_source(&tiling) || tiling.size_x <= tiling.size_y))
-        plan_flat_output(&tiling);
-    else if (is_narrow_source(&tiling))
-        plan_row_output(&tiling, tiling.size_y);
-    else
-        return DECLINE_NO_RULE;
-    return tiling_finish(&tiling, plan);
+/* Cutting less than two chunks would leave half of the blocks nearly empty. */
+static int64_t trans_tile_y(const Tiling *tiling) {
+    const PermuteLimits *limits = &tiling->device->permute;
+    int64_t widest = PERMUTE_VECTOR_BYTES / tiling->shape.width;
+    int64_t chunk = MIN(limits->trans_run_bytes / widest, limits->trans_max_chunk);
+    return tiling->size_y < 2 * chunk ? tiling->size_y : chunk;
 }
 
-Decline permute_trans_choose(const Op *op, Plan *plan) {
+/* Serves whichever of the two rules plan->rule names. */
+Decline permute_tile_choose(const Op *op, Plan *plan) {
     if (op->device->buffered.buffer_bytes)
         return permute_buffered_choose(op, plan);
     Tiling tiling;
     Decline decline = tiling_start(op, plan, &tiling);
     if (decline)
         return decline;
-    if (is_narrow_source(&tiling) || is_narrow_output(&tiling))
+    bool narrow_source = is_narrow_source(&tiling);
+    bool narrow_output = is_narrow_output(&tiling);
+    if ((narrow_source || narrow_output) != (plan->rule == RULE_PERMUTE_GATHER))
         return DECLINE_NO_RULE;
-    int64_t widest = PERMUTE_VECTOR_BYTES / tiling.shape.width;
-    const PermuteLimits *limits = &op->device->permute;
-    int64_t chunk = MIN(limits->trans_run_bytes / widest, limits->trans_max_chunk);
-    /* Cutting less than two chunks would leave half of the blocks nearly empty. */
-    plan_row_output(&tiling, tiling.size_y < 2 * chunk ? tiling.size_y : chunk);
+    if (narrow_output && (!narrow_source || tiling.size_x <= tiling.size_y))
+        plan_flat_output(&tiling);
+    else
+        plan_row_output(&tiling, narrow_source ? tiling.size_y : trans_tile_y(&tiling));
     return tiling_finish(&tiling, plan);
 }
 

@@ -22,9 +22,9 @@ enum {
       matmul_splitk_tail_choose, matmul_tiling_describe)                                           \
     X(PERMUTE_ROWS, "permute.rows", OP_MAP, RULE_EXACT, permute_rows_choose,                       \
       permute_rows_describe)                                                                       \
-    X(PERMUTE_GATHER, "permute.gather", OP_MAP, RULE_EXACT, permute_gather_choose,                 \
+    X(PERMUTE_GATHER, "permute.gather", OP_MAP, RULE_EXACT, permute_tile_choose,                   \
       permute_tile_describe)                                                                       \
-    X(PERMUTE_TRANS, "permute.trans", OP_MAP, RULE_EXACT, permute_trans_choose,                    \
+    X(PERMUTE_TRANS, "permute.trans", OP_MAP, RULE_EXACT, permute_tile_choose,                     \
       permute_tile_describe)
 
 #define RULE_ID(id, ...) RULE_##id,

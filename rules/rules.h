@@ -13,7 +13,7 @@ typedef void RuleDescriber(const Plan *plan, PlanFields *fields);
 #define RULE_FUNCTIONS(id, name, kind, flags, choose, describe)                                    \
     RuleChooser choose;                                                                            \
     RuleDescriber describe;
-RULES(RULE_FUNCTIONS) /* NOLINT(readability-redundant-declaration): rules share describers */
+RULES(RULE_FUNCTIONS) /* NOLINT(readability-redundant-declaration): rules share functions */
 #undef RULE_FUNCTIONS
 
 typedef struct {
