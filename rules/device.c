@@ -5,7 +5,6 @@
 #include <string.h>
 
 #define KIB ((int64_t)1 << 10)
-#define MIB ((int64_t)1 << 20)
 
 #define HOPPER_MEASURED                                                                            \
     (RULE_BIT(RULE_MATMUL_FOLD) | RULE_BIT(RULE_MATMUL_PAD) | RULE_BIT(RULE_MATMUL_TILE) |         \
@@ -57,27 +56,23 @@ const Device devices[] = {
     {.name = "a100",
      .compute_capability = 80,
      .sm_count = 108,
-     .l2_bytes = 40 * MIB,
      .copy_bytes_per_us = 1700000,
      HOPPER_THRESHOLDS},
     {.name = "h100",
      .compute_capability = 90,
      .sm_count = 132,
-     .l2_bytes = 50 * MIB,
      .copy_bytes_per_us = 3000000,
      .measured = HOPPER_MEASURED,
      HOPPER_THRESHOLDS},
     {.name = "h200",
      .compute_capability = 90,
      .sm_count = 132,
-     .l2_bytes = 60 * MIB,
      .copy_bytes_per_us = 4300000,
      .measured = HOPPER_MEASURED,
      HOPPER_THRESHOLDS},
     {.name = "b200",
      .compute_capability = 100,
      .sm_count = 148,
-     .l2_bytes = 126 * MIB,
      .copy_bytes_per_us = 6500000,
      HOPPER_THRESHOLDS},
     /* Tenstorrent's figures, fitted on about 4,600 measurements on a Blackhole Galaxy. */

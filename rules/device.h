@@ -76,7 +76,6 @@ typedef struct {
     RuleSet advised;        /* those whose plans it has no way to take: they are only reported */
     int compute_capability; /* 90 for 9.0 */
     int sm_count;
-    int64_t l2_bytes;
     int64_t copy_bytes_per_us; /* read plus written, in a large device-to-device copy */
     int64_t min_bytes;         /* a memory-bound call that moves less is left alone */
     bool launch_early;         /* see KernelLaunch */

@@ -2,7 +2,7 @@
 
 #include "rules/layout.h"
 
-#include <stdlib.h>
+#include <stddef.h>
 
 static bool shares_bytes(const char *a, const char *b, int64_t bytes) {
     uintptr_t first = (uintptr_t)a, second = (uintptr_t)b;

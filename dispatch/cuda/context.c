@@ -18,13 +18,11 @@ static bool describe(CudaContext *context, Device *device) {
     int major;
     int minor;
     int sm_count;
-    int l2_bytes;
     if (driver.cuCtxGetDevice(&context->ordinal) ||
         driver.cuDeviceGetName(context->model, sizeof context->model - 1, context->ordinal) ||
         !attribute(context, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major) ||
         !attribute(context, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor) ||
-        !attribute(context, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &sm_count) ||
-        !attribute(context, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, &l2_bytes))
+        !attribute(context, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &sm_count))
         return false;
     int capability = major * 10 + minor;
     *device = *device_for_cuda(capability, context->model);
@@ -32,7 +30,6 @@ static bool describe(CudaContext *context, Device *device) {
         device->measured = 0;
     device->compute_capability = capability;
     device->sm_count = sm_count;
-    device->l2_bytes = l2_bytes;
     if (settings.min_bytes >= 0)
         device->min_bytes = settings.min_bytes;
     return true;
