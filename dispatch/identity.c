@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 Identity identity;
@@ -67,7 +66,8 @@ static void read_job(const char *given, Identity *read) {
 }
 
 void identity_read(const char *given_job_id, Identity *read) {
-    *read = (Identity){.started = time(NULL), .pid = getpid()};
+    *read = (Identity){.pid = getpid()};
+    clock_gettime(CLOCK_REALTIME, &read->started);
     gethostname(read->host, sizeof read->host - 1);
     read_job(given_job_id, read);
     for (int i = 0; i < COUNT_OF(rank_sources); i++)

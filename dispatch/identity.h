@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <stdint.h>
+#include <time.h>
 
 enum {
     JOB_ID_BYTES = 256
@@ -12,7 +13,7 @@ typedef struct {
     char job[JOB_ID_BYTES]; /* the same on all ranks and restarts; empty if there is no such id */
     const char *job_source; /* the variable that gave it */
     int64_t rank;
-    int64_t started; /* seconds since 1970 */
+    struct timespec started; /* since 1970 */
     int pid;
     char host[HOST_NAME_MAX + 1];
 } Identity;

@@ -16,14 +16,15 @@
 #include "shim/version.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-/* Containers repeat process ids, and so do restarts, hence the host and the time. */
+/* Containers on one host can share its name and a process id, and ranks start in the same second.
+ * The microsecond tells them apart. */
 static void name_process(TextBuffer *name) {
-    text_append(name, "%s-%d-%" PRId64, identity.host, identity.pid, identity.started);
+    text_append(name, "%s-%d-%ld%06ld", identity.host, identity.pid, identity.started.tv_sec,
+                identity.started.tv_nsec / 1000);
     for (char *slash = strchr(name->data, '/'); slash; slash = strchr(slash, '/'))
         *slash = '_';
 }
@@ -38,7 +39,7 @@ static void add_identity(json_object *record, const char *process) {
     json_set_int(record, "rank", identity.rank);
     json_set_text(record, "process", process);
     json_set_text(record, "program", program_invocation_short_name);
-    json_set_int(record, "started", identity.started);
+    json_set_int(record, "started", identity.started.tv_sec);
     json_set_int(record, "updated", time(NULL));
 }
 

@@ -39,15 +39,22 @@ char *files_read(const char *path, size_t limit, size_t *size) {
     return NULL;
 }
 
+static bool write_all(int file, const char *data, size_t size) {
+    for (ssize_t wrote; size; data += wrote, size -= (size_t)wrote)
+        if ((wrote = TEMP_FAILURE_RETRY(write(file, data, size))) < 0)
+            return false;
+    return true;
+}
+
+/* No stdio: a write that hangs would hold a lock that the job's exit and fflush(NULL) take. */
 bool files_replace(const char *path, const void *data, size_t size) {
     char temporary[PATH_MAX + 32];
     (void)snprintf(temporary, sizeof temporary, "%s.%d.tmp", path, getpid());
-    FILE *file = fopen(temporary, "we");
-    if (!file)
+    int file = open(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (file < 0)
         return false;
-    setvbuf(file, NULL, _IONBF, 0); /* a child forked meanwhile would flush a buffer again */
-    bool written = fwrite(data, 1, size, file) == size;
-    if (fclose(file) == 0 && written && rename(temporary, path) == 0)
+    bool written = write_all(file, data, size);
+    if (close(file) == 0 && written && rename(temporary, path) == 0)
         return true;
     int error = errno;
     unlink(temporary);

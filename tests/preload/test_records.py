@@ -121,6 +121,35 @@ def test_a_file_system_that_hangs_does_not_keep_the_job_from_exiting(run_job):
     assert "does not answer" in run_job(training(source)).stderr
 
 
+def test_a_write_that_hangs_holds_no_lock_that_the_job_needs(run_job):
+    source = """
+        import fcntl, signal
+        job.step()
+        wait_for_record("shunt_info", "prom")
+        (record,) = Path(os.environ["SHUNT_DIR"]).glob("*.json")
+        os.mkfifo(f"{record}.pipe")
+        pipe = os.open(f"{record}.pipe", os.O_RDWR)
+        os.write(pipe, bytes(fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ)))  # the next write waits
+        os.rename(f"{record}.pipe", f"{record}.{os.getpid()}.tmp")
+        time.sleep(2)
+        signal.alarm(20)
+        ctypes.CDLL(None).fflush(None)  # as exit does from glibc 2.38
+    """
+    assert "does not answer" in run_job(training(source)).stderr
+
+
+def test_processes_with_one_host_name_and_id_keep_their_own_records(run_job):
+    """Pods on the host's network are such, and so is a process before and after exec."""
+    again = training("job.layer()")
+    source = f"""
+        job.layer()
+        wait_for_record("shunt_info", "prom")
+        os.execv(sys.executable, [sys.executable, "-c", {again!r}])
+    """
+    at_a_new_second = "import time; time.sleep(1 - time.time() % 1)\n"
+    assert run_job(at_a_new_second + training(source)).report["totals"]["processes"] == 2
+
+
 def test_the_one_thread_starts_at_the_first_call_and_blocks_every_signal(run_job):
     source = """
         tasks = lambda: [t for t in Path("/proc/self/task").iterdir() if t.name != str(os.getpid())]
