@@ -19,9 +19,8 @@ enum {
 
 typedef struct {
     char *path;
+    char *real_path; /* with no link in it */
     char *error;
-    dev_t device;
-    ino_t inode;
 } File;
 
 typedef struct {
@@ -41,8 +40,16 @@ static File *add_file(Reading *reading, const char *path) {
             exit(command_error("out of memory"));
     }
     File *file = &reading->files[reading->count++];
-    *file = (File){.path = command_format("%s", path)};
+    *file = (File){.path = command_format("%s", path), .real_path = realpath(path, NULL)};
+    if (!file->real_path)
+        file->real_path = command_format("%s", path);
     return file;
+}
+
+static void free_file(File *file) {
+    free(file->path);
+    free(file->real_path);
+    free(file->error);
 }
 
 static bool is_wanted(const FTSENT *entry, const char *prefix) {
@@ -58,14 +65,10 @@ static void consider(Reading *reading, const FTSENT *entry, const char *prefix) 
     if (kind != FTS_DNR && !is_wanted(entry, prefix))
         return;
     File *file = add_file(reading, entry->fts_path);
-    if (kind != FTS_F) {
+    if (kind != FTS_F)
         file->error = command_format("%s", entry->fts_errno ? strerror(entry->fts_errno)
                                                             : "not a regular file");
-        return;
-    }
-    file->device = entry->fts_statp->st_dev;
-    file->inode = entry->fts_statp->st_ino;
-    if (entry->fts_statp->st_size > RECORD_MAX_BYTES)
+    else if (entry->fts_statp->st_size > RECORD_MAX_BYTES)
         file->error = command_format("over %d MiB, which no record is", RECORD_MAX_BYTES >> 20);
 }
 
@@ -84,25 +87,20 @@ static int compare_files(const void *left, const void *right) {
     return strcmp(((const File *)left)->path, ((const File *)right)->path);
 }
 
-static int compare_identities(const void *left, const void *right) {
-    const File *a = left;
-    const File *b = right;
-    if (a->device != b->device)
-        return a->device < b->device ? -1 : 1;
-    if (a->inode != b->inode)
-        return a->inode < b->inode ? -1 : 1;
-    return compare_files(a, b);
+static int compare_real_paths(const void *left, const void *right) {
+    int order = strcmp(((const File *)left)->real_path, ((const File *)right)->real_path);
+    return order ? order : compare_files(left, right);
 }
 
-/* A folder named twice, or reached through a link such as "latest", counts once. */
+/* A folder named twice, or reached through a link such as "latest", counts once. Inodes cannot
+ * tell: while jobs run, one record takes the inode that another has just given up. */
 static void drop_repeats(Reading *reading) {
-    qsort(reading->files, reading->count, sizeof(File), compare_identities);
+    qsort(reading->files, reading->count, sizeof(File), compare_real_paths);
     size_t kept = 0;
     for (size_t i = 0; i < reading->count; i++) {
         File file = reading->files[i];
-        const File *last = kept ? &reading->files[kept - 1] : NULL;
-        if (last && !file.error && last->device == file.device && last->inode == file.inode)
-            free(file.path);
+        if (kept && !strcmp(file.real_path, reading->files[kept - 1].real_path))
+            free_file(&file);
         else
             reading->files[kept++] = file;
     }
@@ -203,8 +201,7 @@ json_object *records_read(char *const *paths, int path_count, const char *prefix
             json_set_text(row, "file", file->path);
             json_set_text(row, "error", file->error);
         }
-        free(file->path);
-        free(file->error);
+        free_file(file);
     }
     free(reading.files);
     return unreadable;

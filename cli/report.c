@@ -65,7 +65,7 @@ static int report_main(int argc, char **argv) {
             top = command_number("--top", optarg, 1, MAX_TOP);
     }
     char *folder = getenv("SHUNT_DIR");
-    if (optind == argc && !folder)
+    if (optind == argc && (!folder || !*folder))
         return command_usage_error(page ? "--html takes the page's file name; then name a folder"
                                         : "name a folder of records, or set SHUNT_DIR");
     if (!top)

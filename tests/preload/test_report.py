@@ -1,8 +1,11 @@
 """`shunt report` over records that the tests write."""
 
+import itertools
 import os
 import shutil
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
 
 import pytest
@@ -79,9 +82,35 @@ def test_each_file_that_cannot_be_read_is_named(tmp_path):
     assert "cut.json" in shunt("report", tmp_path).stdout
 
 
+def test_records_that_are_being_refreshed_all_count(tmp_path):
+    """A file system may give a replaced record's inode to the next one that is written."""
+    paths = sorted(write(tmp_path, *(record(rank=rank) for rank in range(500))).iterdir())
+    done = threading.Event()
+
+    def refresh():
+        for path in itertools.takewhile(lambda _: not done.is_set(), itertools.cycle(paths)):
+            shutil.copyfile(path, tmp_path / "next.tmp").rename(path)
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(refresh)
+        try:
+            counts = {shunt_json("report", tmp_path)["totals"]["processes"] for _ in range(20)}
+        finally:
+            done.set()
+    assert counts == {500}
+
+
+def test_a_record_counts_once_however_it_is_reached(tmp_path):
+    write(tmp_path / "1234", record())
+    (tmp_path / "latest").symlink_to("1234")
+    (tmp_path / "first.json").symlink_to("latest/shunt-node-0.json")
+    assert shunt_json("report", tmp_path, tmp_path / "latest")["totals"]["processes"] == 1
+
+
 def test_no_records_is_an_error(tmp_path):
     assert "no records" in shunt("report", tmp_path, status=1).stderr
     assert "No such file" in shunt("report", tmp_path / "typo", status=1).stderr
+    assert "name a folder" in shunt("report", SHUNT_DIR="", status=2).stderr
 
 
 class Page(HTMLParser):
