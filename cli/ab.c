@@ -3,10 +3,12 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/statistics.h"
+#include "dispatch/settings.h"
 #include "shim/clock.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     MAX_RUNS = 100
@@ -156,11 +158,11 @@ static int ab_main(int argc, char **argv) {
         {"runs", required_argument, NULL, 'r'},   {"dir", required_argument, NULL, 'd'},
         {"json", no_argument, NULL, 'j'},         {0}};
     static Test test = {.window = 2, .warmup = 8, .runs = LEAST_PAIRS};
-    const char *settings[2] = {"off", "on"};
+    const char *typed[2] = {"off", "on"};
     const char *dir = NULL;
     for (int option; (option = command_next_option_before_job(argc, argv, options)) != -1;) {
         if (option == 'a' || option == 'b')
-            settings[option - 'a'] = optarg;
+            typed[option - 'a'] = optarg;
         else if (option == 'w')
             test.window = command_number("--window", optarg, 1, AB_MAX_WINDOW);
         else if (option == 'u')
@@ -174,9 +176,10 @@ static int ab_main(int argc, char **argv) {
     }
     if (optind == argc)
         return command_usage_error("name a command, as in `shunt ab -- python train.py`");
+    if (!settings_read(environ, &settings))
+        return command_usage_error("both arms would be off, so the job was not started");
     int status = EXIT_USAGE;
-    if (arm_parse("--a", settings[0], &test.arms[0]) &&
-        arm_parse("--b", settings[1], &test.arms[1]))
+    if (arm_parse("--a", typed[0], &test.arms[0]) && arm_parse("--b", typed[1], &test.arms[1]))
         status = conduct(&test, argv + optind, dir);
     arm_free(&test.arms[0]);
     arm_free(&test.arms[1]);

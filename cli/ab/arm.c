@@ -34,8 +34,12 @@ static bool add_variable(const Option *option, Text value, TextBuffer *error, Ar
 }
 
 static bool add_setting(Text setting, TextBuffer *error, Arm *arm) {
-    if (change_parse(setting, error, &arm->change))
+    Change change = {.mode = arm->change.mode};
+    if (change_parse(setting, error, &change)) {
+        arm->change = (Change){change.mode, arm->change.disabled | change.disabled,
+                               arm->change.enabled | change.enabled};
         return true;
+    }
     Text name;
     Text value;
     if (!text_next(&setting, "=", &name) || !text_next(&setting, "", &value) || !find_option(name))

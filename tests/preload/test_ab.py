@@ -75,3 +75,14 @@ def test_a_failed_job_is_not_run_again():
 def test_bad_settings_are_refused_before_the_job_starts(option, value, hint):
     done = shunt("ab", option, value, "echo", "ran", status=2)
     assert hint in done.stderr and done.stdout == ""
+
+
+def test_an_arms_lists_add_up_as_the_control_files_do():
+    arm = "disable=matmul; scratch=1G; disable=permute"
+    done = shunt("ab", "--a", arm, "sh", "-c", "echo $SHUNT_AB_A; exit 3", status=3)
+    assert done.stdout == "mode=on;disable=matmul,permute\n"
+
+
+def test_a_bad_variable_is_refused_before_the_job_starts():
+    done = shunt("ab", *python("print(job.step())"), SHUNT_DISABLE="permut", status=2)
+    assert "permute.rows" in done.stderr and done.stdout == ""
