@@ -36,15 +36,18 @@ static bool is_new(json_object *seen, const struct stat *status) {
     return !json_object_object_get_ex(seen, key, NULL) && !json_object_object_add(seen, key, NULL);
 }
 
+/* An empty one is what an installation onto a full disk leaves. */
+static bool is_library(const FTSENT *entry) {
+    return fnmatch("*.so?(.*)", entry->fts_name, FNM_EXTMATCH) == 0 && entry->fts_info == FTS_F &&
+           (entry->fts_statp->st_size == 0 || elf_file_has_magic(entry->fts_path));
+}
+
 static void visit(Examination *examination, const FTSENT *entry) {
     const char *path = entry->fts_path;
     if (entry->fts_info == FTS_DNR)
         findings_add(examination->findings, FINDING_NOTE, path, "Run this as the job's user.",
                      "cannot be listed: %s", strerror(entry->fts_errno));
-    else if (entry->fts_info != FTS_D &&
-             (entry->fts_level == FTS_ROOTLEVEL ||
-              (fnmatch("*.so?(.*)", entry->fts_name, FNM_EXTMATCH) == 0 &&
-               elf_file_has_magic(path))))
+    else if (entry->fts_info != FTS_D && (entry->fts_level == FTS_ROOTLEVEL || is_library(entry)))
         examine_file(examination, path);
 }
 

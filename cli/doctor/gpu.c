@@ -37,6 +37,11 @@ static void judge_rule(json_object *findings, const char *rule, bool fired, bool
         findings_add(findings, FINDING_OK, subject, NULL, "%s fired, and was right", rule);
     else if (fired)
         findings_add(findings, FINDING_PROBLEM, subject, disable, "%s gave a wrong result", rule);
+    else if (!right)
+        findings_add(findings, FINDING_PROBLEM, subject,
+                     "Another rule or the vendor gave it. To see which, set SHUNT_DIR, run this "
+                     "again and read `shunt report`.",
+                     "%s did not fire, and its call gave a wrong result", rule);
     else
         findings_add(findings, FINDING_NOTE, subject,
                      "To see why, set SHUNT_DIR, run this again and read `shunt report`.",

@@ -4,7 +4,7 @@ import json
 import struct
 
 import pytest
-from commands import shunt
+from commands import SHUNT, shunt
 from fake_torch import ADD_KERNEL, COPY_KERNEL
 from native import compile_library
 
@@ -104,6 +104,24 @@ def test_a_damaged_or_foreign_file_is_named(tmp_path, damage, cause):
     path = library(tmp_path / "job.so", LAUNCH)
     path.write_bytes(damage(path.read_bytes()))
     assert doctor(path, 1) == [f"problem: cannot be read: {cause}"]
+
+
+def test_an_empty_library_in_a_folder_is_named(tmp_path):
+    library(tmp_path / "job.so", LAUNCH)
+    (tmp_path / "libtorch_cuda.so").touch()
+    assert doctor(tmp_path, 1)[1].startswith("problem: cannot be read")
+
+
+def test_a_wrong_result_is_a_problem_even_if_its_own_rule_did_not_fire(tmp_path):
+    torch(tmp_path, "2.11.0")
+    python = tmp_path / "bin" / "python"
+    python.parent.mkdir()
+    verdicts = json.dumps({"matmul.fold": False, "matmul.pad": True})
+    python.write_text(f"#!/bin/sh\necho '{verdicts}' > $SHUNT_DIR/shunt-$SHUNT_RUN_ID-verdicts")
+    python.chmod(0o755)
+    done = shunt("doctor", "--json", tmp_path, LD_LIBRARY_PATH=SHUNT.parent / "standin", status=1)
+    rows = [row for row in json.loads(done.stdout)["findings"] if row["subject"] == "self-test"]
+    assert [row["level"] for row in rows] == ["problem", "note"]
 
 
 def test_a_folder_with_nothing_to_hook_and_a_missing_one(tmp_path):
