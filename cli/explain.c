@@ -167,7 +167,7 @@ const Command command_explain = {
             "  shunt explain reduce shape=65536x256 dim=0 dtype=bf16\n"
             "  shunt explain matmul m=16384 k=768 n=50257 dtype=bf16\n"
             "  shunt explain --device blackhole agmm m=320 k=5376 n=7168 ring=4 swiglu=1\n\n"
-            "SHUNT_MODE=exact, SHUNT_DISABLE and the other variables apply as in a job.\n\n"
+            "SHUNT_MODE=exact, SHUNT_DISABLE, SHUNT_ENABLE and SHUNT_MIN_BYTES apply.\n\n"
             "  --device NAME  the hardware to plan for (default: h100)\n"
             "  --json         one object a line: \"rule\" and the plan's fields, or a \"reason\"\n",
     .main = explain_main,
