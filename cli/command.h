@@ -38,6 +38,6 @@ long command_number(const char *option, const char *text, long least, long most)
 __attribute__((format(printf, 1, 2))) int command_error(const char *format, ...);
 __attribute__((format(printf, 1, 2))) int command_usage_error(const char *format, ...);
 
-/* These end the command when memory runs out. */
+/* These end the command when memory runs out. An allocation is zeroed. */
 void *command_alloc(size_t bytes);
 __attribute__((format(printf, 1, 2))) char *command_format(const char *format, ...);

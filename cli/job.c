@@ -108,8 +108,7 @@ static void wait_passing_signals(Job *job, pid_t child, const sigset_t *signals)
         if (number < 0 || number == SIGCHLD)
             continue;
         job->interrupted |= number == SIGINT || number == SIGTERM || number == SIGHUP;
-        /* The terminal sends its keys to the whole foreground group, so the job has them already.
-         */
+        /* The terminal signals the whole foreground group, so the job has its keys already. */
         bool from_keyboard = info.si_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
         if (!from_keyboard)
             kill(child, number);

@@ -1,5 +1,4 @@
-/* The job's side of `shunt ab`: it alternates two arms in windows of steps, and keeps step times.
- */
+/* The job's side of `shunt ab`: it alternates two arms in windows of steps, and times them. */
 #pragma once
 
 #include "shim/json.h"

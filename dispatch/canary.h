@@ -11,6 +11,5 @@ typedef enum {
 
 extern const char *const canary_arm_names[CANARY_ARM_COUNT];
 
-/* `share` is from 0 to 1, or negative for no canary. A larger share picks all that a smaller does.
- */
+/* `share` is from 0 to 1, or negative for no canary. Raising it only adds jobs. */
 CanaryArm canary_assign(const char *job_id, double share);

@@ -39,6 +39,5 @@ bool dispatch_call(Op *op, const Backend *backend, void *call);
 /* Counts a call of the vendor's function `name` that did not become an op. */
 void dispatch_count_forwarded(const char *name, Decline reason);
 
-/* Whether the op has a plan that may fire, for a call that is several ops or none. Counts nothing.
- */
+/* Whether the op's plan may fire, for a call that is several ops or none. Counts nothing. */
 bool dispatch_has_plan(Op *op);

@@ -52,8 +52,7 @@ static bool wait_for(Stage wanted, int64_t nanoseconds) {
     return reached;
 }
 
-/* A change of policy, such as a quarantine, is written at once: an operator is waiting to see it.
- */
+/* A change of policy, such as a quarantine, is written at once: an operator waits for it. */
 static void refresh_record(int64_t age_ns) {
     static int64_t due_ns;
     static Policy written;

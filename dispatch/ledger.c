@@ -96,7 +96,6 @@ void ledger_add_to_totals(const LedgerEntry *entry, LedgerTotals *totals) {
 static void evict_oldest(Ledger *ledger) {
     EntryNode *oldest = ledger->entries;
     ledger_add_to_totals(&oldest->entry, &ledger->evicted);
-    ledger->evicted.evicted_ops++;
     HASH_DEL(ledger->entries, oldest);
     free(oldest);
 }

@@ -55,7 +55,6 @@ typedef struct {
     uint64_t calls[RULE_COUNT + 1][OUTCOME_COUNT]; /* the last row is RULE_NONE */
     uint64_t gain_ns[RULE_COUNT + 1][OUTCOME_COUNT];
     uint64_t forwarded[DECLINE_COUNT];
-    uint64_t evicted_ops;
 } LedgerTotals;
 
 typedef struct {

@@ -13,7 +13,6 @@ static void add_entry(Ledger *sum, const LedgerEntry *entry, LedgerTotals *total
 }
 
 static void add_evicted(const LedgerTotals *evicted, LedgerTotals *totals) {
-    totals->evicted_ops += evicted->evicted_ops;
     for (RuleId rule = 0; rule <= RULE_NONE; rule++) {
         for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
             totals->calls[rule][outcome] += evicted->calls[rule][outcome];

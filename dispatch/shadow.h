@@ -1,5 +1,4 @@
-/* The books of the shadow checks: which calls are due, and the verdicts that the device sends back.
- */
+/* The books of the shadow checks: which calls are due, and the device's verdicts. */
 #pragma once
 
 #include "dispatch/ledger.h"
@@ -16,8 +15,7 @@ extern _Atomic uint32_t shadow_verdicts[SHADOW_SLOTS];
 /* True for a plan's first call that can be checked, and from then on for SHUNT_VERIFY's share. */
 bool shadow_is_due(const LedgerEntry *entry);
 
-/* A slot whose verdict is pending, or -1 while all are. Its holder sees to it that a verdict comes.
- */
+/* A slot whose verdict is pending, or -1 while all are. Its holder must send a verdict. */
 int shadow_claim(const Op *op, RuleId rule);
 
 /* Acts on the verdicts that have arrived: a mismatch quarantines its rule. */

@@ -54,10 +54,6 @@ void switchboard_request(const Change *change) {
     pthread_mutex_unlock(&lock);
 }
 
-bool switchboard_has_request(void) {
-    return has_request;
-}
-
 void switchboard_commit(void) {
     if (!has_request)
         return;

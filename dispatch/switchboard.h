@@ -14,7 +14,6 @@ CanaryArm switchboard_canary(void);
 
 /* Stores a change from the control file, which waits for switchboard_commit. */
 void switchboard_request(const Change *change);
-bool switchboard_has_request(void);
 void switchboard_commit(void);
 
 void switchboard_set_arm(const Change *arm);

@@ -36,8 +36,7 @@ static int search_visit(struct dl_phdr_info *info, size_t size, void *data) {
            (search->address >= object.begin && search->address < object.end);
 }
 
-/* Returns the object's position in load order, the main program's being 1, or 0 if there is none.
- */
+/* The object's position in load order, the main program's being 1, or 0 if there is none. */
 static int object_find(const void *address, int position, LoadedObject *out) {
     Search search = {.address = (uintptr_t)address, .wanted_position = position};
     if (!dl_iterate_phdr(search_visit, &search))

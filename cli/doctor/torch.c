@@ -32,7 +32,6 @@ void examine_torch(json_object *findings, const char *path, const ElfFile *file)
         return;
     }
     int *counts = command_alloc((size_t)aten_family_count * sizeof *counts);
-    memset(counts, 0, (size_t)aten_family_count * sizeof *counts);
     count_kernels(elf_file_section(file, ".rodata"), version, counts);
 
     char decoded_names[512], forwarded_names[512];

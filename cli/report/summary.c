@@ -6,10 +6,9 @@
 #include "cli/report/group.h"
 #include "cli/report/jobs.h"
 
-/* Advice looks at this many chosen and declined ops, however few are shown. */
 enum {
     REPORT_VERSION = 1,
-    ADVISED_OPS = 1000
+    ADVISED_OPS = 1000 /* of each list that advice looks at, however few are shown */
 };
 
 typedef struct {

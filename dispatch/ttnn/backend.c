@@ -1,8 +1,7 @@
 #include "dispatch/ttnn/backend.h"
 
 static Decline fill_in_config(void *opaque, const Op *op, const Plan *plan) {
-    /* The hook's frame is gone when ttnn reads this. ttnn copies it before it does anything else.
-     */
+    /* The hook's frame is gone when ttnn reads this. ttnn copies it before anything else. */
     static _Thread_local TtnnOptionalConfig config;
     (void)op;
     const AgmmPlan *agmm = &plan->agmm;
