@@ -114,7 +114,7 @@ void examine_file(Examination *examination, const char *path) {
     if (is_named(path, "libcublasLt*.so*"))
         examine_cublas(examination->findings, path);
     /* The vendor's own libraries are where calls go, not where they come from. */
-    if (!is_named(path, "lib@(cu|nv|nccl|shunt)*"))
+    if (!is_named(path, "lib@(cu@(blas|da|dnn|fft|file|pti|rand|solver|sparse)|nv|nccl|shunt)*"))
         examine_calls(examination, path, &file);
     if (is_named(path, "libtorch_cuda.so")) {
         examine_torch(examination->findings, path, &file);

@@ -132,3 +132,10 @@ def test_a_folder_with_nothing_to_hook_and_a_missing_one(tmp_path):
 def test_a_files_name_cannot_drive_the_terminal(tmp_path):
     library(tmp_path / "\x1b[2Jjob.so", LAUNCH)
     assert "/?[2Jjob.so\n  ok " in shunt("doctor", tmp_path).stdout
+
+
+@pytest.mark.parametrize(("name", "examined"), [("libcustom.so", True), ("libcudnn.so.9", False)])
+def test_only_the_vendors_own_libraries_are_passed_over(tmp_path, name, examined):
+    library(tmp_path / name, LAUNCH, runtime(tmp_path, "libcudart.so.13"))
+    status = 0 if examined else 1
+    assert any("sees its calls" in finding for finding in doctor(tmp_path, status)) == examined

@@ -91,8 +91,6 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         return answer(value, context.compute_capability % 10);
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
         return answer(value, 132);
-    case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE:
-        return answer(value, 50 << 20);
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
         return answer(value, 227 << 10);
     default:
