@@ -3,6 +3,8 @@
 #include "rules/arithmetic.h"
 #include "rules/matmul_walk.h"
 
+#include <string.h>
+
 enum {
     LINE_BYTES = 128,    /* long rows start on a cache line */
     PANEL_MULTIPLE = 128 /* whole tiles, where a panel is that large */
@@ -17,6 +19,13 @@ typedef struct {
     int64_t offset[MATMUL_OPERANDS], bytes[MATMUL_OPERANDS];
     int64_t total_bytes;
 } Staging;
+
+/* The piece of a caller's operand that is in scratch. Where batches overlap, as sliding windows do,
+ * pieces of different sizes can start at one offset. */
+typedef struct {
+    int64_t offset;
+    int64_t size[MATMUL_AXES]; /* 0 along an axis that the operand lacks or repeats along */
+} Piece;
 
 static MatmulAxis fast_axis(const MatmulPlan *plan) {
     return plan->batch_inner ? AXIS_BATCH : plan->folded;
@@ -183,17 +192,26 @@ static void clear_padding_of_k(Walk *walk, const Staging *staging, int64_t k) {
     }
 }
 
-/* `held` is where in the caller's operand each staged panel came from, so that it comes once. */
-static void walk_panel(Walk *walk, const Staging *staging, const MatmulPart *panel, int64_t *held) {
+static Piece piece_of(const MatmulPart *panel, MatmulRole role) {
+    Piece piece = {panel->place[role].offset};
+    for (MatmulAxis axis = 0; axis < MATMUL_AXES; axis++)
+        if (panel->op.operand[role].stride[axis])
+            piece.size[axis] = panel->op.size[axis];
+    return piece;
+}
+
+/* `held` has each operand's piece from the panels before, which is not copied again. */
+static void walk_panel(Walk *walk, const Staging *staging, const MatmulPart *panel, Piece *held) {
     MatmulRoles roles = staged_roles(staging, &panel->op);
     MatmulPart staged = *panel;
     for (MatmulRole role = 0; role < MATMUL_OPERANDS; role++) {
         if (!(roles & ROLE_BIT(role)))
             continue;
         part_move(&staged, role, &staging->stage[role], staging->offset[role]);
-        if (role != MATMUL_D && held[role] != panel->place[role].offset)
+        Piece piece = piece_of(panel, role);
+        if (role != MATMUL_D && memcmp(&held[role], &piece, sizeof piece) != 0)
             walk_copy(walk, role, &staged, panel);
-        held[role] = panel->place[role].offset;
+        held[role] = piece;
     }
     if (roles & ROLE_BIT(MATMUL_D) && matmul_has(&panel->op, MATMUL_C))
         walk_copy(walk, MATMUL_C, &staged, panel);
@@ -211,7 +229,7 @@ static void walk_panel(Walk *walk, const Staging *staging, const MatmulPart *pan
 }
 
 static void walk_axes(Walk *walk, const Staging *staging, const MatmulPart *part, unsigned depth,
-                      int64_t *held) {
+                      Piece *held) {
     MatmulAxis outer = staging->plan->outer;
     const MatmulAxis order[AXIS_K] = {outer, other_axis(MATMUL_D, outer), AXIS_BATCH};
     if (depth >= AXIS_K) {
@@ -230,5 +248,5 @@ void panels_walk(Walk *walk, const MatmulPart *whole, const MatmulPlan *plan) {
     Staging staging;
     staging_init(&whole->op, plan, &staging);
     clear_padding_of_k(walk, &staging, whole->op.size[AXIS_K]);
-    walk_axes(walk, &staging, whole, 0, (int64_t[MATMUL_OPERANDS]){-1, -1, -1, -1, -1});
+    walk_axes(walk, &staging, whole, 0, (Piece[MATMUL_OPERANDS]){0});
 }

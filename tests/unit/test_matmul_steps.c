@@ -236,6 +236,20 @@ TEST(folding_is_exact_on_either_side) {
     assert_true(seen.plans > 250 && seen.with_panels > 20 && seen.in_place > 10);
 }
 
+/* A's batches are sliding windows, so the second panel's A starts where the third's does. */
+TEST(panels_that_start_at_one_address_are_told_apart) {
+    static const char *const lines[] = {"matmul batch=5 m=48 k=33 n=16 dtype=f16 a=264x33x1",
+                                        "matmul batch=5 m=40 k=33 n=16 dtype=f16 a=264x33x1"};
+    for (int i = 0; i < COUNT_OF(lines); i++) {
+        Op op;
+        parse_op(lines[i], &device, &op);
+        Plan plan = {RULE_MATMUL_PAD,
+                     .matmul = {.pads = true, .outer = AXIS_M, .panel = {3, 24, 16}}};
+        assert_int_equal(matmul_add_up(&op, &plan.matmul), DECLINE_NONE);
+        check_plan(&op, &plan);
+    }
+}
+
 /* One of a linear layer's three products, with the misaligned matrix along `wide` by `tokens`. */
 static void draw_skewed(Op *op, int product) {
     int64_t wide = 400 + random_below(100);
@@ -271,6 +285,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(padding_is_exact_in_any_layout),
         cmocka_unit_test(folding_is_exact_on_either_side),
+        cmocka_unit_test(panels_that_start_at_one_address_are_told_apart),
         cmocka_unit_test(skewing_is_exact_in_all_three_products),
     };
     return cmocka_run_group_tests(tests, set_up, NULL);
