@@ -1,6 +1,7 @@
 /* Shadow checks of matmuls. */
 #include "dispatch/cuda/matmul.h"
 #include "rules/arithmetic.h"
+#include "rules/matmul_faults.h"
 
 /* The product's rows that the part stands for: whole batches, or rows of one. */
 static bool narrow(const ElementRange *part, MatmulOp *matmul, LtArguments *arguments) {
@@ -60,7 +61,9 @@ static double weight_of(const MatmulCall *call, const MatmulOp *matmul) {
 Checked matmul_check(const Substitute *substitute) {
     const MatmulCall *call = substitute->call;
     const MatmulOp *matmul = &substitute->op->matmul;
-    if (matmul->opaque) /* it may scale, read its output or write others, in ways unknown here */
+    /* An opaque call may scale, read its output or write others, in ways unknown here. A kernel
+     * that drops the end of k is no reference. */
+    if (matmul->opaque || matmul_drops_tail(matmul, &matmul->choice))
         return (Checked){.failure = substitute_run(substitute)};
     const int64_t *size = matmul->size;
     ShadowSubject subject = {

@@ -132,6 +132,19 @@ def test_the_correction_needs_no_measured_hardware(job):
     assert done.calls() == {"matmul.splitk_tail": 1}
 
 
+def test_a_fold_is_not_judged_by_a_kernel_that_drops_the_tail(job):
+    source = """
+        out, a, b = nans(4, 8, 16), integers(4, 8, 256), long_k()[2]
+        a[..., -1] = 9
+        b = np.broadcast_to(b, (4, 256, 16))
+        Standin().gemm(out, a, b, "cublasGemmStridedBatchedEx")
+        print(is_product(out, a, b))
+    """
+    assert job(source, SHUNT_MODE="off").stdout == "False\n"
+    done = job(source, SHUNT_VERIFY="1")
+    assert (done.stdout, done.stderr, done.calls()) == ("True\n", "", {"matmul.fold": 1})
+
+
 def test_exact_mode_keeps_the_fault_and_warns_once(job):
     done = job(SPLIT_CALLS, SHUNT_MODE="exact")
     assert (done.stdout, done.calls()) == ("000000", {})

@@ -63,6 +63,20 @@ def test_a_plan_is_applied(run_job, plan):
     assert done.calls()["matmul.tile"] == 6
 
 
+def test_a_plan_is_not_judged_by_a_kernel_that_drops_the_tail(run_job, tmp_path):
+    source = """
+        from fake_cublas import *
+        out, a, b = long_k()
+        a[:, -1] = 9
+        Standin().gemm(out, a, b)
+        assert is_product(out, a, b)
+    """
+    path = tmp_path / "plan.json"
+    shunt("tune", run_job(source).directory, "-o", path, LD_LIBRARY_PATH=STANDINS)
+    done = run_job(source, SHUNT_PLAN=str(path), SHUNT_VERIFY="1")
+    assert (done.calls(), done.stderr) == ({"matmul.tile": 1}, "")
+
+
 def edited(**changes):
     return lambda text: json.dumps(json.loads(text) | changes)
 
