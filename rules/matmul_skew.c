@@ -68,11 +68,18 @@ static bool others_can_follow(const MatmulOp *matmul) {
     return true;
 }
 
+/* Sums in f32 scratch hide the output's type from cuBLAS, which has to see one that it refuses. */
+static bool can_sum_in_f32(const MatmulOp *matmul) {
+    int32_t output = matmul->operand[MATMUL_D].type;
+    return (matmul->compute == COMPUTE_F32 || matmul->compute == COMPUTE_TF32) &&
+           (output == matmul->operand[MATMUL_A].type || output == DTYPE_F32);
+}
+
 int skew_fit(const Device *device, const MatmulOp *matmul) {
     MatmulRole role = skewed_role(matmul);
     bool epilogue = matmul->bias || matmul->activation;
-    if (matmul->size[AXIS_BATCH] > 1 || matmul->beta != BETA_ZERO ||
-        matmul->compute == COMPUTE_F16 || (epilogue && role != MATMUL_D))
+    if (matmul->size[AXIS_BATCH] > 1 || matmul->beta != BETA_ZERO || !can_sum_in_f32(matmul) ||
+        (epilogue && role != MATMUL_D))
         return 0;
     /* Classes that cut k each add to the whole output, so they are kept few. */
     Skew skew = skew_of(matmul, device->matmul.skew_bytes);

@@ -44,6 +44,7 @@ static bool decode_precision(const Gemm *gemm, cublasMath_t math, MatmulOp *matm
     return decode_compute(gemm->compute, matmul);
 }
 
+/* FP8 is cuBLASLt's alone, and an op does not say which of its formats a matrix has. */
 static bool decode_operands(const Gemm *gemm, MatmulOp *matmul) {
     matmul->size[AXIS_BATCH] = gemm->batch;
     matmul->size[AXIS_M] = gemm->n;
@@ -53,7 +54,8 @@ static bool decode_operands(const Gemm *gemm, MatmulOp *matmul) {
            decode_matrix(&gemm->b, gemm->transb != CUBLAS_OP_N, MATMUL_A, matmul) &&
            decode_matrix(&gemm->a, gemm->transa != CUBLAS_OP_N, MATMUL_B, matmul) &&
            decode_matrix(&gemm->c, false, MATMUL_C, matmul) &&
-           decode_matrix(&gemm->c, false, MATMUL_D, matmul);
+           decode_matrix(&gemm->c, false, MATMUL_D, matmul) &&
+           matmul->operand[MATMUL_A].type != DTYPE_FP8;
 }
 
 static Decline decode(const Gemm *gemm, MatmulCall *call, Op *op) {

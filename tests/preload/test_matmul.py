@@ -95,6 +95,23 @@ def test_what_is_not_understood_is_forwarded(job):
     assert done.reasons() == {"attributes", "arguments", "overlap", "types"}
 
 
+def test_types_that_cublas_refuses_are_left_for_it_to_refuse(job):
+    done = job(
+        """
+        blas = Standin()
+        _, a, b = operands(64, 4001, 16, "f4")
+        assert blas.gemm_status(nans(64, 16), a, b, compute=COMPUTE_TF32) == NOT_SUPPORTED
+    """,
+        SHUNT_SCRATCH="256K",
+    )
+    assert done.calls() == {}
+    done = job("""
+        TYPES["float16"] = 29  # E5M2, which only cuBLASLt multiplies
+        assert Standin().gemm_status(*long_k()) == NOT_SUPPORTED
+    """)
+    assert done.calls() == {}
+
+
 def test_true_batches_are_left_alone(job):
     done = job("""
         blas = Standin()

@@ -79,6 +79,8 @@ static cublasStatus_t gemm(cublasHandle_t handle, const cublasOperation_t transp
     const int64_t sizes[3][2] = {{m, k}, {k, n}, {m, n}};
     cublasLtMatmulDescOpaque_t operation;
     cublasLtMatrixLayoutOpaque_t layout[3];
+    if (stored->type == CUDA_R_8F_E4M3 || stored->type == CUDA_R_8F_E5M2)
+        return CUBLAS_STATUS_NOT_SUPPORTED;
     cublasLtMatmulDescInit(&operation, compute,
                            compute == CUBLAS_COMPUTE_16F   ? CUDA_R_16F
                            : compute == CUBLAS_COMPUTE_64F ? CUDA_R_64F

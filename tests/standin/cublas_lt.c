@@ -229,8 +229,15 @@ static size_t workspace_needed(const Problem *problem, int64_t split) {
                : 0;
 }
 
+static bool has_known_types(const Problem *problem) {
+    const Matrix *a = problem->matrix, *b = a + 1, *d = a + 3;
+    return b->type == a->type && (d->type == a->type || (d->type == CUDA_R_32F && a->bytes == 2));
+}
+
 static bool accepts(const Problem *problem, const cublasLtMatmulAlgo_t *algorithm) {
     int64_t id = get(config_sizes, algorithm, CONFIG(ID));
+    if (!has_known_types(problem))
+        return false;
     if (refuses_other_tiles &&
         get(config_sizes, algorithm, CONFIG(TILE_ID)) != CUBLASLT_MATMUL_TILE_128x256)
         return false;
