@@ -41,6 +41,9 @@ static void add_record(json_object *record, const char *path, void *context) {
 
 /* A trial needs scalars on the host, and a result that integers can check. */
 static bool is_tunable(const MatmulOp *matmul) {
+    for (MatmulRole role = 0; role < MATMUL_OPERANDS; role++)
+        if (matmul->operand[role].type == DTYPE_F64)
+            return false;
     return matmul->choice.library && !matmul->self_tuned && !matmul_can_rearrange(matmul) &&
            matmul->beta != BETA_DEVICE && matmul->activation != ACTIVATION_GELU &&
            (matmul->compute == COMPUTE_F32 || matmul->compute == COMPUTE_TF32);

@@ -130,6 +130,13 @@ def test_an_interrupted_run_keeps_its_results(run_job, tmp_path):
     assert 1 <= len(json.loads(path.read_text())["matmuls"]) < 20
 
 
+def test_a_record_with_mismatched_types_is_not_tuned(records, tmp_path):
+    (record,) = records.glob("*.json")
+    record.write_text(record.read_text().replace("dtype=f16", "dtype=f64"))
+    done = shunt("tune", records, "-o", tmp_path / "plan", status=1, LD_LIBRARY_PATH=STANDINS)
+    assert "no matmul that can be tuned" in done.stderr
+
+
 def test_mistakes_are_named(records, tmp_path):
     path = tmp_path / "plan.json"
     empty = tmp_path / "empty"
