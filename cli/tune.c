@@ -3,6 +3,7 @@
 #include "cli/tune/sweep.h"
 #include "cli/tune/workload.h"
 #include "dispatch/cuda/plan_file.h"
+#include "shim/clock.h"
 #include "shim/files.h"
 
 #include <errno.h>
@@ -10,7 +11,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -36,9 +36,7 @@ static volatile sig_atomic_t interruption;
 static double deadline;
 
 static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+    return (double)clock_now_ns() / NS_PER_SECOND;
 }
 
 static void note_interruption(int signal_number) {

@@ -85,10 +85,9 @@ typedef struct {
     bool bias;          /* one value for each n */
     bool no_split;      /* the caller forbids cutting k */
     bool self_tuned;    /* the caller chose the kernel itself */
-    bool no_scratch; /* every run of the call must take the same steps, so none may be able to fail
-                      */
-    bool opaque;     /* the call has further attributes, which only its own descriptors hold */
-    bool planned;    /* the plan file has a kernel for this call */
+    bool no_scratch;    /* every run of the call must take the same steps, and scratch can fail */
+    bool opaque;        /* the call has further attributes, which only its own descriptors hold */
+    bool planned;       /* the plan file has a kernel for this call */
 } MatmulOp;
 
 typedef unsigned MatmulRoles;

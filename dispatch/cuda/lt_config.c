@@ -52,11 +52,9 @@ bool lt_config_build(const LtProblem *problem, const MatmulOp *matmul, const LtC
            lt_config_write(problem->cublas, config, algorithm);
 }
 
-static bool shape_of(const int16_t table[][2], int count, int id, int16_t shape[2]) {
-    if (id < 0 || id >= count)
-        return false;
-    memcpy(shape, table[id], sizeof table[id]);
-    return true;
+static void shape_of(const int16_t table[][2], int count, int id, int16_t shape[2]) {
+    if (id >= 0 && id < count)
+        memcpy(shape, table[id], sizeof table[id]);
 }
 
 static bool id_of(const int16_t table[][2], int count, const int16_t shape[2], int32_t *id) {
@@ -68,10 +66,6 @@ static bool id_of(const int16_t table[][2], int count, const int16_t shape[2], i
     return false;
 }
 
-bool lt_tile_shape(int id, int16_t shape[2]) {
-    return shape_of(tiles, COUNT_OF(tiles), id, shape);
-}
-
 void lt_config_to_choice(const Cublas *cublas, const LtConfig *config, MatmulChoice *choice) {
     const int32_t *value = config->value;
     int32_t split = value[CUBLASLT_ALGO_CONFIG_SPLITK_NUM];
@@ -81,7 +75,7 @@ void lt_config_to_choice(const Cublas *cublas, const LtConfig *config, MatmulCho
         .tiling.variant = (int16_t)value[CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION],
         .tiling.split = (int16_t)(split > 1 && split <= INT16_MAX ? split : 1),
     };
-    lt_tile_shape(value[CUBLASLT_ALGO_CONFIG_TILE_ID], choice->tiling.tile);
+    shape_of(tiles, COUNT_OF(tiles), value[CUBLASLT_ALGO_CONFIG_TILE_ID], choice->tiling.tile);
     shape_of(clusters, COUNT_OF(clusters), value[CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID],
              choice->tiling.cluster);
 }

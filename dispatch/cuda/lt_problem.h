@@ -74,8 +74,5 @@ void lt_config_to_choice(const Cublas *cublas, const LtConfig *config, MatmulCho
 /* False if cuBLASLt has no name for the tile or the cluster. */
 bool lt_config_set_tiling(const MatmulTiling *tiling, LtConfig *config);
 
-/* cuBLASLt's tiles by id, from 1. False past the last. */
-bool lt_tile_shape(int id, int16_t shape[2]);
-
 cublasComputeType_t lt_compute_type(const MatmulOp *matmul);
 cudaDataType_t lt_scale_type(const MatmulOp *matmul);

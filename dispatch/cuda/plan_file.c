@@ -27,7 +27,8 @@ static struct {
     Entry *entries;
 } loaded;
 
-void plan_file_key(const MatmulOp *matmul, MatmulOp *key) {
+/* What a plan file knows an op by: everything but the vendor's choice and Shunt's own settings. */
+static void plan_file_key(const MatmulOp *matmul, MatmulOp *key) {
     memcpy(key, matmul, sizeof *key);
     key->choice = (MatmulChoice){0};
     key->planned = false;

@@ -17,9 +17,6 @@ typedef struct {
     int cublas;
 } PlanOrigin;
 
-/* What a plan file knows an op by: everything but the vendor's choice and Shunt's own settings. */
-void plan_file_key(const MatmulOp *matmul, MatmulOp *key);
-
 /* The kernel that SHUNT_PLAN has for the op, or NULL. An unusable file gets one warning. */
 const LtConfig *plan_file_find(const PlanOrigin *origin, const MatmulOp *matmul);
 
