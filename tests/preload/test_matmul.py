@@ -95,6 +95,23 @@ def test_what_is_not_understood_is_forwarded(job):
     assert done.reasons() == {"attributes", "arguments", "overlap", "types"}
 
 
+def test_types_that_cublas_refuses_are_left_for_it_to_refuse(job):
+    done = job(
+        """
+        blas = Standin()
+        _, a, b = operands(64, 4001, 16, "f4")
+        assert blas.gemm_status(nans(64, 16), a, b, compute=COMPUTE_TF32) == NOT_SUPPORTED
+    """,
+        SHUNT_SCRATCH="256K",
+    )
+    assert done.calls() == {}
+    done = job("""
+        TYPES["float16"] = 29  # E5M2, which only cuBLASLt multiplies
+        assert Standin().gemm_status(*long_k()) == NOT_SUPPORTED
+    """)
+    assert done.calls() == {}
+
+
 def test_true_batches_are_left_alone(job):
     done = job("""
         blas = Standin()
@@ -130,6 +147,19 @@ def test_the_correction_needs_no_measured_hardware(job):
         assert is_product(*case)
     """)
     assert done.calls() == {"matmul.splitk_tail": 1}
+
+
+def test_a_fold_is_not_judged_by_a_kernel_that_drops_the_tail(job):
+    source = """
+        out, a, b = nans(4, 8, 16), integers(4, 8, 256), long_k()[2]
+        a[..., -1] = 9
+        b = np.broadcast_to(b, (4, 256, 16))
+        Standin().gemm(out, a, b, "cublasGemmStridedBatchedEx")
+        print(is_product(out, a, b))
+    """
+    assert job(source, SHUNT_MODE="off").stdout == "False\n"
+    done = job(source, SHUNT_VERIFY="1")
+    assert (done.stdout, done.stderr, done.calls()) == ("True\n", "", {"matmul.fold": 1})
 
 
 def test_exact_mode_keeps_the_fault_and_warns_once(job):

@@ -63,6 +63,20 @@ def test_a_plan_is_applied(run_job, plan):
     assert done.calls()["matmul.tile"] == 6
 
 
+def test_a_plan_is_not_judged_by_a_kernel_that_drops_the_tail(run_job, tmp_path):
+    source = """
+        from fake_cublas import *
+        out, a, b = long_k()
+        a[:, -1] = 9
+        Standin().gemm(out, a, b)
+        assert is_product(out, a, b)
+    """
+    path = tmp_path / "plan.json"
+    shunt("tune", run_job(source).directory, "-o", path, LD_LIBRARY_PATH=STANDINS)
+    done = run_job(source, SHUNT_PLAN=str(path), SHUNT_VERIFY="1")
+    assert (done.calls(), done.stderr) == ({"matmul.tile": 1}, "")
+
+
 def edited(**changes):
     return lambda text: json.dumps(json.loads(text) | changes)
 
@@ -114,6 +128,13 @@ def test_an_interrupted_run_keeps_its_results(run_job, tmp_path):
         tuner.stderr.read()
     assert tuner.returncode == 128 + signal.SIGINT
     assert 1 <= len(json.loads(path.read_text())["matmuls"]) < 20
+
+
+def test_a_record_with_mismatched_types_is_not_tuned(records, tmp_path):
+    (record,) = records.glob("*.json")
+    record.write_text(record.read_text().replace("dtype=f16", "dtype=f64"))
+    done = shunt("tune", records, "-o", tmp_path / "plan", status=1, LD_LIBRARY_PATH=STANDINS)
+    assert "no matmul that can be tuned" in done.stderr
 
 
 def test_mistakes_are_named(records, tmp_path):
