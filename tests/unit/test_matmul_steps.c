@@ -138,8 +138,8 @@ static void check_plan(const Op *op, const Plan *plan) {
     free(test.expected);
 }
 
-/* Half of the matrices have gaps, and a batch lies outside a matrix, between its rows or nowhere.
- */
+/* Half of the matrices have gaps. A batch lies outside a matrix, between its rows or nowhere, and
+ * an input's may be sliding windows. */
 static void draw_matrix(MatmulOp *matmul, MatmulRole role, bool transposed, bool shared,
                         bool aligned) {
     MatmulOperand *operand = &matmul->operand[role];
@@ -153,6 +153,8 @@ static void draw_matrix(MatmulOp *matmul, MatmulRole role, bool transposed, bool
     operand->stride[inner] = 1;
     operand->stride[outer] = batch_first ? row * batch : row;
     operand->stride[AXIS_BATCH] = batch == 1 ? 0 : batch_first ? row : row * matmul->size[outer];
+    if (role != MATMUL_D && batch > 1 && random_below(4) == 0)
+        operand->stride[AXIS_BATCH] = operand->stride[outer] * RANDOM_PICK(1, 4, 8, 16);
     operand->misalignment =
         aligned ? RANDOM_PICK(0, 16) : dtype_bytes[operand->type] * RANDOM_PICK(0, 0, 1, 5);
 }
