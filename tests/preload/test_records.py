@@ -109,25 +109,25 @@ def test_a_full_disk_keeps_the_last_record_and_spares_the_job(run_job):
     assert sorted(path.suffix for path in job.directory.iterdir()) == [".json", ".prom"]
 
 
-def test_a_file_system_that_hangs_does_not_keep_the_job_from_exiting(run_job):
-    source = """
+A_PIPE_BESIDE_THE_RECORD = """
         job.step()
         wait_for_record("shunt_info", "prom")
         (record,) = Path(os.environ["SHUNT_DIR"]).glob("*.json")
         os.mkfifo(f"{record}.pipe")
+"""
+
+
+def test_a_file_system_that_hangs_does_not_keep_the_job_from_exiting(run_job):
+    source = """
         os.rename(f"{record}.pipe", f"{record}.{os.getpid()}.tmp")  # opening it waits for ever
         assert job.step()
     """
-    assert "does not answer" in run_job(training(source)).stderr
+    assert "does not answer" in run_job(training(A_PIPE_BESIDE_THE_RECORD + source)).stderr
 
 
 def test_a_write_that_hangs_holds_no_lock_that_the_job_needs(run_job):
     source = """
         import fcntl, signal
-        job.step()
-        wait_for_record("shunt_info", "prom")
-        (record,) = Path(os.environ["SHUNT_DIR"]).glob("*.json")
-        os.mkfifo(f"{record}.pipe")
         pipe = os.open(f"{record}.pipe", os.O_RDWR)
         os.write(pipe, bytes(fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ)))  # the next write waits
         os.rename(f"{record}.pipe", f"{record}.{os.getpid()}.tmp")
@@ -135,7 +135,7 @@ def test_a_write_that_hangs_holds_no_lock_that_the_job_needs(run_job):
         signal.alarm(20)
         ctypes.CDLL(None).fflush(None)  # as exit does from glibc 2.38
     """
-    assert "does not answer" in run_job(training(source)).stderr
+    assert "does not answer" in run_job(training(A_PIPE_BESIDE_THE_RECORD + source)).stderr
 
 
 def test_processes_with_one_host_name_and_id_keep_their_own_records(run_job):
