@@ -13,6 +13,7 @@ from arms import LIBRARY, Worker, environment, verdict
 
 WORKER = str(Path(__file__).with_name("rollout_worker.py"))
 JOBS = ["mixer", "vit", "bert"]
+BENCHMARK_STEPS = 48  # long enough for the GPU's clock to settle
 AGREEMENT = 0.02
 VERIFY_SHARE, VERIFY_COST = 0.001, 0.01
 
@@ -38,7 +39,7 @@ def interval(result: Any) -> str:
 
 
 def compare_with_benchmark(job: str, ab: subprocess.Popen[str], workers: list[Worker]) -> None:
-    answers = [worker.ask(job=job, steps=16) for worker in workers]
+    answers = [worker.ask(job=job, steps=BENCHMARK_STEPS) for worker in workers]
     stock, on = (answer["ms"] for answer in answers)
     result = finish_ab(ab)
     agrees = abs(result["speedup"] - stock / on) <= AGREEMENT
@@ -52,8 +53,12 @@ def compare_with_benchmark(job: str, ab: subprocess.Popen[str], workers: list[Wo
 
 def measure_checks(job: str, workers: list[Worker]) -> None:
     """Checks at 0.1% are lost in the noise, so the cost is also scaled down from checking all."""
-    rounds = [[worker.ask(job=job, steps=12) for worker in workers[:2]] for _ in range(4)]
-    plain, some = (mean(arm) for arm in zip(*rounds, strict=True))
+    times: list[list[float]] = [[], []]
+    for worker in workers[:2]:
+        worker.ask(job=job, steps=12)  # each plan's first call is always checked
+    for arm in 0, 1, 1, 0, 1, 0, 0, 1:  # neither always has the warmer GPU
+        times[arm].append(workers[arm].ask(job=job, steps=24))
+    plain, some = map(mean, times)
     every = workers[2].ask(job=job, steps=3)
     scaled = (every / plain - 1) * VERIFY_SHARE
     print(

@@ -9,7 +9,7 @@ import jobs
 from arms import serve
 from training_worker import WARM_UP_STEPS, step_times
 
-AB_STEPS = 48
+AB_STEPS = 256
 
 
 @cache

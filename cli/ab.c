@@ -16,7 +16,8 @@ enum {
 
 typedef struct {
     Arm arms[2];
-    long window, warmup, runs;
+    AbSchedule schedule;
+    long warmup, runs;
     bool json;
     bool whole_runs;
     Job job;
@@ -58,7 +59,7 @@ static void say_why_steps_failed(const Test *test) {
     else
         command_error("too few steps were timed: %" PRId64 " were found, and it takes %" PRId64
                       " outside CUDA graphs",
-                      test->pairs.steps, pairs_steps_needed(test->window, test->warmup));
+                      test->pairs.steps, pairs_steps_needed(test->schedule.window, test->warmup));
 }
 
 static void measure(Test *test) {
@@ -67,7 +68,7 @@ static void measure(Test *test) {
         run_once(test, &test->arms[0], &test->arms[0]);
     } else {
         run_once(test, &test->arms[0], &test->arms[1]);
-        pairs_from_records(&test->job, test->window, test->warmup, &test->pairs);
+        pairs_from_records(&test->job, &test->schedule, test->warmup, &test->pairs);
         if (test->pairs.count >= LEAST_PAIRS || !test->job.started)
             return;
         say_why_steps_failed(test);
@@ -106,6 +107,7 @@ static void print_json(const Test *test, Interval gain) {
     json_set_real(result, "high", gain.high);
     json_set_int(result, "pairs", (int64_t)test->pairs.count);
     json_set_int(result, "dropped_pairs", (int64_t)test->pairs.dropped);
+    json_set_int(result, "least_window", test->whole_runs ? 0 : test->pairs.least_window);
     json_set_int(result, "steps", test->pairs.steps);
     json_set_int(result, "processes", test->pairs.processes);
     output_json(result);
@@ -126,19 +128,26 @@ static void print_text(const Test *test, Interval gain) {
     if (test->whole_runs)
         printf("from %zu pairs of whole runs\n", pairs->count);
     else
-        printf("from %zu pairs of %ld-step windows, timed on the device in %" PRId64 " process%s\n",
-               pairs->count, test->window, pairs->processes, pairs->processes == 1 ? "" : "es");
+        printf("from %zu pairs of windows of %" PRId64
+               " or more steps, timed on the device in %" PRId64 " process%s\n",
+               pairs->count, pairs->least_window, pairs->processes,
+               pairs->processes == 1 ? "" : "es");
     if (pairs->dropped)
         printf("left out: %zu more with a step over twice the usual time\n", pairs->dropped);
+}
+
+static void export_number(const char *name, int64_t number) {
+    char *text = command_format("%" PRId64, number);
+    setenv(name, text, 1);
+    free(text);
 }
 
 static int conduct(Test *test, char **argv, const char *dir) {
     test->job.stdout_to_stderr = test->json;
     if (!job_prepare(&test->job, argv, dir))
         return EXIT_FAILURE;
-    char *window = command_format("%ld", test->window);
-    setenv("SHUNT_AB_WINDOW", window, 1);
-    free(window);
+    export_number("SHUNT_AB_WINDOW", test->schedule.window);
+    export_number("SHUNT_AB_GROWTH_STEP", test->schedule.growth_step);
     unsetenv("SHUNT_CANARY"); /* it could make both arms observe */
 
     measure(test);
@@ -157,14 +166,14 @@ static int ab_main(int argc, char **argv) {
         {"window", required_argument, NULL, 'w'}, {"warmup", required_argument, NULL, 'u'},
         {"runs", required_argument, NULL, 'r'},   {"dir", required_argument, NULL, 'd'},
         {"json", no_argument, NULL, 'j'},         {0}};
-    static Test test = {.window = 2, .warmup = 8, .runs = LEAST_PAIRS};
+    static Test test = {.warmup = 8, .runs = LEAST_PAIRS};
     const char *typed[2] = {"off", "on"};
     const char *dir = NULL;
     for (int option; (option = command_next_option_before_job(argc, argv, options)) != -1;) {
         if (option == 'a' || option == 'b')
             typed[option - 'a'] = optarg;
         else if (option == 'w')
-            test.window = command_number("--window", optarg, 1, AB_MAX_WINDOW);
+            test.schedule.window = command_number("--window", optarg, 1, AB_MAX_WINDOW);
         else if (option == 'u')
             test.warmup = command_number("--warmup", optarg, 0, AB_MAX_STEPS / 2);
         else if (option == 'r')
@@ -178,6 +187,8 @@ static int ab_main(int argc, char **argv) {
         return command_usage_error("name a command, as in `shunt ab -- python train.py`");
     if (!settings_read(environ, &settings))
         return command_usage_error("both arms would be off, so the job was not started");
+    if (!test.schedule.window)
+        test.schedule = pairs_default_schedule(test.warmup);
     int status = EXIT_USAGE;
     if (arm_parse("--a", typed[0], &test.arms[0]) && arm_parse("--b", typed[1], &test.arms[1]))
         status = conduct(&test, argv + optind, dir);
@@ -192,13 +203,13 @@ const Command command_ab = {
     .help =
         "usage: shunt ab [OPTION...] -- COMMAND [ARGUMENT...]\n\n"
         "Runs the job once, switching between two arms every few training steps, and prints each\n"
-        "arm's step time and the speed-up with a 95% interval. 40 steps are usually enough; a\n"
-        "job that you stop early still gives its result. If no steps are found, the command is\n"
-        "run again several times, and whole runs are compared.\n\n"
+        "arm's step time and the speed-up with a 95% interval. It takes 20 steps, and 256 are\n"
+        "better; a job that you stop early still gives its result. If no steps are found, the\n"
+        "command is run again several times, and whole runs are compared.\n\n"
         "  --a SETTING  arm A (default: off)\n"
         "  --b SETTING  arm B (default: on). A setting is a mode, or NAME=VALUE for a SHUNT_\n"
         "               variable, or several with semicolons: 'exact; disable=permute.rows'\n"
-        "  --window N   steps before the arm may change (default: 2)\n"
+        "  --window N   steps before the arm may change (default: 2, later 8)\n"
         "  --warmup N   steps to leave out at the start (default: 8)\n"
         "  --runs N     whole runs for each arm, where those are compared (default: 3)\n"
         "  --dir DIR    keep the records here (default: SHUNT_DIR, else they are not kept)\n"

@@ -18,7 +18,7 @@ static void follow(const Change *change) {
     TextBuffer buffer = TEXT_BUFFER(text);
     change_print(change, "; ", &buffer);
     log_info("the control file now says %s", text);
-    if (settings.ab_window)
+    if (settings.ab.window)
         facts_note("the control file overrules both arms of the A/B test: %s", text);
 }
 

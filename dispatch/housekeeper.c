@@ -57,7 +57,7 @@ static void refresh_record(int64_t age_ns) {
     static int64_t due_ns;
     static Policy written;
     Policy policy = dispatch_policy();
-    if (age_ns < due_ns && (settings.ab_window || !memcmp(&policy, &written, sizeof policy)))
+    if (age_ns < due_ns && (settings.ab.window || !memcmp(&policy, &written, sizeof policy)))
         return;
     written = policy;
     due_ns = age_ns + MIN(age_ns / REFRESHES_PER_AGE, longest_refresh_ns);

@@ -44,7 +44,7 @@ static void start(void) {
         stand_down();
         return;
     }
-    steps_watched_while_off = settings.control[0] || settings.ab_window;
+    steps_watched_while_off = settings.control[0] || settings.ab.window;
     switchboard_start();
     log_info("active in process %d, mode %s", getpid(), mode_names[dispatch_policy().mode]);
 }

@@ -57,8 +57,9 @@ static void add_state(json_object *record) {
     add_rule_set(record, "enabled", policy.enabled);
     json_set_int(record, "steps", steps_completed());
     json_set_int(record, "step_ns", steps_typical_ns());
-    if (settings.ab_window) {
-        json_set_int(record, "ab_window", settings.ab_window);
+    if (settings.ab.window) {
+        json_set_int(record, "ab_window", settings.ab.window);
+        json_set_int(record, "ab_growth_step", settings.ab.growth_step);
         json_set(record, "ab_step_ns", ab_times());
     }
 }

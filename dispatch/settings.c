@@ -1,6 +1,5 @@
 #include "dispatch/settings.h"
 
-#include "dispatch/ab.h"
 #include "rules/rules.h"
 #include "shim/log.h"
 
@@ -41,6 +40,11 @@ static bool parse_window(Text value, void *field, TextBuffer *valid) {
     return text_to_count(value, field) && *(int64_t *)field <= AB_MAX_WINDOW;
 }
 
+static bool parse_step(Text value, void *field, TextBuffer *valid) {
+    text_append(valid, "a step's number");
+    return text_to_count(value, field);
+}
+
 static bool parse_arm(Text value, void *field, TextBuffer *valid) {
     text_append(valid, "a mode, or settings such as mode=on;disable=matmul. Here ");
     *(Change *)field = CHANGE_NONE;
@@ -68,8 +72,10 @@ const Option settings_options[] = {
      "the job's name for the canary and for reports; by default its scheduler's"},
     {"SHUNT_VERIFY", "0", option_parse_share, offsetof(Settings, verify),
      "share of substitutions checked against the vendor's result"},
-    {"SHUNT_AB_WINDOW", "0", parse_window, offsetof(Settings, ab_window),
+    {"SHUNT_AB_WINDOW", "0", parse_window, offsetof(Settings, ab.window),
      "set by `shunt ab`: steps before the arm may change"},
+    {"SHUNT_AB_GROWTH_STEP", "0", parse_step, offsetof(Settings, ab.growth_step),
+     "set by `shunt ab`: the step from which windows are longer"},
     {"SHUNT_AB_A", "off", parse_arm, offsetof(Settings, ab_arms[0]), "set by `shunt ab`: arm A"},
     {"SHUNT_AB_B", "on", parse_arm, offsetof(Settings, ab_arms[1]), "set by `shunt ab`: arm B"},
     {"SHUNT_RUN_ID", NULL, parse_run_id, offsetof(Settings, run_id),
@@ -90,7 +96,7 @@ bool settings_read(char *const *environment, Settings *read) {
     if (!valid) {
         read->mode = MODE_OFF;
         read->control[0] = '\0'; /* nothing may switch it back on */
-        read->ab_window = 0;
+        read->ab.window = 0;
     }
     return valid;
 }

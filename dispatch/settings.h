@@ -1,6 +1,7 @@
 /* The process's options. They are read once, at its first vendor call. */
 #pragma once
 
+#include "dispatch/ab.h"
 #include "dispatch/change.h"
 #include "dispatch/identity.h"
 #include "shim/options.h"
@@ -24,7 +25,7 @@ typedef struct {
     char job_id[JOB_ID_BYTES];
     double canary; /* a share, or -1 for no canary */
     double verify;
-    int64_t ab_window; /* 0: no A/B test */
+    AbSchedule ab;
     Change ab_arms[2];
     char run_id[RUN_ID_BYTES];
 } Settings;

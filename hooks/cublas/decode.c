@@ -87,7 +87,7 @@ static void warn_of_kept_fault(void) {
  */
 static Decline keep_graphs_alike(const MatmulCall *call, MatmulOp *matmul) {
     bool capturing = driver_is_capturing(call->queue.stream);
-    bool policy_may_change = settings.control[0] || settings.ab_window || settings.verify > 0;
+    bool policy_may_change = settings.control[0] || settings.ab.window || settings.verify > 0;
     matmul->no_scratch = capturing || (matmul->self_tuned && call->problem.swapped);
     return capturing && policy_may_change ? DECLINE_REPEATED_CAPTURE : DECLINE_NONE;
 }

@@ -44,6 +44,7 @@ def op_line(record):
 def settings(_):
     yield b"SHUNT_MODE=exact\nSHUNT_DISABLE=matmul.pad, reduce\nSHUNT_SCRATCH=1.5 GiB"
     yield b"SHUNT_CANARY=5%\nSHUNT_JOB_ID=a\nSHUNT_VERIFY=0.01\nSHUNT_LOG=debug\nSHUNT_DIR=/a"
+    yield b"SHUNT_AB_WINDOW=2\nSHUNT_AB_GROWTH_STEP=32"
     yield b"SHUNT_AB_A=off\nSHUNT_AB_B=mode=on;disable=all\nSHUNT_AB_WINDOW=4\nSHUNT_MDOE=on"
     yield b"\xef\xbb\xbfmode = observe # why\r\ndisable=permute.rows,reduce\nenable=none"
 

@@ -34,10 +34,29 @@ def test_any_two_settings_and_exact_step_times():
 
 
 def test_ranks_switch_at_the_same_steps():
-    _, *rank = python("os.write(1, bytes(b'AB'[job.step()] for _ in range(32)) + b'\\n')")
+    _, *rank = python("os.write(1, bytes(b'AB'[job.step()] for _ in range(160)) + b'\\n')")
     done = shunt("ab", "sh", "-c", '"$@" & (sleep 0.3; "$@"); wait', "-", *rank)
-    assert done.stdout.split()[:2] == ["AABBBBAABBAAAABBBBAAAABBAABBBBAA"] * 2
+    first, second = done.stdout.split()[:2]
+    assert first == second and first.startswith("AABBBBAABBAAAABBBBAAAABBAABBBBAA")
+    assert first[128:] == "".join(8 * arm for arm in "BAAB")
     assert "1.250x" in done.stdout and "2 processes" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "steps", "window", "pairs", "speedup"),
+    [
+        ([], 256, 8, 8, 1.25),
+        ([], 128, 2, 30, 2.0),
+        ([], 144, 2, 31, (2**30 * 1.25) ** (1 / 31)),
+        (["--window", "2"], 256, 2, 62, (2**30 * 1.25**32) ** (1 / 62)),
+        (["--warmup", "128"], 152, 2, 6, 1.25),
+    ],
+)
+def test_a_long_job_is_judged_by_its_long_windows(options, steps, window, pairs, speedup):
+    source = f"[job.step(160 if step < 128 else 100) for step in range({steps})]"
+    result = shunt_json("ab", *options, *python(source))
+    assert (result["least_window"], result["pairs"]) == (window, pairs)
+    assert result["speedup"] == pytest.approx(speedup, rel=1e-5)
 
 
 def test_a_job_that_is_stopped_still_gives_its_result():
