@@ -75,6 +75,7 @@ typedef struct {
 /* name, parameters, function, its template arguments. The number is the elements in a vector. */
 #define REDUCE_KERNELS(X)                                                                          \
     X(reduce_direct4_f32, ReduceParams, sum_direct, DTYPE_F32, 4)                                  \
+    X(reduce_direct2_f32, ReduceParams, sum_direct, DTYPE_F32, 2)                                  \
     X(reduce_direct1_f32, ReduceParams, sum_direct, DTYPE_F32, 1)                                  \
     X(reduce_tma4_f32, ReduceTmaParams, sum_tma, DTYPE_F32, 4)                                     \
     REDUCE_AFFINE_KERNELS(X, f32, DTYPE_F32)                                                       \

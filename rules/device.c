@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define KIB ((int64_t)1 << 10)
+#define MIB (KIB * KIB)
 
 #define HOPPER_MEASURED                                                                            \
     (RULE_BIT(RULE_MATMUL_FOLD) | RULE_BIT(RULE_MATMUL_PAD) | RULE_BIT(RULE_MATMUL_TILE) |         \
@@ -15,17 +16,20 @@
 /* From sweeps of tilings over 34 shapes, and 480 random shapes against PyTorch, on an H200. Under
  * 4 MiB some sums lose by 1 us. TMA is level with plain loads or up to 4% ahead once a block has
  * two boxes. More threads than these add partial sums and no bandwidth. In the vendor's ranges
- * Shunt measured 0.7 to 1.2 times its speed. */
+ * Shunt measured 0.7 to 1.2 times its speed. From 1,000 random sums on an H100: past 32 boxes TMA
+ * takes up to 1.39 times as long as plain loads, and huge sums run at 0.88 to 1.18 times the
+ * vendor's speed. */
 #define HOPPER_REDUCE                                                                              \
     {                                                                                              \
-        .size_scale = 4, .tma_size_scale = 16, .tma_min_steps = 2, .tma_stages = 2,                \
-        .fold_bytes = 128,                                                                         \
+        .size_scale = 4, .tma_size_scale = 16, .tma_min_steps = 2, .tma_max_steps = 32,            \
+        .tma_stages = 2, .fold_bytes = 128,                                                        \
         .tma = {128, .tile_items = 8, .wide_tile_items = 32, .sm_threads = 256, .max_steps = 64},  \
         .direct = {256, .tile_items = 16, .wide_tile_items = 32, .sm_threads = 512,                \
                    .max_steps = 64},                                                               \
         .scalar = {256, .tile_items = 64, .wide_tile_items = 128, .sm_threads = 1536,              \
                    .max_steps = 32},                                                               \
         .norm_threads = 128, .short_rows = 32, .many_results = 16384,                              \
+        .huge = {256 * MIB, 160 * MIB, .rows = 128, .row_bytes = 512, .result_bytes = 4 * KIB},    \
         .wide_affine_bytes = 12 * KIB, .fast_backward_bytes = {2 * KIB, 8 * KIB},                  \
         .softmax = {                                                                               \
             {16 * KIB, 256, 48 * KIB}, {48 * KIB, 512, 96 * KIB}, {128 * KIB, 1024, 160 * KIB}},   \
@@ -47,9 +51,9 @@
 
 /* Other GPUs borrow these, and fire no rule unless SHUNT_ENABLE names it. Launching early saves
  * 1 to 2 us a call. */
-#define HOPPER_THRESHOLDS                                                                          \
+#define HOPPER_THRESHOLDS(CARD)                                                                    \
     .vendor = VENDOR_CUDA, .min_bytes = 1024 * KIB, .launch_early = true,                          \
-    .permute = HOPPER_PERMUTE, .reduce = HOPPER_REDUCE, .matmul = HOPPER_MATMUL_LIMITS
+    .permute = HOPPER_PERMUTE, .reduce = HOPPER_REDUCE, .matmul = HOPPER_MATMUL_LIMITS(CARD)
 
 /* The first row also describes GPUs that match no other. */
 const Device devices[] = {
@@ -57,24 +61,24 @@ const Device devices[] = {
      .compute_capability = 80,
      .sm_count = 108,
      .copy_bytes_per_us = 1700000,
-     HOPPER_THRESHOLDS},
+     HOPPER_THRESHOLDS(H100)},
     {.name = "h100",
      .compute_capability = 90,
      .sm_count = 132,
      .copy_bytes_per_us = 3000000,
      .measured = HOPPER_MEASURED,
-     HOPPER_THRESHOLDS},
+     HOPPER_THRESHOLDS(H100)},
     {.name = "h200",
      .compute_capability = 90,
      .sm_count = 132,
      .copy_bytes_per_us = 4300000,
      .measured = HOPPER_MEASURED,
-     HOPPER_THRESHOLDS},
+     HOPPER_THRESHOLDS(H200)},
     {.name = "b200",
      .compute_capability = 100,
      .sm_count = 148,
      .copy_bytes_per_us = 6500000,
-     HOPPER_THRESHOLDS},
+     HOPPER_THRESHOLDS(H200)},
     /* Tenstorrent's figures, fitted on about 4,600 measurements on a Blackhole Galaxy. */
     {.name = "blackhole",
      .vendor = VENDOR_TENSTORRENT,

@@ -51,11 +51,19 @@ typedef struct {
     int kept_bytes; /* of the row, in shared memory */
 } SoftmaxBlock;
 
+/* The least sizes of a sum that the vendor's kernel runs at the memory limit. */
+typedef struct {
+    int bytes, misaligned_bytes; /* in all; the second where rows do not start on whole vectors */
+    int rows, row_bytes;
+    int result_bytes; /* to be exceeded */
+} HugeSum;
+
 /* A scale is a multiple of the device's min_bytes. */
 typedef struct {
     int size_scale;     /* the least that a reduction or a norm must move */
     int tma_size_scale; /* and the least for TMA */
     int tma_min_steps;  /* a block with fewer has nothing to overlap */
+    int tma_max_steps;  /* and with more, TMA loses on rows that straddle cache lines */
     int tma_stages;
     int fold_bytes; /* adjacent rows that are narrower are loaded several at a time */
     ReduceTuning tma, direct, scalar; /* the last for loads of 4 bytes or fewer */
@@ -64,8 +72,9 @@ typedef struct {
 
     /* Where the vendor's kernels are as fast. */
     int short_rows, many_results; /* a sum with narrow loads that is shorter, and has as many */
-    int wide_affine_bytes;        /* rows of a norm's parameter gradients, from this on */
-    int fast_backward_bytes[2];   /* rows of a norm's input gradient, from and below */
+    HugeSum huge;
+    int wide_affine_bytes;      /* rows of a norm's parameter gradients, from this on */
+    int fast_backward_bytes[2]; /* rows of a norm's input gradient, from and below */
 } ReduceLimits;
 
 typedef struct {

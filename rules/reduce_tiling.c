@@ -21,7 +21,7 @@ _Static_assert(DTYPE_F32 == 0 && DTYPE_F16 == 1 && DTYPE_BF16 == 2, "the order o
 static const Variant sum_variants[] = {
     {8, {KERNEL_COUNT, KERNEL_reduce_direct8_f16, KERNEL_reduce_direct8_bf16}},
     {4, {KERNEL_reduce_direct4_f32, KERNEL_COUNT, KERNEL_COUNT}},
-    {2, {KERNEL_COUNT, KERNEL_reduce_direct2_f16, KERNEL_reduce_direct2_bf16}},
+    {2, {KERNEL_reduce_direct2_f32, KERNEL_reduce_direct2_f16, KERNEL_reduce_direct2_bf16}},
     {1, {KERNEL_reduce_direct1_f32, KERNEL_reduce_direct1_f16, KERNEL_reduce_direct1_bf16}},
 };
 static const Variant affine_variants[] = {
@@ -161,15 +161,35 @@ static bool has_narrow_loads(const ReduceShape *shape) {
     return shape->width * shape->element_bytes <= 4;
 }
 
+static bool has_whole_vectors(const ReduceShape *shape) {
+    return shape->width * shape->element_bytes == REDUCE_VECTOR_BYTES;
+}
+
+static int64_t result_count(const ReduceShape *shape) {
+    return axes_elements(&shape->slabs) * shape->columns.size;
+}
+
+static bool is_huge(const Op *op, const ReduceShape *shape) {
+    const HugeSum *huge = &op->device->reduce.huge;
+    return op_bytes_moved(op) >=
+               (has_whole_vectors(shape) ? huge->bytes : huge->misaligned_bytes) &&
+           shape->columns.result_stride == 1 && shape->planes.count == 0 &&
+           shape->columns.size * shape->element_bytes >= huge->row_bytes &&
+           shape->rows.size >= huge->rows &&
+           result_count(shape) * shape->element_bytes > huge->result_bytes;
+}
+
 /* The vendor gives a thread to each result, which suits many short sums that lie as their source,
- * and a block to every 32 columns of a norm's parameters. */
+ * and a block to every 32 columns of a norm's parameters. Its huge sums are at the memory limit. */
 static bool vendor_is_fast(const Op *op, const ReduceShape *shape) {
     const ReduceLimits *limits = &op->device->reduce;
     if (op->reduce.function == REDUCE_AFFINE)
         return shape->columns.size * shape->element_bytes >= limits->wide_affine_bytes;
-    return has_narrow_loads(shape) && shape->columns.result_stride == 1 &&
+    if (is_huge(op, shape))
+        return true;
+    return !has_whole_vectors(shape) && shape->columns.result_stride == 1 &&
            axes_elements(&shape->reduced) / shape->fold < limits->short_rows &&
-           axes_elements(&shape->slabs) * shape->columns.size >= limits->many_results;
+           result_count(shape) >= limits->many_results;
 }
 
 Decline reduce_direct_choose(const Op *op, Plan *plan) {
@@ -223,14 +243,16 @@ Decline reduce_tma_choose(const Op *op, Plan *plan) {
     if (device->compute_capability < TMA_MIN_CAPABILITY || op->reduce.function == REDUCE_AFFINE ||
         op_bytes_moved(op) / device->reduce.tma_size_scale < device->min_bytes ||
         reduce_shape(op, &shape) ||
-        !reduce_shape_vectorise(op, REDUCE_VECTOR_BYTES / shape.element_bytes, TMA_MAX_BOX, &shape))
+        !reduce_shape_vectorise(op, REDUCE_VECTOR_BYTES / shape.element_bytes, TMA_MAX_BOX,
+                                &shape) ||
+        is_huge(op, &shape))
         return DECLINE_NO_RULE;
 
     Tiling tiling = {&device->reduce.tma, true, REDUCE_DEPTH, shape.width * (int)sizeof(float)};
     choose_tiles(device, &shape, &tiling);
     ReducePlan *reduce = &plan->reduce;
     int64_t block_steps = ceil_div(tiling.steps, tiling.splits);
-    if (block_steps < device->reduce.tma_min_steps ||
+    if (block_steps < device->reduce.tma_min_steps || block_steps > device->reduce.tma_max_steps ||
         tiling.tile * tiling.lanes < MIN_THREADS / 2 ||
         !describe_tensor(&shape, &tiling, &reduce->tensor))
         return DECLINE_NO_RULE;

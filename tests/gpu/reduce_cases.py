@@ -210,7 +210,7 @@ def streams():
 def every_kernel():
     """Small enough for compute-sanitizer."""
     for dtype in FLOATS:
-        for columns in 12, 96, 102, 263, 264:
+        for columns in 12, 96, 102, 263, 264, 518:
             assert_exact_sum(integers(dtype, 1501, columns), 0)
         assert_exact_sum(integers(dtype, 6801, 1024)[:, :1021], 0)
         assert_exact_sum(integers(dtype, 5, 200, 12).permute(2, 0, 1), -1)
