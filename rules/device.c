@@ -16,12 +16,12 @@
 /* From sweeps of tilings over 34 shapes, and 480 random shapes against PyTorch, on an H200. Under
  * 4 MiB some sums lose by 1 us. TMA is level with plain loads or up to 4% ahead once a block has
  * two boxes. More threads than these add partial sums and no bandwidth. In the vendor's ranges
- * Shunt measured 0.7 to 1.2 times its speed. From 1,000 random sums on an H100: past 32 boxes TMA
- * takes up to 1.39 times as long as plain loads, and huge sums run at 0.88 to 1.18 times the
+ * Shunt measured 0.7 to 1.2 times its speed. From 1,460 random sums on an H100: past 32 boxes TMA
+ * takes up to 1.39 times as long as plain loads, and huge sums run at 0.77 to 1.18 times the
  * vendor's speed. */
 #define HOPPER_REDUCE                                                                              \
     {                                                                                              \
-        .size_scale = 4, .tma_size_scale = 16, .tma_min_steps = 2, .tma_max_steps = 32,            \
+        .size_scale = 4, .tma_size_scale = 16, .tma_min_steps = 2, .tma_max_steps = {32, 8},       \
         .tma_stages = 2, .fold_bytes = 128,                                                        \
         .tma = {128, .tile_items = 8, .wide_tile_items = 32, .sm_threads = 256, .max_steps = 64},  \
         .direct = {256, .tile_items = 16, .wide_tile_items = 32, .sm_threads = 512,                \
@@ -29,7 +29,12 @@
         .scalar = {256, .tile_items = 64, .wide_tile_items = 128, .sm_threads = 1536,              \
                    .max_steps = 32},                                                               \
         .norm_threads = 128, .short_rows = 32, .many_results = 16384,                              \
-        .huge = {256 * MIB, 160 * MIB, .rows = 128, .row_bytes = 512, .result_bytes = 4 * KIB},    \
+        .huge = {256 * MIB,                                                                        \
+                 160 * MIB,                                                                        \
+                 .rows = 128,                                                                      \
+                 .row_bytes = 512,                                                                 \
+                 .result_bytes = 4 * KIB,                                                          \
+                 .odd_rows = 65536},                                                               \
         .wide_affine_bytes = 12 * KIB, .fast_backward_bytes = {2 * KIB, 8 * KIB},                  \
         .softmax = {                                                                               \
             {16 * KIB, 256, 48 * KIB}, {48 * KIB, 512, 96 * KIB}, {128 * KIB, 1024, 160 * KIB}},   \

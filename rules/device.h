@@ -51,19 +51,20 @@ typedef struct {
     int kept_bytes; /* of the row, in shared memory */
 } SoftmaxBlock;
 
-/* The least sizes of a sum that the vendor's kernel runs at the memory limit. */
+/* The least sizes of a sum that the vendor's kernel runs as fast. */
 typedef struct {
     int bytes, misaligned_bytes; /* in all; the second where rows do not start on whole vectors */
     int rows, row_bytes;
     int result_bytes; /* to be exceeded */
+    int odd_rows;     /* more rows than this are enough alone, if loads are of 2 bytes */
 } HugeSum;
 
 /* A scale is a multiple of the device's min_bytes. */
 typedef struct {
-    int size_scale;     /* the least that a reduction or a norm must move */
-    int tma_size_scale; /* and the least for TMA */
-    int tma_min_steps;  /* a block with fewer has nothing to overlap */
-    int tma_max_steps;  /* and with more, TMA loses on rows that straddle cache lines */
+    int size_scale;       /* the least that a reduction or a norm must move */
+    int tma_size_scale;   /* and the least for TMA */
+    int tma_min_steps;    /* a block with fewer has nothing to overlap */
+    int tma_max_steps[2]; /* with more, plain loads win; [1]: where rows straddle cache lines */
     int tma_stages;
     int fold_bytes; /* adjacent rows that are narrower are loaded several at a time */
     ReduceTuning tma, direct, scalar; /* the last for loads of 4 bytes or fewer */

@@ -3,6 +3,7 @@
 #include "rules/reduce_shape.h"
 
 enum {
+    LINE_BYTES = 128,
     TMA_MAX_BOX = 256,
     TMA_MIN_CAPABILITY = 90,
     MAX_FOLDED_VECTORS = 128,
@@ -171,10 +172,13 @@ static int64_t result_count(const ReduceShape *shape) {
 
 static bool is_huge(const Op *op, const ReduceShape *shape) {
     const HugeSum *huge = &op->device->reduce.huge;
+    if (shape->columns.result_stride != 1 || shape->planes.count ||
+        shape->columns.size * shape->element_bytes < huge->row_bytes)
+        return false;
+    if (shape->width * shape->element_bytes == 2 && shape->rows.size > huge->odd_rows)
+        return true;
     return op_bytes_moved(op) >=
                (has_whole_vectors(shape) ? huge->bytes : huge->misaligned_bytes) &&
-           shape->columns.result_stride == 1 && shape->planes.count == 0 &&
-           shape->columns.size * shape->element_bytes >= huge->row_bytes &&
            shape->rows.size >= huge->rows &&
            result_count(shape) * shape->element_bytes > huge->result_bytes;
 }
@@ -252,7 +256,9 @@ Decline reduce_tma_choose(const Op *op, Plan *plan) {
     choose_tiles(device, &shape, &tiling);
     ReducePlan *reduce = &plan->reduce;
     int64_t block_steps = ceil_div(tiling.steps, tiling.splits);
-    if (block_steps < device->reduce.tma_min_steps || block_steps > device->reduce.tma_max_steps ||
+    bool straddles = shape.rows.source_stride * shape.element_bytes % LINE_BYTES;
+    if (block_steps < device->reduce.tma_min_steps ||
+        block_steps > device->reduce.tma_max_steps[straddles] ||
         tiling.tile * tiling.lanes < MIN_THREADS / 2 ||
         !describe_tensor(&shape, &tiling, &reduce->tensor))
         return DECLINE_NO_RULE;
