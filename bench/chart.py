@@ -46,7 +46,6 @@ def main() -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "shunt"})
     figure, (top, bottom) = plt.subplots(2, figsize=(9, 6), layout="constrained")
     draw(top, "Nine training jobs", NINE_JOBS)
-    top.set_xlabel("* The GPU waited for the host")
     draw(bottom, "Beside TunableOp and torch.compile", ALTERNATIVES)
     figure.savefig(PAGE.with_suffix(".svg"), metadata={"Date": None})
 
