@@ -120,6 +120,17 @@ TEST(the_tile_rule_wants_a_clear_gain_on_a_library_that_it_knows) {
                      DECLINE_TOO_SMALL);
 }
 
+TEST(each_card_has_its_own_tile_model) {
+    static const char line[] = "matmul m=1472 k=1792 n=32128 dtype=bf16 a=1x1472" VENDOR
+                               "tile=256x128 cluster=1x2 variant=7 split=1";
+    Op op;
+    Decision decision;
+    parse_op(line, device_find("h200"), &op);
+    rules_choose(&op, &decision);
+    assert_true(!decision.decline && decision.plan.rule == RULE_MATMUL_TILE);
+    assert_int_equal(decide(line).decline, DECLINE_NO_GAIN);
+}
+
 TEST(no_ranked_tiling_drops_a_tail_or_overruns_the_workspace) {
     for (int i = 0; i < 300; i++) {
         MatmulOp matmul;
@@ -168,6 +179,7 @@ int main(void) {
         cmocka_unit_test(folds_copy_only_what_cannot_merge),
         cmocka_unit_test(a_misaligned_shared_operand_is_staged_once),
         cmocka_unit_test(the_tile_rule_wants_a_clear_gain_on_a_library_that_it_knows),
+        cmocka_unit_test(each_card_has_its_own_tile_model),
         cmocka_unit_test(no_ranked_tiling_drops_a_tail_or_overruns_the_workspace),
         cmocka_unit_test(a_split_that_does_not_divide_k_is_always_replaced),
     };
