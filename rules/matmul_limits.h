@@ -68,7 +68,7 @@ typedef struct {
 /* Each card needs its own fit: with the H200's, 3% of shapes lose 5 to 29% on an H100.
  * This one is from 150,000 timings of 1,550 random shapes with cold caches. It minimises the error
  * in the logarithm of the time, plus the time of the tiling that the model picks for each shape. Of
- * 5,650 shapes, 1 in 200 lost 5% with a time_share of 0.97, and 1 in 500 with this. */
+ * 5,650 shapes, 1 in 200 lost 5% at a time_share of 0.97; 1 in 500 at this, and 22% at worst. */
 #define H100_TILING_MODEL                                                                          \
     {                                                                                              \
         HOPPER_TILING_GATES,                                                                       \
