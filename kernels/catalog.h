@@ -16,6 +16,9 @@
     X(permute_short, PERMUTE_SHORT_KERNELS)                                                        \
     X(permute_ragged, PERMUTE_RAGGED_KERNELS)                                                      \
     X(reduce, REDUCE_KERNELS)                                                                      \
+    X(reduce_ordered, REDUCE_ORDERED_KERNELS)                                                      \
+    X(reduce_partials, REDUCE_PARTIALS_KERNELS)                                                    \
+    X(reduce_affine, REDUCE_AFFINE_KERNELS)                                                        \
     X(norm, NORM_KERNELS)                                                                          \
     X(softmax, SOFTMAX_KERNELS)                                                                    \
     X(permute_tile, PERMUTE_TILE_KERNELS)

@@ -7,7 +7,16 @@ constexpr uint32_t warp_threads = 32;
 
 template <int Type> constexpr int type_bytes = Type == DTYPE_F32 ? 4 : 2;
 
-template <int Count> struct alignas(Count < 4 ? 4 * Count : 16) Floats { float at[Count]; };
+template <int Count> struct alignas(Count % 4 ? 4 * (Count & -Count) : 16) Floats {
+    float at[Count];
+};
+
+template <int Count> DEVICE Floats<Count> operator+(Floats<Count> a, const Floats<Count> &b) {
+#pragma unroll
+    for (int i = 0; i < Count; i++)
+        a.at[i] += b.at[i];
+    return a;
+}
 
 template <int Bytes> DEVICE Vector load_or_zero(const char *address, bool inside) {
     return inside ? load_bytes<Bytes>(address) : Vector{};
@@ -41,6 +50,17 @@ template <int Count, class Term> DEVICE float pairwise_sum(Term term, int first 
     else
         return pairwise_sum<Count / 2>(term, first) +
                pairwise_sum<Count / 2>(term, first + Count / 2);
+}
+
+// Adds the upper half of `count` shared floats to the lower, until `left` are left. The whole block
+// calls this, and sees what any thread wrote before.
+DEVICE void halve_shared(float *sums, uint32_t count, uint32_t left) {
+    __syncthreads();
+    for (uint32_t half = count / 2; half >= left; half /= 2) {
+        for (uint32_t i = threadIdx.x; i < half; i += blockDim.x)
+            sums[i] += sums[i + half];
+        __syncthreads();
+    }
 }
 
 // Combines one value from each of `group` neighbouring threads, a power of two, and gives all of

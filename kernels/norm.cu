@@ -1,75 +1,77 @@
 // Layer and RMS norms. A group of threads holds a row in registers, so each element is read once.
-#include "kernels/floats.cuh"
-#include "kernels/norm.h"
+// Every product is rounded or fused as in PyTorch's compiled kernels, which the intrinsics pin
+// down.
+#include "kernels/norm_row.cuh"
 
-// One thread's share of a row: every group-th vector. What lies outside reads as zero.
-template <int Type, int Width> struct Share {
-    static constexpr uint32_t vector_bytes = Width * type_bytes<Type>;
-    uint32_t row;
-    uint32_t first, step, end; // in bytes
-
-    DEVICE explicit Share(const NormGeometry &geometry)
-        : row(blockIdx.x * (blockDim.x / geometry.group) + threadIdx.x / geometry.group),
-          first((threadIdx.x & (geometry.group - 1)) * vector_bytes),
-          step(geometry.group * vector_bytes),
-          end(row < geometry.rows ? geometry.columns * type_bytes<Type> : 0) {}
-    DEVICE bool has(int i) const {
-        return first + i * step < end;
-    }
-    DEVICE size_t offset(int i) const {
-        return static_cast<size_t>(row) * end + first + i * step;
-    }
-    DEVICE Vector load(const char *matrix, int i) const {
-        return load_or_zero<vector_bytes>(matrix + offset(i), has(i));
-    }
-    DEVICE Floats<Width> load_parameter(const char *parameter, int i, float absent) const {
-        if (parameter)
-            return unpack<Type, Width>(
-                load_or_zero<vector_bytes>(parameter + first + i * step, has(i)));
-        Floats<Width> values;
-#pragma unroll
-        for (float &value : values.at)
-            value = absent;
-        return values;
-    }
-    DEVICE void store(char *matrix, int i, const Floats<Width> &values) const {
-        if (has(i))
-            store_floats<Type, Width>(matrix + offset(i), values.at);
-    }
+// For Welford's method. `squares` are those of the distances from the mean.
+using Moments = Floats<3>;
+enum {
+    MEAN,
+    SQUARES,
+    TERMS
 };
 
-// The mean over the row of term(vector, element).
-template <int Type, int Width, class Term>
-DEVICE float row_mean(const NormGeometry &geometry, const Share<Type, Width> &share, uint32_t slot,
-                      Term term) {
-    float sum = pairwise_sum<NORM_DEPTH>([&](int i) {
-        float vector = pairwise_sum<Width>([&](int j) { return term(i, j); });
-        return share.has(i) ? vector : 0;
-    });
-    return group_sum(sum, geometry.group, slot) / static_cast<float>(geometry.columns);
+// Rounds as a division does, without its checks for the ends of float's range.
+DEVICE float reciprocal(float count) {
+    float rough = rough_reciprocal(count);
+    return __fmaf_rn(rough, __fmaf_rn(-count, rough, 1), rough);
 }
 
-template <int Type, int Width> DEVICE void norm_forward(const NormParams &params) {
-    const NormArguments &arguments = params.arguments;
-    Share<Type, Width> share(params.geometry);
-    Vector inputs[NORM_DEPTH];
-#pragma unroll
-    for (int i = 0; i < NORM_DEPTH; i++)
-        inputs[i] = share.load(arguments.input, i);
-    auto input = [&](int i, int j) { return unpack<Type, Width>(inputs[i]).at[j]; };
+DEVICE Moments with_term(const Moments &moments, float term, int terms_before) {
+    auto terms = static_cast<float>(terms_before + 1);
+    float step = term - moments.at[MEAN];
+    float mean = __fmaf_rn(step, 1 / terms, moments.at[MEAN]);
+    return {{mean, __fmaf_rn(step, term - mean, moments.at[SQUARES]), terms}};
+}
 
-    float mean = arguments.mean ? row_mean(params.geometry, share, 0, input) : 0;
-    float variance = row_mean(params.geometry, share, 1, [&](int i, int j) {
-        return (input(i, j) - mean) * (input(i, j) - mean);
-    });
+DEVICE Moments join_moments(const Moments &lower, const Moments &upper) {
+    float terms = lower.at[TERMS] + upper.at[TERMS];
+    float each = reciprocal(fmaxf(terms, 1));
+    float lower_share = lower.at[TERMS] * each;
+    float gap = lower.at[MEAN] - upper.at[MEAN];
+    return {
+        {__fmaf_rn(upper.at[MEAN], upper.at[TERMS] * each, lower_share * lower.at[MEAN]),
+         __fmaf_rn(lower_share, gap * gap * upper.at[TERMS], lower.at[SQUARES] + upper.at[SQUARES]),
+         terms}};
+}
+
+template <int Type, int Run>
+DEVICE Moments row_moments(const Share<Type, Run> &share, const Vector *inputs, bool centred) {
+    auto add_centred = [&](Moments &moments, int i, int terms) {
+#pragma unroll
+        for (float term : unpack<Type, NORM_WIDTH>(inputs[i]).at)
+            moments = with_term(moments, term, terms++);
+    };
+    auto add_squares = [&](Floats<1> &squares, int i, int) {
+#pragma unroll
+        for (float term : unpack<Type, NORM_WIDTH>(inputs[i]).at)
+            squares.at[0] = __fmaf_rn(term, term, squares.at[0]);
+    };
+    if (centred)
+        return row_totals<3>(share, add_centred, join_moments);
+    return {{0, row_totals<1>(share, add_squares, operator+<1>).at[0]}};
+}
+
+template <int Type, int Run> DEVICE void norm_forward(const NormParams &params) {
+    const NormArguments &arguments = params.arguments;
+    Share<Type, Run> share(params.geometry);
+    Vector inputs[share.depth];
+#pragma unroll
+    for (int i = 0; i < share.depth; i++)
+        inputs[i] = share.load(arguments.input, i);
+
+    Moments moments = row_moments(share, inputs, arguments.mean != nullptr);
+    float mean = moments.at[MEAN];
+    float variance = moments.at[SQUARES] / static_cast<float>(params.geometry.columns);
     float rstd = rsqrtf(variance + arguments.epsilon);
 #pragma unroll
-    for (int i = 0; i < NORM_DEPTH; i++) {
-        Floats<Width> weight = share.load_parameter(arguments.weight, i, 1);
-        Floats<Width> result = share.load_parameter(arguments.bias, i, -0.0F);
+    for (int i = 0; i < share.depth; i++) {
+        auto input = unpack<Type, NORM_WIDTH>(inputs[i]);
+        auto weight = share.load_parameter(arguments.weight, i, 1);
+        auto result = share.load_parameter(arguments.bias, i, -0.0F);
 #pragma unroll
-        for (int j = 0; j < Width; j++)
-            result.at[j] += weight.at[j] * (rstd * (input(i, j) - mean));
+        for (int j = 0; j < NORM_WIDTH; j++)
+            result.at[j] = __fmaf_rn(weight.at[j], rstd * (input.at[j] - mean), result.at[j]);
         share.store(arguments.result, i, result);
     }
     if (share.first != 0 || !share.has(0))
@@ -79,48 +81,52 @@ template <int Type, int Width> DEVICE void norm_forward(const NormParams &params
         arguments.mean[share.row] = mean;
 }
 
-template <int Type, int Width> DEVICE void norm_backward(const NormParams &params) {
+template <int Type, int Run> DEVICE void norm_backward(const NormParams &params) {
     const NormArguments &arguments = params.arguments;
-    Share<Type, Width> share(params.geometry);
-    Vector inputs[NORM_DEPTH];
-    Vector gradients[NORM_DEPTH];
+    Share<Type, Run> share(params.geometry);
+    Vector inputs[share.depth];
+    Vector gradients[share.depth];
 #pragma unroll
-    for (int i = 0; i < NORM_DEPTH; i++) {
+    for (int i = 0; i < share.depth; i++) {
         inputs[i] = share.load(arguments.input, i);
         gradients[i] = share.load(arguments.gradient, i);
     }
     float mean = arguments.mean && share.has(0) ? arguments.mean[share.row] : 0;
     float rstd = share.has(0) ? arguments.rstd[share.row] : 0;
 
-    Floats<Width> normal[NORM_DEPTH];
-    Floats<Width> weighted[NORM_DEPTH];
+    auto add = [&](Floats<2> &sums, int i, int) {
+        auto input = unpack<Type, NORM_WIDTH>(inputs[i]);
+        auto gradient = unpack<Type, NORM_WIDTH>(gradients[i]);
+        auto weight = share.load_parameter(arguments.weight, i, 1);
 #pragma unroll
-    for (int i = 0; i < NORM_DEPTH; i++) {
-        Floats<Width> weight = share.load_parameter(arguments.weight, i, 1);
-        normal[i] = unpack<Type, Width>(inputs[i]);
-        weighted[i] = unpack<Type, Width>(gradients[i]);
-#pragma unroll
-        for (int j = 0; j < Width; j++) {
-            normal[i].at[j] = (normal[i].at[j] - mean) * rstd;
-            weighted[i].at[j] *= weight.at[j];
+        for (int j = 0; j < NORM_WIDTH; j++) {
+            float weighted = __fmul_rn(gradient.at[j], weight.at[j]);
+            sums = {{sums.at[0] + weighted,
+                     __fmaf_rn(weighted * (input.at[j] - mean), rstd, sums.at[1])}};
         }
-    }
-    auto plain = [&](int i, int j) { return weighted[i].at[j]; };
-    auto product = [&](int i, int j) { return weighted[i].at[j] * normal[i].at[j]; };
-    float shift = arguments.mean ? row_mean(params.geometry, share, 0, plain) : 0;
-    float slope = row_mean(params.geometry, share, 1, product);
+    };
+    Floats<2> sums = row_totals<2>(share, add, operator+<2>);
+    float shift = arguments.mean ? sums.at[0] : 0;
+    float slope = sums.at[1];
+    auto columns = static_cast<float>(params.geometry.columns);
+    float scale = reciprocal(columns) * rstd;
 #pragma unroll
-    for (int i = 0; i < NORM_DEPTH; i++) {
-        Floats<Width> result;
+    for (int i = 0; i < share.depth; i++) {
+        auto input = unpack<Type, NORM_WIDTH>(inputs[i]);
+        auto result = unpack<Type, NORM_WIDTH>(gradients[i]);
+        auto weight = share.load_parameter(arguments.weight, i, 1);
 #pragma unroll
-        for (int j = 0; j < Width; j++)
-            result.at[j] = (weighted[i].at[j] - (normal[i].at[j] * slope + shift)) * rstd;
+        for (int j = 0; j < NORM_WIDTH; j++) {
+            float along = (input.at[j] - mean) * rstd * slope;
+            result.at[j] =
+                (__fmaf_rn(columns * weight.at[j], result.at[j], -along) - shift) * scale;
+        }
         share.store(arguments.result, i, result);
     }
 }
 
 #define DEFINE(name, function, ...)                                                                \
-    KERNEL(name, NormParams, NORM_MAX_THREADS) {                                                   \
+    KERNEL(name, NormParams, NORM_LANES) {                                                         \
         wait_for_earlier_work();                                                                   \
         function<__VA_ARGS__>(params);                                                             \
     }

@@ -4,11 +4,14 @@
 #include <stdint.h>
 
 enum {
-    NORM_MAX_THREADS = 256,
-    NORM_DEPTH = 4, /* vectors that a layer norm's thread holds */
+    NORM_LANES = 128, /* that PyTorch gives a layer norm's row; also the threads of a block */
+    NORM_WIDTH = 4,   /* elements in one of its vectors */
+    NORM_DEPTH = 4,   /* vectors that a thread holds, unless one lane has more */
+    NORM_MAX_RUN = 8, /* vectors of a lane */
+    NORM_SHARED_BYTES = NORM_LANES * 12,
     SOFTMAX_MAX_THREADS = 1024,
     NORM_VECTOR_BYTES = 16,
-    NORM_SUM_BYTES = 256 /* shared memory for a block's two reductions */
+    NORM_SUM_BYTES = 256 /* shared memory for a log-softmax's two reductions */
 };
 
 /* The part that changes from call to call. */
@@ -35,17 +38,21 @@ typedef struct {
     NormGeometry geometry;
 } NormParams;
 
-/* name, function, its template arguments. The number is the elements in a vector. */
-#define NORM_PASSES(X, suffix, Type, Width)                                                        \
-    X(norm_forward##Width##_##suffix, norm_forward, Type, Width)                                   \
-    X(norm_backward##Width##_##suffix, norm_backward, Type, Width)
+/* name, function, its template arguments. The number is the vectors of a lane. */
+#define NORM_PASSES(X, suffix, Type, Run)                                                          \
+    X(norm_forward##Run##_##suffix, norm_forward, Type, Run)                                       \
+    X(norm_backward##Run##_##suffix, norm_backward, Type, Run)
+
+#define NORM_RUNS(X, suffix, Type)                                                                 \
+    NORM_PASSES(X, suffix, Type, 1)                                                                \
+    NORM_PASSES(X, suffix, Type, 2)                                                                \
+    NORM_PASSES(X, suffix, Type, 4)                                                                \
+    NORM_PASSES(X, suffix, Type, 8)
 
 #define NORM_KERNELS(X)                                                                            \
-    NORM_PASSES(X, f32, DTYPE_F32, 4)                                                              \
-    NORM_PASSES(X, f16, DTYPE_F16, 4)                                                              \
-    NORM_PASSES(X, f16, DTYPE_F16, 8)                                                              \
-    NORM_PASSES(X, bf16, DTYPE_BF16, 4)                                                            \
-    NORM_PASSES(X, bf16, DTYPE_BF16, 8)
+    NORM_RUNS(X, f32, DTYPE_F32)                                                                   \
+    NORM_RUNS(X, f16, DTYPE_F16)                                                                   \
+    NORM_RUNS(X, bf16, DTYPE_BF16)
 
 #define SOFTMAX_PASSES(X, suffix, Type)                                                            \
     X(log_softmax_forward_##suffix, log_softmax_forward, Type)                                     \

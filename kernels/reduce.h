@@ -13,9 +13,22 @@ enum {
     REDUCE_VECTOR_BYTES = 16,
     REDUCE_MAX_THREADS = 512,
     REDUCE_MAX_SPLIT_TILES = 4096,
-    REDUCE_DEPTH = 8,       /* rows that a thread has in flight */
-    REDUCE_AFFINE_DEPTH = 4 /* the same, with two sources */
+    REDUCE_MAX_STAGES = 4,
+    REDUCE_DEPTH = 8,        /* rows that a thread has in flight */
+    REDUCE_AFFINE_DEPTH = 4, /* the same, with two sources */
+    REDUCE_AFFINE_RUN = 8,
+    REDUCE_ORDERED_THREADS = 256,
+    REDUCE_TURNS = 4
 };
+
+/* PyTorch's order of addition. Rows are dealt out to lanes * blocks strands. A strand adds its rows
+ * to REDUCE_TURNS sums in turn, and those one after another. The strands of a block are halved:
+ * the upper half is added to the lower, until one is left. The blocks' sums are dealt out to the
+ * lanes, which add them one after another, and are halved too. */
+typedef struct {
+    uint32_t lanes; /* a power of two; 0 for no particular order */
+    uint32_t blocks;
+} ReduceOrder;
 
 /* Axes that a flat index is spread over, fastest first. */
 typedef struct {
@@ -44,6 +57,12 @@ typedef struct {
     ReduceAxes slab_source; /* in bytes */
     ReduceAxes slab_result; /* in elements */
     ReduceAxes planes;      /* the other reduced axes, in bytes */
+
+    /* A sum in order has one plane. It takes `steps` for each group of `lanes` strands, and if
+     * it is split it leaves the sums of the order's blocks to a second kernel. */
+    ReduceOrder order;
+    uint32_t groups;
+    uint32_t partials_pitch;
 } ReduceGeometry;
 
 /* The part that changes from call to call. */
@@ -72,13 +91,29 @@ typedef struct {
     ReduceParams sum;
 } ReduceTmaParams;
 
+/* A row of partial sums for each block of the order, each with the results of all slabs. */
+typedef struct {
+    ReduceOrder order;
+    Divider tile;   /* results of a block: a multiple of 4 */
+    uint32_t pitch; /* floats from row to row: the same */
+    uint32_t slabs;
+    Divider columns;
+    uint64_t result_stride;
+    ReduceAxes slab_result;
+} PartialsGeometry;
+
+typedef struct {
+    ReduceArguments arguments;
+    PartialsGeometry geometry;
+    const float *partials;
+} PartialsParams;
+
 /* name, parameters, function, its template arguments. The number is the elements in a vector. */
 #define REDUCE_KERNELS(X)                                                                          \
     X(reduce_direct4_f32, ReduceParams, sum_direct, DTYPE_F32, 4)                                  \
     X(reduce_direct2_f32, ReduceParams, sum_direct, DTYPE_F32, 2)                                  \
     X(reduce_direct1_f32, ReduceParams, sum_direct, DTYPE_F32, 1)                                  \
     X(reduce_tma4_f32, ReduceTmaParams, sum_tma, DTYPE_F32, 4)                                     \
-    REDUCE_AFFINE_KERNELS(X, f32, DTYPE_F32)                                                       \
     REDUCE_HALF_KERNELS(X, f16, DTYPE_F16)                                                         \
     REDUCE_HALF_KERNELS(X, bf16, DTYPE_BF16)
 
@@ -86,9 +121,29 @@ typedef struct {
     X(reduce_direct8_##suffix, ReduceParams, sum_direct, Type, 8)                                  \
     X(reduce_direct2_##suffix, ReduceParams, sum_direct, Type, 2)                                  \
     X(reduce_direct1_##suffix, ReduceParams, sum_direct, Type, 1)                                  \
-    X(reduce_tma8_##suffix, ReduceTmaParams, sum_tma, Type, 8)                                     \
-    REDUCE_AFFINE_KERNELS(X, suffix, Type)
+    X(reduce_tma8_##suffix, ReduceTmaParams, sum_tma, Type, 8)
 
-#define REDUCE_AFFINE_KERNELS(X, suffix, Type)                                                     \
-    X(reduce_affine4_##suffix, ReduceParams, sum_affine, Type, 4)                                  \
-    X(reduce_affine1_##suffix, ReduceParams, sum_affine, Type, 1)
+#define REDUCE_ORDERED_KERNELS(X)                                                                  \
+    X(reduce_direct4_ordered_f32, ReduceParams, ordered_direct, DTYPE_F32, 4)                      \
+    X(reduce_direct2_ordered_f32, ReduceParams, ordered_direct, DTYPE_F32, 2)                      \
+    X(reduce_direct8_ordered_f16, ReduceParams, ordered_direct, DTYPE_F16, 8)                      \
+    X(reduce_direct8_ordered_bf16, ReduceParams, ordered_direct, DTYPE_BF16, 8)                    \
+    X(reduce_tma4_ordered_f32, ReduceTmaParams, ordered_tma, DTYPE_F32, 4)                         \
+    X(reduce_tma8_ordered_f16, ReduceTmaParams, ordered_tma, DTYPE_F16, 8)                         \
+    X(reduce_tma8_ordered_bf16, ReduceTmaParams, ordered_tma, DTYPE_BF16, 8)
+
+/* name, the result's type */
+#define REDUCE_PARTIALS_KERNELS(X)                                                                 \
+    X(reduce_partials_f32, DTYPE_F32)                                                              \
+    X(reduce_partials_f16, DTYPE_F16)                                                              \
+    X(reduce_partials_bf16, DTYPE_BF16)
+
+/* name, type, the elements in a vector */
+#define REDUCE_AFFINE_WIDTHS(X, suffix, Type)                                                      \
+    X(reduce_affine4_##suffix, Type, 4)                                                            \
+    X(reduce_affine1_##suffix, Type, 1)
+
+#define REDUCE_AFFINE_KERNELS(X)                                                                   \
+    REDUCE_AFFINE_WIDTHS(X, f32, DTYPE_F32)                                                        \
+    REDUCE_AFFINE_WIDTHS(X, f16, DTYPE_F16)                                                        \
+    REDUCE_AFFINE_WIDTHS(X, bf16, DTYPE_BF16)

@@ -1,33 +1,7 @@
 // From each thread's sums to the stored result: over lanes, over blocks, then over folded rows.
 #pragma once
 
-#include "kernels/floats.cuh"
-#include "kernels/reduce.h"
-
-// Where a thread stands in its block and in the reduction.
-struct Place {
-    uint32_t x, lane;
-    uint32_t tile, split;
-    uint32_t vector, slab;
-
-    DEVICE explicit Place(const ReduceGeometry &geometry) : lane(threadIdx.x), split(blockIdx.x) {
-        x = split_off(lane, geometry.tile);
-        tile = split_off(split, geometry.tiles);
-        slab = tile * geometry.tile.divisor + x;
-        vector = split_off(slab, geometry.vectors);
-    }
-};
-
-DEVICE uint64_t offset_of(const ReduceAxes &axes, uint32_t index) {
-    uint64_t offset = 0;
-#pragma unroll
-    for (uint32_t axis = 0; axis < REDUCE_AXES; axis++) {
-        if (axis + 1 >= axes.count)
-            return offset + index * axes.stride[axis];
-        offset += split_off(index, axes.size[axis]) * axes.stride[axis];
-    }
-    return offset;
-}
+#include "kernels/reduce_place.cuh"
 
 template <int Depth, int Count>
 DEVICE void add_rows(Floats<Count> &sums, const Floats<Count> (&rows)[Depth]) {
@@ -86,37 +60,6 @@ DEVICE bool add_blocks(const ReduceParams &params, const Place &at, Floats<Count
     }
     add_lanes(geometry, at, sums);
     return true;
-}
-
-template <int Type, int Count>
-DEVICE void store_sums(const ReduceParams &params, char *result, uint64_t offset,
-                       const float *sums) {
-    const ReduceArguments &arguments = params.arguments;
-    float values[Count];
-#pragma unroll
-    for (int i = 0; i < Count; i++)
-        values[i] = (arguments.addend ? arguments.addend[offset + i] + sums[i] : sums[i]) *
-                    arguments.factor;
-    if (params.geometry.float_result)
-        store_floats<DTYPE_F32, Count>(result + offset * sizeof(float), values);
-    else
-        store_floats<Type, Count>(result + offset * type_bytes<Type>, values);
-}
-
-template <int Type, int Width>
-DEVICE void store_item(const ReduceParams &params, const Place &at, char *result,
-                       const float *sums) {
-    const ReduceGeometry &geometry = params.geometry;
-    uint32_t column = at.vector * Width;
-    if (at.lane != 0 || at.slab >= geometry.slabs || column >= geometry.columns)
-        return;
-    uint64_t offset = offset_of(geometry.slab_result, at.slab) + column * geometry.result_stride;
-    if (geometry.packed_result)
-        return store_sums<Type, Width>(params, result, offset, sums);
-#pragma unroll
-    for (uint32_t i = 0; i < Width; i++)
-        if (column + i < geometry.columns)
-            store_sums<Type, 1>(params, result, offset + i * geometry.result_stride, sums + i);
 }
 
 // A folded tile holds whole slabs, each as `fold` rows of sums that are still to be added.

@@ -13,6 +13,14 @@
      RULE_BIT(RULE_REDUCE_SOFTMAX) | RULE_BIT(RULE_PERMUTE_ROWS) | RULE_BIT(RULE_PERMUTE_GATHER) | \
      RULE_BIT(RULE_PERMUTE_TRANS))
 
+#define HOPPER_ORDER                                                                               \
+    {                                                                                              \
+        .tma = {128, .tile_items = 16, .wide_tile_items = 32, .sm_threads = 512},                  \
+        .direct = {128, .tile_items = 16, .wide_tile_items = 64, .sm_threads = 512},               \
+        .partials_bytes = 32 * KIB, .tile_bytes = 128, .few_steps = 4, .step_bytes = 2 * MIB,      \
+        .max_blocks = 2176,                                                                        \
+    }
+
 /* From sweeps of tilings over 34 shapes, and 480 random shapes against PyTorch, on an H200. Under
  * 4 MiB some sums lose by 1 us. TMA is level with plain loads or up to 4% ahead once a block has
  * two boxes. More threads than these add partial sums and no bandwidth. In the vendor's ranges
@@ -27,15 +35,11 @@
         .direct = {256, .tile_items = 16, .wide_tile_items = 32, .sm_threads = 512,                \
                    .max_steps = 64},                                                               \
         .scalar = {256, .tile_items = 64, .wide_tile_items = 128, .sm_threads = 1536,              \
-                   .max_steps = 32},                                                               \
-        .norm_threads = 128, .short_rows = 32, .many_results = 16384,                              \
-        .huge = {256 * MIB,                                                                        \
-                 160 * MIB,                                                                        \
-                 .rows = 128,                                                                      \
-                 .row_bytes = 512,                                                                 \
-                 .result_bytes = 4 * KIB,                                                          \
-                 .odd_rows = 65536},                                                               \
-        .wide_affine_bytes = 12 * KIB, .fast_backward_bytes = {2 * KIB, 8 * KIB},                  \
+                   .max_steps = 64},                                                               \
+        .short_rows = 32, .many_results = 16384, .order = HOPPER_ORDER,                            \
+        .huge = {256 * MIB, 160 * MIB, .rows = 128, .row_bytes = 512, .result_bytes = 4 * KIB},    \
+        .affine = {32, .sm_threads = 512, .wide_columns = {2560, 1280}, .rows_per_column = 2},     \
+        .fast_backward_columns = {288, 1280},                                                      \
         .softmax = {                                                                               \
             {16 * KIB, 256, 48 * KIB}, {48 * KIB, 512, 96 * KIB}, {128 * KIB, 1024, 160 * KIB}},   \
     }

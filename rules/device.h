@@ -56,8 +56,28 @@ typedef struct {
     int bytes, misaligned_bytes; /* in all; the second where rows do not start on whole vectors */
     int rows, row_bytes;
     int result_bytes; /* to be exceeded */
-    int odd_rows;     /* more rows than this are enough alone, if loads are of 2 bytes */
 } HugeSum;
+
+/* For sums in the vendor's order. */
+typedef struct {
+    ReduceTuning tma, direct; /* rows of up to wide_tile_items are not cut unevenly */
+    int partials_bytes;       /* that a block of the second launch takes */
+
+    /* Where that order is nearly as fast as a free one. */
+    int tile_bytes;            /* the least that a block takes of a row */
+    int few_steps, step_bytes; /* a thread may take so many, and one more for each of these */
+    int max_blocks;
+} OrderLimits;
+
+/* For a norm's parameter gradients. */
+typedef struct {
+    int tile_columns; /* doubled where that leaves enough blocks */
+    int sm_threads;
+
+    /* Where the vendor's kernel, with a block for every 32 columns, is as fast. */
+    int wide_columns[2]; /* from so many on; [1]: where rows are not whole vectors */
+    int rows_per_column; /* with fewer */
+} AffineLimits;
 
 /* A scale is a multiple of the device's min_bytes. */
 typedef struct {
@@ -68,14 +88,14 @@ typedef struct {
     int tma_stages;
     int fold_bytes; /* adjacent rows that are narrower are loaded several at a time */
     ReduceTuning tma, direct, scalar; /* the last for loads of 4 bytes or fewer */
-    int norm_threads;
+    OrderLimits order;
+    AffineLimits affine;
     SoftmaxBlock softmax[3]; /* by rising row length */
 
     /* Where the vendor's kernels are as fast. */
     int short_rows, many_results; /* a sum with narrow loads that is shorter, and has as many */
     HugeSum huge;
-    int wide_affine_bytes;      /* rows of a norm's parameter gradients, from this on */
-    int fast_backward_bytes[2]; /* rows of a norm's input gradient, from and below */
+    int fast_backward_columns[2]; /* of a norm's input gradient in f32, from and below */
 } ReduceLimits;
 
 typedef struct {

@@ -149,14 +149,6 @@ static void walk_skewed_output(Walk *walk, const MatmulPart *whole, const Skew *
                whole->op.size[skew->inner] - skew->first - skew->body);
 }
 
-/* Several products add to each result, so they do it in f32 scratch and it is rounded once. */
-static void move_to_sums(MatmulPart *part, int64_t offset) {
-    MatmulOperand sums = {.type = DTYPE_F32};
-    sums.stride[AXIS_M] = part->op.size[AXIS_N];
-    sums.stride[AXIS_N] = 1;
-    part_move(part, MATMUL_D, &sums, offset);
-}
-
 /* Rows in each of the fewest equal panels that fit `bytes`, with `spare` rows more; else 0. */
 static int64_t panel_rows(Walk *walk, int64_t rows, int64_t spare, int64_t row_bytes,
                           int64_t bytes) {
@@ -217,7 +209,7 @@ static void walk_skewed_along_k(Walk *walk, const MatmulPart *whole, const Skew 
     for (int64_t start = 0; start < size[AXIS_M] && !walk->decline; start += rows) {
         MatmulPart panel = part_slice(whole, AXIS_M, start, MIN(rows, size[AXIS_M] - start));
         MatmulPart sums = panel;
-        move_to_sums(&sums, sums_offset);
+        part_move_to_sums(&sums, sums_offset);
         MatmulPart edges = sums;
         edges.op.size[AXIS_K] = window;
         part_move(&edges, MATMUL_A, &a, sums_offset + rows * sum_row_bytes);
@@ -239,7 +231,7 @@ static void walk_classes_of_k(Walk *walk, const MatmulPart *whole, const Skew *s
                               int64_t rows) {
     int64_t k = whole->op.size[AXIS_K];
     MatmulPart sums = part_slice(whole, AXIS_M, start - skew->period, rows + 2 * skew->period);
-    move_to_sums(&sums, 0);
+    part_move_to_sums(&sums, 0);
     for (int64_t class = 0; class < skew->classes; class ++) {
         int64_t shift = (skew->first + class * skew->step) % skew->period;
         MatmulPart shifted = part_slice(&sums, AXIS_M, shift, rows + skew->period);

@@ -18,7 +18,6 @@ enum {
 };
 
 enum {
-    K_STEP = 64,
     INSTRUCTION_ROWS = 64,
     TILE_STEP = 16, /* odd multiples of 8 exist too, but load in small boxes and are slower */
     MAX_AREA_IN_TURNS = 128 * 176, /* the accumulators that one group's registers hold */
@@ -62,7 +61,8 @@ static double soft_max(double a, double b) {
 
 static Schedule schedule_of(const Device *device, const MatmulOp *matmul,
                             const MatmulTiling *tiling) {
-    Schedule schedule = {.steps = ceil_div(matmul->size[AXIS_K], (int64_t)K_STEP * tiling->split),
+    Schedule schedule = {.steps =
+                             ceil_div(matmul->size[AXIS_K], (int64_t)MATMUL_K_STEP * tiling->split),
                          .area = (double)tiling->tile[0] * tiling->tile[1] / UNIT_AREA};
     for (int i = 0; i < 2; i++)
         schedule.tiles[i] =
@@ -107,7 +107,7 @@ static double step_us(const TilingModel *model, const MatmulOp *matmul, const Ma
     /* Groups that cannot halve the wide side halve the other, and both read all of the wide one. */
     int halved = tiling->variant & COOPERATIVE && wide % (2 * INSTRUCTION_ROWS);
     double shared_rows = wide * (1 + halved + (double)narrow / INSTRUCTION_ROWS);
-    int stages = MIN(MAX(STAGE_BYTES / ((tile[0] + tile[1]) * K_STEP * 2), 1), MAX_STAGES);
+    int stages = MIN(MAX(STAGE_BYTES / ((tile[0] + tile[1]) * MATMUL_K_STEP * 2), 1), MAX_STAGES);
     double us = tensor_us(model, schedule) * (1 + halved * model->halved_loss);
     us = soft_max(us, model->shared_row_us * shared_rows);
     us = soft_max(us, load_us(model, matmul, tiling, schedule));

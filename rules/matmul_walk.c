@@ -40,6 +40,13 @@ void part_move(MatmulPart *part, MatmulRole role, const MatmulOperand *operand, 
         read_own_output(part);
 }
 
+void part_move_to_sums(MatmulPart *part, int64_t offset) {
+    MatmulOperand sums = {.type = DTYPE_F32};
+    sums.stride[AXIS_M] = part->op.size[AXIS_N];
+    sums.stride[AXIS_N] = 1;
+    part_move(part, MATMUL_D, &sums, offset);
+}
+
 void part_accumulate(MatmulPart *part) {
     part->accumulates = true;
     part->op.beta = BETA_NONZERO;

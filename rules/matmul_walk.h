@@ -21,6 +21,9 @@ MatmulPart part_slice(const MatmulPart *part, MatmulAxis axis, int64_t start, in
 /* Puts one operand in scratch, laid out as `operand` says. Moving D moves C with it. */
 void part_move(MatmulPart *part, MatmulRole role, const MatmulOperand *operand, int64_t offset);
 
+/* Where several products add up to each result, they meet in f32 scratch and are rounded once. */
+void part_move_to_sums(MatmulPart *part, int64_t offset);
+
 /* From now on the part adds to its D. */
 void part_accumulate(MatmulPart *part);
 

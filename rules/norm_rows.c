@@ -2,12 +2,15 @@
 #include "rules/arithmetic.h"
 #include "rules/rules.h"
 
-/* By DType, then by pass. */
+/* By DType, for a norm then by the logarithm of its run, then by pass. */
 #define PASSES(prefix, suffix)                                                                     \
     { KERNEL_##prefix##_forward##suffix, KERNEL_##prefix##_backward##suffix }
-static const KernelId four_wide[][2] = {PASSES(norm, 4_f32), PASSES(norm, 4_f16),
-                                        PASSES(norm, 4_bf16)};
-static const KernelId eight_wide[][2] = {[DTYPE_F16] = PASSES(norm, 8_f16), PASSES(norm, 8_bf16)};
+#define RUNS(type)                                                                                 \
+    {                                                                                              \
+        PASSES(norm, 1_##type), PASSES(norm, 2_##type), PASSES(norm, 4_##type),                    \
+            PASSES(norm, 8_##type)                                                                 \
+    }
+static const KernelId norms[][4][2] = {RUNS(f32), RUNS(f16), RUNS(bf16)};
 static const KernelId softmax[][2] = {PASSES(log_softmax, _f32), PASSES(log_softmax, _f16),
                                       PASSES(log_softmax, _bf16)};
 
@@ -24,37 +27,29 @@ static Decline check(const Op *op) {
                : DECLINE_NONE;
 }
 
-static bool has_whole_vectors(const NormOp *norm, int width) {
-    int bytes = width * dtype_bytes[norm->type];
-    return bytes <= NORM_VECTOR_BYTES && norm->columns % width == 0 &&
-           norm->misalignment % bytes == 0;
-}
-
 Decline norm_rows_choose(const Op *op, Plan *plan) {
     const NormOp *norm = &op->norm;
     Decline decline = norm->function == NORM_LOG_SOFTMAX ? DECLINE_NO_RULE : check(op);
     if (decline)
         return decline;
-    int width = has_whole_vectors(norm, 8) ? 8 : 4;
-    if (!has_whole_vectors(norm, width))
+    if (norm->columns % NORM_WIDTH || norm->misalignment % (NORM_WIDTH * dtype_bytes[norm->type]))
         return DECLINE_MISALIGNED;
-    const int *fast = op->device->reduce.fast_backward_bytes;
-    int64_t row_bytes = norm->columns * dtype_bytes[norm->type];
-    if (norm->backward && row_bytes >= fast[0] && row_bytes < fast[1])
+    const int *fast = op->device->reduce.fast_backward_columns;
+    if (norm->backward && norm->type == DTYPE_F32 && norm->columns >= fast[0] &&
+        norm->columns < fast[1])
         return DECLINE_VENDOR_IS_FAST;
-    int64_t group = 1;
-    while (group * NORM_DEPTH * width < norm->columns)
-        group *= 2;
-    if (group > NORM_MAX_THREADS)
+    uint32_t vectors = 1;
+    while (vectors < norm->columns / NORM_WIDTH)
+        vectors *= 2;
+    uint32_t run = MAX(vectors / NORM_LANES, 1);
+    if (run > NORM_MAX_RUN)
         return DECLINE_TOO_LARGE;
 
-    int64_t threads = MAX(group, op->device->reduce.norm_threads);
-    plan->norm.geometry =
-        (NormGeometry){(uint32_t)norm->rows, (uint32_t)norm->columns, (uint32_t)group};
-    plan->norm.launch =
-        (KernelLaunch){(width == 8 ? eight_wide : four_wide)[norm->type][norm->backward],
-                       (uint32_t)ceil_div(norm->rows, threads / group), (uint32_t)threads,
-                       NORM_SUM_BYTES, op->device->launch_early};
+    uint32_t group = MIN(MAX(vectors / NORM_DEPTH, 1), NORM_LANES);
+    plan->norm.geometry = (NormGeometry){(uint32_t)norm->rows, (uint32_t)norm->columns, group};
+    plan->norm.launch = (KernelLaunch){norms[norm->type][__builtin_ctz(run)][norm->backward],
+                                       (uint32_t)ceil_div(norm->rows, NORM_LANES / group),
+                                       NORM_LANES, NORM_SHARED_BYTES, op->device->launch_early};
     return DECLINE_NONE;
 }
 

@@ -4,6 +4,7 @@
 #include "kernels/catalog.h"
 #include "rules/agmm.h"
 #include "rules/matmul_plan.h"
+#include "rules/partials_plan.h"
 #include "rules/rule_list.h"
 
 /* In elements. Both are 0 if the blocks can only be fixed at run time. */
@@ -36,6 +37,7 @@ typedef struct {
     uint32_t scratch_bytes;
     ReduceGeometry geometry;
     ReduceTensor tensor;
+    PartialsPlan partials; /* a second launch, if it has blocks */
 } ReducePlan;
 
 typedef struct {

@@ -11,6 +11,14 @@ void reduce_set_source(ReduceOp *reduce, const Layout *source, uint32_t reduced)
     }
 }
 
+bool reduce_set_order(int64_t lanes, int64_t blocks, ReduceOrder *order) {
+    if (lanes < 1 || lanes > REDUCE_MAX_ORDER_LANES || lanes & (lanes - 1) || blocks < 1 ||
+        blocks > REDUCE_MAX_ORDER_BLOCKS)
+        return false;
+    *order = (ReduceOrder){(uint32_t)lanes, (uint32_t)blocks};
+    return true;
+}
+
 void reduce_views(const ReduceOp *reduce, Layout *source, Layout *result) {
     source->rank = result->rank = reduce->rank;
     source->element_bytes = dtype_bytes[reduce->source_type];

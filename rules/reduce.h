@@ -8,6 +8,11 @@
 
 #define REDUCE_DEFAULT_SCRATCH scratch_plan_bytes(SCRATCH_DEFAULT_CAP, SCRATCH_SMALL)
 
+enum {
+    REDUCE_MAX_ORDER_LANES = 64,
+    REDUCE_MAX_ORDER_BLOCKS = 65535
+};
+
 typedef enum {
     REDUCE_SUM,
     REDUCE_MEAN,   /* a sum times the call's factor */
@@ -30,6 +35,7 @@ typedef struct {
     uint8_t overlaps;                                 /* the result shares bytes with the source */
     uint8_t accumulates; /* floats that are laid out as the result are added to the sums */
     int32_t rank;
+    ReduceOrder order;                /* the vendor's, if it is of that form */
     int64_t scratch_bytes;            /* the most that a plan may take */
     ReduceAxis axis[LAYOUT_MAX_RANK]; /* outermost first */
 } ReduceOp;
@@ -37,6 +43,9 @@ typedef struct {
 /* Sets rank and axes, and the default scratch. Bit i of `reduced` marks axis i; the result is dense
  * in the axes left. */
 void reduce_set_source(ReduceOp *reduce, const Layout *source, uint32_t reduced);
+
+/* False, with the order left as it was, if the numbers are past its limits. */
+bool reduce_set_order(int64_t lanes, int64_t blocks, ReduceOrder *order);
 
 /* Both have the op's rank: a reduced axis has size 1 in the result. */
 void reduce_views(const ReduceOp *reduce, Layout *source, Layout *result);

@@ -59,6 +59,9 @@ void reduce_op_print(const Op *op, TextBuffer *line) {
         text_append(line, " out_offset=%d", reduce->result_misalignment);
     if (reduce->scratch_bytes != REDUCE_DEFAULT_SCRATCH)
         fields_print_numbers(line, "scratch", &reduce->scratch_bytes, 1);
+    if (reduce->order.lanes)
+        fields_print_numbers(line, "order", (int64_t[]){reduce->order.lanes, reduce->order.blocks},
+                             2);
     if (reduce->accumulates)
         text_append(line, " accumulate=1");
     if (reduce->overlaps)
@@ -95,6 +98,18 @@ static bool parse_result_strides(Fields *fields, ReduceOp *reduce) {
     return true;
 }
 
+static bool parse_order(Fields *fields, ReduceOrder *order) {
+    int64_t numbers[2];
+    int count;
+    if (!fields_has(fields, "order"))
+        return true;
+    if (!fields_numbers(fields, "order", COUNT_OF(numbers), numbers, &count))
+        return false;
+    return (count == 2 && reduce_set_order(numbers[0], numbers[1], order)) ||
+           fields_fail(fields, "order= must be LANESxBLOCKS: a power of two up to %d, and 1 to %d",
+                       REDUCE_MAX_ORDER_LANES, REDUCE_MAX_ORDER_BLOCKS);
+}
+
 bool reduce_op_parse(Fields *fields, Op *op) {
     ReduceOp *reduce = &op->reduce;
     DType type;
@@ -113,5 +128,5 @@ bool reduce_op_parse(Fields *fields, Op *op) {
            fields_misalignment(fields, "out_offset", &reduce->result_misalignment) &&
            (!fields_has(fields, "scratch") ||
             fields_number(fields, "scratch", 0, INT64_MAX, &reduce->scratch_bytes)) &&
-           parse_result_strides(fields, reduce);
+           parse_order(fields, &reduce->order) && parse_result_strides(fields, reduce);
 }

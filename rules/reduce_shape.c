@@ -11,6 +11,18 @@ int64_t axes_elements(const AxisList *axes) {
     return elements;
 }
 
+int64_t result_count(const ReduceShape *shape) {
+    return axes_elements(&shape->slabs) * shape->columns.size;
+}
+
+int64_t row_vectors(const ReduceShape *shape) {
+    return ceil_div(shape->fold * shape->columns.size, shape->width);
+}
+
+int vector_bytes(const ReduceShape *shape) {
+    return shape->width * shape->element_bytes;
+}
+
 /* The axes must come by rising source stride. */
 static void axes_append(AxisList *axes, ReduceAxis next) {
     if (next.size == 1)

@@ -29,3 +29,8 @@ Decline reduce_shape(const Op *op, ReduceShape *shape);
 bool reduce_shape_vectorise(const Op *op, int width, int64_t most_elements, ReduceShape *shape);
 
 int64_t axes_elements(const AxisList *axes);
+int64_t result_count(const ReduceShape *shape);
+
+/* Of a vectorised shape. */
+int64_t row_vectors(const ReduceShape *shape);
+int vector_bytes(const ReduceShape *shape);

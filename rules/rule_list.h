@@ -19,7 +19,7 @@ enum {
     X(MATMUL_PAD, "matmul.pad", OP_MATMUL, 0, matmul_pad_choose, matmul_steps_describe)            \
     X(MATMUL_TILE, "matmul.tile", OP_MATMUL, 0, matmul_tile_choose, matmul_tiling_describe)        \
     X(MATMUL_SPLITK_TAIL, "matmul.splitk_tail", OP_MATMUL, RULE_CORRECTS,                          \
-      matmul_splitk_tail_choose, matmul_tiling_describe)                                           \
+      matmul_splitk_tail_choose, matmul_splitk_tail_describe)                                      \
     X(PERMUTE_ROWS, "permute.rows", OP_MAP, RULE_EXACT, permute_rows_choose,                       \
       permute_rows_describe)                                                                       \
     X(PERMUTE_GATHER, "permute.gather", OP_MAP, RULE_EXACT, permute_tile_choose,                   \

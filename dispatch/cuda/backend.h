@@ -23,4 +23,6 @@ Checked cuda_check(const Substitute *substitute);
 
 Decline cuda_run_permute(const CudaCall *call, const Op *op, const Plan *plan);
 Decline cuda_run_reduce(const CudaCall *call, const Op *op, const Plan *plan);
+Decline cuda_run_partials(const CudaQueue *queue, const PartialsPlan *plan, const float *partials,
+                          const ReduceArguments *arguments);
 Decline cuda_run_norm(const CudaCall *call, const Op *op, const Plan *plan);

@@ -45,6 +45,7 @@ static Decline run_product(void *context, const MatmulPart *part) {
             arguments.address[role] = address_of(run, part->place[role]);
     if (!matmul_has(&part->op, MATMUL_C))
         arguments.address[MATMUL_C] = arguments.address[MATMUL_D];
+    arguments.workspace_bytes = (size_t)part->op.workspace_bytes;
     if (part->accumulates)
         arguments.beta = &one;
     decline = launch(&kernel, &part->op, &arguments);
@@ -94,6 +95,22 @@ static Decline run_steps(MatmulCall *call, const Op *op, const MatmulPlan *plan)
     return DECLINE_NONE;
 }
 
+/* Only the last launch writes to the caller's output, so a failure leaves room for another try. */
+static Decline run_parts(const MatmulCall *call, const Op *op, const MatmulPlan *plan) {
+    Run run = {call, op, .scratch.base = (CUdeviceptr)call->arguments.workspace};
+    MatmulPart parts[] = {matmul_tail_part(&op->matmul, plan, false),
+                          matmul_tail_part(&op->matmul, plan, true)};
+    Decline decline = run.scratch.base % MATMUL_ADDRESS_BYTES ? DECLINE_MISALIGNED
+                                                              : cuda_kernels_load(&call->queue);
+    for (int pass = 0; pass < 2; pass++, run.queues = true)
+        for (int i = 0; i < COUNT_OF(parts) && !decline; i++)
+            decline = run_product(&run, &parts[i]);
+    ReduceArguments sums = {.result = (char *)call->arguments.address[MATMUL_D], .factor = 1};
+    return decline
+               ? decline
+               : cuda_run_partials(&call->queue, &plan->partials, call->arguments.workspace, &sums);
+}
+
 static Decline run_retiled(const MatmulCall *call, const Op *op, const Plan *plan) {
     MatmulKernel kernel;
     Decline decline = matmul_kernel_for_plan(call, op, plan, &kernel);
@@ -106,6 +123,8 @@ static Decline run_retiled(const MatmulCall *call, const Op *op, const Plan *pla
 }
 
 static Decline run(void *call, const Op *op, const Plan *plan) {
+    if (plan->matmul.parts && !run_parts(call, op, &plan->matmul))
+        return DECLINE_NONE;
     return plan->matmul.products ? run_steps(call, op, &plan->matmul) : run_retiled(call, op, plan);
 }
 

@@ -144,6 +144,16 @@ static Decline retile(const LtProblem *problem, const MatmulOp *matmul, const Ma
     return try_tiling(problem, matmul, &sound, algorithm) ? DECLINE_NONE : DECLINE_LIBRARY_REFUSED;
 }
 
+/* The vendor's kernel with the product's own types and tiling. */
+static Decline choose_as_named(const MatmulCall *call, const LtProblem *problem,
+                               const MatmulOp *product, cublasLtMatmulAlgo_t *algorithm) {
+    LtConfig config = call->config;
+    return lt_config_set_tiling(&product->choice.tiling, &config) &&
+                   try_config(problem, product, &config, algorithm)
+               ? DECLINE_NONE
+               : DECLINE_NO_TILING;
+}
+
 /* The heuristic's first offer that is sound, after the rules have had their say on its tiling. */
 static Decline choose_for_product(const LtProblem *problem, const Op *product,
                                   cublasLtMatmulAlgo_t *algorithm) {
@@ -189,7 +199,9 @@ static Decline find_kernel(const MatmulCall *call, const Op *op, const Plan *pla
     if (fresh)
         entry->decline =
             plan ? choose_for_plan(call, &kernel->problem, &op->matmul, plan, &entry->algorithm)
-                 : choose_for_product(&kernel->problem, op, &entry->algorithm);
+            : op->matmul.choice.algorithm
+                ? choose_as_named(call, &kernel->problem, &op->matmul, &entry->algorithm)
+                : choose_for_product(&kernel->problem, op, &entry->algorithm);
     kernel->algorithm = entry->algorithm;
     return entry->decline;
 }

@@ -32,6 +32,12 @@ static Decline launch(const CudaCall *call, const Plan *plan, const Scratch *scr
     return cuda_launch(&call->queue, &reduce->launch, &params);
 }
 
+Decline cuda_run_partials(const CudaQueue *queue, const PartialsPlan *plan, const float *partials,
+                          const ReduceArguments *arguments) {
+    return cuda_launch(queue, &plan->launch,
+                       &(PartialsParams){*arguments, plan->geometry, partials});
+}
+
 Decline cuda_run_reduce(const CudaCall *call, const Op *op, const Plan *plan) {
     (void)op;
     Scratch scratch = {0};
@@ -41,6 +47,9 @@ Decline cuda_run_reduce(const CudaCall *call, const Op *op, const Plan *plan) {
     if (decline)
         return decline;
     decline = launch(call, plan, &scratch);
+    if (!decline && plan->reduce.partials.launch.blocks)
+        decline = cuda_run_partials(&call->queue, &plan->reduce.partials, (float *)scratch.base,
+                                    &call->reduce);
     scratch_release(&scratch);
     return decline;
 }

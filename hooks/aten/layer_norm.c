@@ -119,6 +119,7 @@ Decline norm_parameters_decode(const AtenTraits *any, const Launch *launch, cons
     op->reduce.function = REDUCE_AFFINE;
     op->reduce.source_type = op->reduce.result_type = traits->type;
     reduce_set_source(&op->reduce, &source, 1);
+    reduce_set_order(launch->block.y, 1, &op->reduce.order);
     op->reduce.scratch_bytes = scratch_limit(SCRATCH_SMALL);
     reduce_set_addresses(&op->reduce, arguments);
     return DECLINE_NONE;

@@ -112,6 +112,15 @@ static bool read_axes(const SumTraits *traits, const Reduction *reduction, Reduc
     return known;
 }
 
+/* Where PyTorch's threads share a result along a warp too, its order has another form. */
+static void read_order(const Reduction *reduction, ReduceOp *reduce) {
+    const Config *config = &reduction->config;
+    int64_t lanes = config->input_multiplier[1] ? config->block_height : 1;
+    if (reduction->reduced.dims == 1 && !config->input_multiplier[0] &&
+        config->step_input == lanes * config->blocks_per_output)
+        reduce_set_order(lanes, config->blocks_per_output, &reduce->order);
+}
+
 /* PyTorch carries a vector of sums side by side, and so not as the result if that has gaps. */
 static bool carries_as_result(const SumTraits *traits, const Reduction *reduction) {
     if (!reduction->carry)
@@ -138,6 +147,7 @@ Decline sum_decode(const AtenTraits *any, const Launch *launch, const Device *de
     ReduceOp *reduce = &op->reduce;
     if (!read_axes(traits, reduction, reduce))
         return DECLINE_UNKNOWN_LAYOUT;
+    read_order(reduction, reduce);
     reduce->function = is_final ? traits->function : REDUCE_SUM;
     reduce->source_type = traits->source_type;
     reduce->result_type = is_final ? traits->result_type : DTYPE_F32;

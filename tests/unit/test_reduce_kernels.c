@@ -11,7 +11,7 @@
 #include <string.h>
 
 enum {
-    CASES = 700,
+    CASES = 1400,
     MOST_ELEMENTS = 40000,
     UNTOUCHED = 77
 };
@@ -65,6 +65,8 @@ static void make_case(Case *test) {
     test->device.compute_capability = RANDOM_PICK(80, 90, 90);
     test->device.reduce.short_rows = 0;
     test->device.reduce.tma_min_steps = 1;
+    test->device.reduce.order.few_steps = 1000;
+    test->device.reduce.order.tile_bytes = 0;
     test->device.reduce.tma_stages = RANDOM_PICK(1, 2, 3);
     op_init(&test->op, OP_REDUCE, &test->device);
     ReduceOp *reduce = &test->op.reduce;
@@ -82,6 +84,8 @@ static void make_case(Case *test) {
     Layout addend = test->result;
     addend.offset = 0;
     addend.element_bytes = sizeof(float);
+    if (random_below(2))
+        reduce_set_order(RANDOM_PICK(1, 4, 8), RANDOM_PICK(1, 3, 9), &reduce->order);
     reduce->accumulates = !random_below(4);
     test->addend = reduce->accumulates ? (float *)allocate(&addend, DTYPE_F32, true) : NULL;
     test->call.reduce = (ReduceArguments){test->source_data + test->source.offset,

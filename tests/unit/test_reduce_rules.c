@@ -68,7 +68,7 @@ TEST(declines_name_their_cause) {
         {"reduce shape=4096x22134 dim=0 dtype=bf16", DECLINE_VENDOR_IS_FAST},
         {"reduce shape=4096x22136 dim=0 dtype=bf16", DECLINE_NONE},
         {"reduce shape=256x64x16384 dims=2,0,1 dim=-1 dtype=f32", DECLINE_NONE},
-        {"reduce shape=145344x323 dim=0 dtype=bf16", DECLINE_VENDOR_IS_FAST},
+        {"reduce shape=145344x323 dim=0 dtype=bf16", DECLINE_NONE},
         {"reduce fn=affine shape=4096x4096 dim=0 dtype=f32", DECLINE_VENDOR_IS_FAST},
         {"norm shape=4096x4100 dtype=f32", DECLINE_TOO_LARGE},
         {"norm fn=log_softmax shape=65536x512 dtype=f32", DECLINE_VENDOR_IS_FAST},

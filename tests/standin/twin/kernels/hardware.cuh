@@ -60,6 +60,9 @@ inline float __fdiv_rn(float a, float b) {
 inline void __syncthreads() {
     grid_sync_block();
 }
+inline void __syncwarp() {
+    grid_sync_block();
+}
 inline char *dynamic_shared() {
     return grid_shared();
 }

@@ -1,0 +1,101 @@
+// A norm's weight and bias gradients, in PyTorch's order: runs of eight rows are dealt out to the
+// order's lanes, each of which adds its rows one after another; then the lanes are halved.
+//
+// That leaves too few sums to keep the loads in flight. So a whole block loads for one lane, and
+// while it waits for the next rows, a thread for each sum adds the last from shared memory.
+#include "kernels/reduce_place.cuh"
+
+// One thread's loads for a step. Rows past the end read as zero.
+template <int Type, int Width> struct AffineRows {
+    static constexpr int bytes = Width * type_bytes<Type>;
+    Vector gradient[REDUCE_AFFINE_DEPTH], input[REDUCE_AFFINE_DEPTH];
+    float mean[REDUCE_AFFINE_DEPTH], rstd[REDUCE_AFFINE_DEPTH];
+
+    DEVICE void load(const ReduceParams &params, const Place &at, uint32_t step) {
+        const ReduceGeometry &geometry = params.geometry;
+        const ReduceArguments &arguments = params.arguments;
+#pragma unroll
+        for (uint32_t i = 0; i < REDUCE_AFFINE_DEPTH; i++) {
+            uint32_t turn = (step * REDUCE_AFFINE_DEPTH + i) * geometry.lanes + at.lane;
+            uint32_t run = turn / REDUCE_AFFINE_RUN * geometry.splits + at.split;
+            uint32_t row = run * REDUCE_AFFINE_RUN + turn % REDUCE_AFFINE_RUN;
+            uint64_t offset = row * geometry.row_stride + static_cast<uint64_t>(at.vector) * bytes;
+            bool inside = row < geometry.rows;
+            gradient[i] = load_or_zero<bytes>(arguments.source + offset, inside && at.slab == 0);
+            input[i] = load_or_zero<bytes>(arguments.input + offset, inside && at.slab == 0);
+            mean[i] = inside && arguments.mean ? arguments.mean[row] : 0;
+            rstd[i] = inside ? arguments.rstd[row] : 0;
+        }
+    }
+
+    // A row of `terms` has the weight's for the whole tile, then the bias's.
+    DEVICE void put(const ReduceGeometry &geometry, const Place &at, float *terms,
+                    float *scales) const {
+#pragma unroll
+        for (uint32_t i = 0; i < REDUCE_AFFINE_DEPTH; i++) {
+            uint32_t row = i * geometry.lanes + at.lane;
+            Floats<Width> plain = unpack<Type, Width>(gradient[i]);
+            Floats<Width> product = unpack<Type, Width>(input[i]);
+#pragma unroll
+            for (int j = 0; j < Width; j++)
+                product.at[j] = (product.at[j] - mean[i]) * plain.at[j];
+            auto *items = reinterpret_cast<Floats<Width> *>(terms) + at.x;
+            items[2 * row * geometry.tile.divisor] = product;
+            items[(2 * row + 1) * geometry.tile.divisor] = plain;
+            if (at.x == 0)
+                scales[row] = rstd[i];
+        }
+    }
+};
+
+// One matrix, unfolded. A split is a lane of the order.
+template <int Type, int Width> DEVICE void sum_affine(const ReduceParams &params) {
+    const ReduceGeometry &geometry = params.geometry;
+    const ReduceArguments &arguments = params.arguments;
+    Place at(geometry);
+    uint32_t columns = geometry.tile.divisor * Width;
+    uint32_t sums = 2 * columns;
+    uint32_t step_rows = geometry.lanes * REDUCE_AFFINE_DEPTH;
+    auto *scales = reinterpret_cast<float *>(dynamic_shared());
+    float *terms = scales + step_rows;
+
+    AffineRows<Type, Width> rows;
+    rows.load(params, at, 0);
+    float sum = 0;
+    for (uint32_t step = 0; step < geometry.steps; step++) {
+        rows.put(geometry, at, terms, scales);
+        rows.load(params, at, step + 1);
+        __syncthreads();
+        for (uint32_t run = 0; run < step_rows && threadIdx.x < sums; run += REDUCE_AFFINE_RUN) {
+            auto scale = *reinterpret_cast<const Floats<REDUCE_AFFINE_RUN> *>(scales + run);
+#pragma unroll
+            for (uint32_t i = 0; i < REDUCE_AFFINE_RUN; i++)
+                sum = __fmaf_rn(terms[(run + i) * sums + threadIdx.x],
+                                threadIdx.x < columns ? scale.at[i] : 1, sum);
+        }
+        __syncthreads();
+    }
+
+    float *partials = params.partials + at.tile * geometry.splits * sums;
+    if (threadIdx.x < sums)
+        (geometry.splits > 1 ? partials : terms)[at.split * sums + threadIdx.x] = sum;
+    if (geometry.splits > 1) {
+        if (!is_last_block(&params.tickets[at.tile], geometry.splits))
+            return;
+        for (uint32_t i = 4 * threadIdx.x; i < geometry.splits * sums; i += 4 * blockDim.x)
+            copy_async(terms + i, partials + i);
+        copy_async_wait();
+    }
+    halve_shared(terms, geometry.splits * sums, sums);
+    if (arguments.weight_result)
+        store_item<Type, Width>(params, at, arguments.weight_result, terms + at.x * Width);
+    if (arguments.result)
+        store_item<Type, Width>(params, at, arguments.result, terms + columns + at.x * Width);
+}
+
+#define DEFINE(name, ...)                                                                          \
+    KERNEL(name, ReduceParams, REDUCE_MAX_THREADS, 2) {                                            \
+        wait_for_earlier_work();                                                                   \
+        sum_affine<__VA_ARGS__>(params);                                                           \
+    }
+REDUCE_AFFINE_KERNELS(DEFINE)

@@ -1,0 +1,9 @@
+/* The launch that adds up rows of partial sums, which ends some sums and some matmuls. */
+#pragma once
+
+#include "kernels/catalog.h"
+
+typedef struct {
+    KernelLaunch launch;
+    PartialsGeometry geometry;
+} PartialsPlan;
