@@ -38,8 +38,8 @@
                    .max_steps = 64},                                                               \
         .short_rows = 32, .many_results = 16384, .order = HOPPER_ORDER,                            \
         .huge = {256 * MIB, 160 * MIB, .rows = 128, .row_bytes = 512, .result_bytes = 4 * KIB},    \
-        .affine = {32, .sm_threads = 512, .wide_columns = {2560, 1280}, .rows_per_column = 2},     \
-        .fast_backward_columns = {288, 1280},                                                      \
+        .affine = {32, .sm_threads = 512, .wide_columns = {2304, 1280}, .rows_per_column = 2},     \
+        .fast_backward_columns = {352, 1024},                                                      \
         .softmax = {                                                                               \
             {16 * KIB, 256, 48 * KIB}, {48 * KIB, 512, 96 * KIB}, {128 * KIB, 1024, 160 * KIB}},   \
     }

@@ -118,6 +118,18 @@ Decline reduce_direct_choose(const Op *op, Plan *plan) {
                : reduce_fill_plan(op, &shape, &tiling, kernel, &plan->reduce);
 }
 
+static bool straddles_lines(const ReduceShape *shape) {
+    return shape->rows.source_stride * shape->element_bytes % LINE_BYTES;
+}
+
+/* An ordered step is eight small boxes, each of which starts a line of shared memory. They lose to
+ * plain loads where their rows straddle lines, or where many of them lie past the last row. */
+static bool suits_ordered_boxes(const ReduceShape *shape, const Tiling *tiling) {
+    int64_t boxed_rows = tiling->groups * tiling->lanes * tiling->steps * REDUCE_DEPTH;
+    return tiling->tile * tiling->lanes * REDUCE_VECTOR_BYTES % LINE_BYTES == 0 &&
+           !straddles_lines(shape) && 5 * shape->rows.size >= 4 * boxed_rows;
+}
+
 /* A sum that plain loads would keep in order keeps it here too, or is left to them. */
 static bool tile_boxes(const Op *op, ReduceShape *shape, Tiling *tiling) {
     bool ordered = tile_in_order(op, shape, tiling) != KERNEL_COUNT;
@@ -125,10 +137,8 @@ static bool tile_boxes(const Op *op, ReduceShape *shape, Tiling *tiling) {
     if (!reduce_shape_vectorise(op, REDUCE_VECTOR_BYTES / shape->element_bytes,
                                 ordered ? 0 : TMA_MAX_BOX, shape))
         return false;
-    /* Each of a step's boxes starts a line of shared memory. */
     if (ordered)
-        return tiling_choose_ordered(op, shape, tiling) &&
-               tiling->tile * tiling->lanes * REDUCE_VECTOR_BYTES % LINE_BYTES == 0;
+        return tiling_choose_ordered(op, shape, tiling) && suits_ordered_boxes(shape, tiling);
     tiling_choose_free(op->device, shape, tiling);
     return true;
 }
@@ -145,9 +155,8 @@ Decline reduce_tma_choose(const Op *op, Plan *plan) {
     ReducePlan *reduce = &plan->reduce;
     int64_t threads = tiling.tile * tiling.lanes;
     bool ordered = tiling.order.lanes;
-    bool straddles = shape.rows.source_stride * shape.element_bytes % LINE_BYTES;
     if (tiling.block_steps < device->reduce.tma_min_steps ||
-        tiling.block_steps > device->reduce.tma_max_steps[straddles] ||
+        tiling.block_steps > device->reduce.tma_max_steps[straddles_lines(&shape)] ||
         threads < REDUCE_MIN_THREADS / 2 ||
         !reduce_describe_tensor(&shape, &tiling, &reduce->tensor))
         return DECLINE_NO_RULE;

@@ -42,10 +42,11 @@ static void split_rows(const Device *device, const ReduceTuning *tuning, const R
                        Tiling *tiling) {
     int64_t sums_bytes = shape->width * (int64_t)sizeof(float);
     int64_t items = tiling->tiles * tiling->tile;
-    int64_t threads = tiling->tiles * round_up(tiling->tile * tiling->lanes, WARP_THREADS);
-    int64_t filling = (int64_t)device->sm_count * tuning->sm_threads / threads;
-    int64_t wave = MAX(MIN(filling, 2 * (int64_t)device->sm_count), 1);
-    int64_t splits = round_up(ceil_div(tiling->steps, tuning->max_steps), wave);
+    int64_t threads = round_up(tiling->tile * tiling->lanes, WARP_THREADS);
+    int64_t wave = MAX(device->sm_count * MAX(tuning->sm_threads / threads, 1) / tiling->tiles, 1);
+    int64_t needed = ceil_div(tiling->steps, tuning->max_steps);
+    int64_t splits = needed > wave ? round_up(needed, wave)
+                                   : MAX(needed, MIN(wave, 2 * (int64_t)device->sm_count));
     int64_t room = REDUCE_DEFAULT_SCRATCH / (items * sums_bytes);
     splits = tiling->tiles > REDUCE_MAX_SPLIT_TILES ? 1 : MAX(MIN(splits, room), 1);
     tiling->block_steps = ceil_div(tiling->steps, splits);
