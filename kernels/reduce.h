@@ -21,6 +21,9 @@ enum {
     REDUCE_TURNS = 4
 };
 
+/* An order fixes the number of threads, so narrower loads must go deeper. */
+#define REDUCE_ORDERED_DEPTH(vector_bytes) (REDUCE_DEPTH * REDUCE_VECTOR_BYTES / (vector_bytes))
+
 /* PyTorch's order of addition. Rows are dealt out to lanes * blocks strands. A strand adds its rows
  * to REDUCE_TURNS sums in turn, and those one after another. The strands of a block are halved:
  * the upper half is added to the lower, until one is left. The blocks' sums are dealt out to the

@@ -25,7 +25,7 @@ DEVICE Floats<Width> sum_strand(const ReduceGeometry &geometry, uint32_t strand,
     for (uint32_t step = 0; step < geometry.steps; step++)
         load(strand, step, [&](const Vector *vectors) {
 #pragma unroll
-            for (int i = 0; i < REDUCE_DEPTH; i++)
+            for (int i = 0; i < REDUCE_ORDERED_DEPTH(Width * type_bytes<Type>); i++)
                 turns[i % REDUCE_TURNS] = turns[i % REDUCE_TURNS] + unpack<Type, Width>(vectors[i]);
         });
     return turns[0] + turns[1] + turns[2] + turns[3];
@@ -70,6 +70,7 @@ DEVICE void sum_strands(const ReduceParams &params, const Place &at, char *room,
 
 template <int Type, int Width> DEVICE void ordered_direct(const ReduceParams &params) {
     constexpr int bytes = Width * type_bytes<Type>;
+    constexpr int depth = REDUCE_ORDERED_DEPTH(bytes);
     const ReduceGeometry &geometry = params.geometry;
     Place at(geometry);
     const char *item = params.arguments.source + offset_of(geometry.slab_source, at.slab) +
@@ -78,11 +79,11 @@ template <int Type, int Width> DEVICE void ordered_direct(const ReduceParams &pa
     uint64_t strand_stride = strands * geometry.row_stride;
     auto load = [&](uint32_t strand, uint32_t step, auto add) {
         uint32_t rows = strand < strands && at.slab < geometry.slabs ? geometry.rows : 0;
-        uint32_t row = strand + step * REDUCE_DEPTH * strands;
+        uint32_t row = strand + step * depth * strands;
         const char *source = item + row * geometry.row_stride;
-        Vector vectors[REDUCE_DEPTH];
+        Vector vectors[depth];
 #pragma unroll
-        for (uint32_t i = 0; i < REDUCE_DEPTH; i++)
+        for (uint32_t i = 0; i < depth; i++)
             vectors[i] = load_or_zero<bytes>(source + i * strand_stride, row + i * strands < rows);
         add(vectors);
     };

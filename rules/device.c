@@ -13,6 +13,8 @@
      RULE_BIT(RULE_REDUCE_SOFTMAX) | RULE_BIT(RULE_PERMUTE_ROWS) | RULE_BIT(RULE_PERMUTE_GATHER) | \
      RULE_BIT(RULE_PERMUTE_TRANS))
 
+/* From 16 tilings of 30 sums, and 420 random sums, on an H100. The vendor's order costs 5% of a
+ * free order's speed in the mean. With 2,112 blocks, which fill an H100, it costs 6 us. */
 #define HOPPER_ORDER                                                                               \
     {                                                                                              \
         .tma = {128, .tile_items = 16, .wide_tile_items = 32, .sm_threads = 512},                  \
@@ -21,12 +23,18 @@
         .max_blocks = 2176,                                                                        \
     }
 
+/* From 7 tilings of 16 shapes, and 110 random shapes, on an H100. In the vendor's ranges Shunt
+ * measured 0.7 to 1.2 times its speed. */
+#define HOPPER_AFFINE                                                                              \
+    { .tile_columns = 32, .sm_threads = 512, .wide_columns = {2304, 1280}, .rows_per_column = 2 }
+
 /* From sweeps of tilings over 34 shapes, and 480 random shapes against PyTorch, on an H200. Under
  * 4 MiB some sums lose by 1 us. TMA is level with plain loads or up to 4% ahead once a block has
  * two boxes. More threads than these add partial sums and no bandwidth. In the vendor's ranges
  * Shunt measured 0.7 to 1.2 times its speed. From 1,460 random sums on an H100: past 32 boxes TMA
  * takes up to 1.39 times as long as plain loads, and huge sums run at 0.77 to 1.18 times the
- * vendor's speed. */
+ * vendor's speed. There a norm's input gradient is level with the vendor's from 384 to 768 floats,
+ * and norms of 1,000 to 2,000 rows of 2,100 to 2,500 elements lose up to 8%. */
 #define HOPPER_REDUCE                                                                              \
     {                                                                                              \
         .size_scale = 4, .tma_size_scale = 16, .tma_min_steps = 2, .tma_max_steps = {32, 8},       \
@@ -38,8 +46,7 @@
                    .max_steps = 64},                                                               \
         .short_rows = 32, .many_results = 16384, .order = HOPPER_ORDER,                            \
         .huge = {256 * MIB, 160 * MIB, .rows = 128, .row_bytes = 512, .result_bytes = 4 * KIB},    \
-        .affine = {32, .sm_threads = 512, .wide_columns = {2304, 1280}, .rows_per_column = 2},     \
-        .fast_backward_columns = {352, 1024},                                                      \
+        .affine = HOPPER_AFFINE, .least_long_rows = 4096, .fast_backward_columns = {352, 1024},    \
         .softmax = {                                                                               \
             {16 * KIB, 256, 48 * KIB}, {48 * KIB, 512, 96 * KIB}, {128 * KIB, 1024, 160 * KIB}},   \
     }

@@ -96,6 +96,7 @@ typedef struct {
     int short_rows, many_results; /* a sum with narrow loads that is shorter, and has as many */
     HugeSum huge;
     int fast_backward_columns[2]; /* of a norm's input gradient in f32, from and below */
+    int least_long_rows;          /* a norm with fewer, if they are of the longest run */
 } ReduceLimits;
 
 typedef struct {

@@ -59,6 +59,7 @@ typedef struct {
     double staged_time_share; /* a plan that copies must come in under this share of the vendor's */
     int skew_bytes;           /* the alignment that skewed rows get, if each class then keeps */
     int skew_min_rows;        /* this many rows */
+    int least_part_k;         /* of a split whose correction keeps the vendor's parts */
 } MatmulLimits;
 
 #define HOPPER_TILING_GATES                                                                        \
@@ -100,11 +101,12 @@ typedef struct {
 /* Measured on an H200 with cuBLAS 13.1. Rates: 4096 cubed, and 8192x4096 by 16 columns. L2: batches
  * of 4 to 256 that share a weight of 2 to 64 MB. Skew: 32768x768x30522 took 2.55 ms with rows
  * aligned to 16 bytes, 2.18 ms with 32 and 2.46 ms with 64. Rows: padding a batch of 1536 outputs
- * with rows of 208 bytes took twice the time of its bytes. */
+ * with rows of 208 bytes took twice the time of its bytes. Parts, on an H100: keeping
+ * them adds 7 to 13 us, which is 18 to 50% where each has 5,000 of k or more, and 87% at 900. */
 #define HOPPER_MATMUL_LIMITS(CARD)                                                                 \
     {                                                                                              \
         .tiling = CARD##_TILING_MODEL, .rate = {{780e6, 0.95}, {270e6, 0.5}, {125e6, 0.26},        \
                                                 {340e6, 0.85}, {125e6, 0.6}, {50e6, 0.7}},         \
         .l2_bytes_per_us = 10e6, .row_bytes = 200, .launch_us = 5, .staged_time_share = 0.85,      \
-        .skew_bytes = 32, .skew_min_rows = 512,                                                    \
+        .skew_bytes = 32, .skew_min_rows = 512, .least_part_k = 4096,                              \
     }

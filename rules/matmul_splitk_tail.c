@@ -1,4 +1,4 @@
-/* matmul.splitk_tail: replaces a kernel that can drop the end of k. A plain product keeps the
+/* matmul.splitk_tail: replaces a kernel that can drop the end of k. A long, plain product keeps the
  * vendor's parts of k, and so its bits wherever it was right. Others get a split that divides k. */
 #include "rules/arithmetic.h"
 #include "rules/matmul_cost.h"
@@ -34,7 +34,8 @@ MatmulPart matmul_tail_part(const MatmulOp *matmul, const MatmulPlan *plan, bool
 
 /* The kernel that adds the parts has no epilogue. A graph that may be updated must not depend on
  * whether that kernel is loaded yet. */
-static bool can_keep_parts(const MatmulOp *matmul) {
+static bool can_keep_parts(const Op *op) {
+    const MatmulOp *matmul = &op->matmul;
     int64_t outputs = matmul->size[AXIS_M] * matmul->size[AXIS_N];
     int32_t type = matmul->operand[MATMUL_D].type;
     return matmul->size[AXIS_BATCH] == 1 && matmul->beta == BETA_ZERO && !matmul->bias &&
@@ -71,7 +72,9 @@ Decline matmul_splitk_tail_choose(const Op *op, Plan *plan) {
     bool modelled = matmul_tiling_applies(op->device, matmul) && !matmul->self_tuned &&
                     matmul_rank_tilings(op->device, matmul, 1, &best);
     plan->matmul.tiling = modelled ? best.tiling : matmul_tiling_with_tail(matmul);
-    if (modelled && can_keep_parts(matmul))
+    bool long_parts =
+        matmul_vendor_part_k(matmul) >= op->device->matmul.least_part_k || !op->device->min_bytes;
+    if (modelled && can_keep_parts(op) && long_parts)
         keep_parts(op, &plan->matmul);
     return DECLINE_NONE;
 }

@@ -44,6 +44,9 @@ Decline norm_rows_choose(const Op *op, Plan *plan) {
     uint32_t run = MAX(vectors / NORM_LANES, 1);
     if (run > NORM_MAX_RUN)
         return DECLINE_TOO_LARGE;
+    if (run == NORM_MAX_RUN && norm->rows < op->device->reduce.least_long_rows &&
+        op->device->min_bytes)
+        return DECLINE_VENDOR_IS_FAST;
 
     uint32_t group = MIN(MAX(vectors / NORM_DEPTH, 1), NORM_LANES);
     plan->norm.geometry = (NormGeometry){(uint32_t)norm->rows, (uint32_t)norm->columns, group};

@@ -48,7 +48,8 @@ bool tiling_choose_ordered(const Op *op, const ReduceShape *shape, Tiling *tilin
         tile = vectors;
     tiling_set_tile(shape, MIN(tile, REDUCE_ORDERED_THREADS / order.lanes), tiling);
     tiling->steps = tiling->plane_steps =
-        ceil_div(shape->rows.size, (int64_t)order.lanes * order.blocks * REDUCE_DEPTH);
+        ceil_div(shape->rows.size,
+                 (int64_t)order.lanes * order.blocks * REDUCE_ORDERED_DEPTH(vector_bytes(shape)));
     split_groups(op, tuning, tiling);
 
     bool split = tiling->splits > 1;

@@ -146,11 +146,31 @@ def special_values():
             x[..., 0, 1], x[..., 1, 1] = math.inf, -math.inf
             for index, y in enumerate(function(*inputs)):
                 kinds = y.isnan() + 2 * y.isposinf() + 3 * y.isneginf()
-                if function is layer_norm and index == 1:
-                    # Stock's saved mean is NaN or infinite by where in the row an infinity lies.
-                    kinds = kinds > 0
                 places[f"{name} {dtype} result {index}"] = digest(kinds.to(torch.uint8))
     return places
+
+
+def ordered_bits():
+    """Calls that keep PyTorch's order of addition. In f32 any other order shows."""
+    bits = {}
+    for dtype in FLOATS:
+        for shape in (100352, 192), (16385, 768), (1100, 16384), (400, 40000), (128, 49, 768):
+            x = noise(dtype, *shape)
+            bits[f"sum {shape} {dtype}"] = digest(x.sum(-2, dtype=torch.float32))
+            bits[f"mean {shape} {dtype}"] = digest(x.mean(-2))
+        for columns in 4, 44, 96, 164, 384, 516, 1028, 2048, 2052, 4096:
+            for rows in 50, 100, 200, 3001:
+                x, gradient = (noise(dtype, rows, columns) for _ in range(2))
+                weight, bias = (noise(dtype, columns) for _ in range(2))
+                results = [
+                    *layer_norm(x + 3, weight, bias, gradient),
+                    *layer_norm(x, None, None, gradient),
+                    *rms_norm(x, weight, gradient),
+                ]
+                for index, result in enumerate(results):
+                    bits[f"norm {rows}x{columns} {dtype} result {index}"] = digest(result)
+    bits["sum of pairs"] = digest(noise(torch.float32, 2048, 14406).sum(0))
+    return bits
 
 
 def copies():
@@ -213,8 +233,10 @@ def every_kernel():
         for columns in 12, 96, 102, 263, 264, 518:
             assert_exact_sum(integers(dtype, 1501, columns), 0)
         assert_exact_sum(integers(dtype, 6801, 1024)[:, :1021], 0)
+        assert_exact_sum(integers(dtype, 4096, 256), 0)
+        assert_exact_sum(integers(dtype, 1024, 15360), 0)
         assert_exact_sum(integers(dtype, 5, 200, 12).permute(2, 0, 1), -1)
-        for columns in 96, 100, 770, 2048:
+        for columns in 96, 100, 770, 772, 2048, 2052:
             x, gradient = (noise(dtype, 301, columns) for _ in range(2))
             layer_norm(x, noise(dtype, columns), noise(dtype, columns), gradient)
         for columns in 30522, 100003:

@@ -21,6 +21,8 @@ def finished(start, sanitizer, tmp_path_factory):
     runs = {
         "stock": ["stock", "accuracy", "special_values"],
         "rounded": ["on", "accuracy", "special_values"],
+        "stock bits": ["stock", "ordered_bits"],
+        "bits": ["on", "ordered_bits"],
         "integers": ["on", "shapes", "tails", "several_launches"],
         "copies": ["exact", "copies"],
         "streams": ["on", "streams"],
@@ -31,7 +33,7 @@ def finished(start, sanitizer, tmp_path_factory):
 
     def finish(name):
         scripts[name].wait()
-        counts = {} if name == "stock" else scripts[name].substituted()
+        counts = {} if name.startswith("stock") else scripts[name].substituted()
         return json.loads((folder / name).read_text()), Counter(counts)
 
     return finish
@@ -55,6 +57,14 @@ def test_error_is_within_half_as_much_again_as_stocks(rounded):
 def test_nan_and_infinity_go_where_they_do_in_stock(rounded):
     stock, shunt = (arm["special_values"] for arm in rounded)
     assert not [name for name in stock if stock[name] != shunt[name]]
+
+
+def test_sums_and_norms_in_pytorchs_order_give_its_bits(finished):
+    (stock, _), (shunt, counts) = finished("stock bits"), finished("bits")
+    expected, bits = stock["ordered_bits"], shunt["ordered_bits"]
+    assert [name for name in expected if bits[name] != expected[name]] == []
+    assert counts["reduce.tma"] >= 12 and counts["reduce.norm"] >= 600, counts
+    assert sum(counts[rule] for rule in SUM_RULES) >= 31 + 150, counts
 
 
 def test_sums_of_integers_are_exact_for_every_tail(finished):

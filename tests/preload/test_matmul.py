@@ -139,6 +139,19 @@ def test_a_dropped_tail_is_corrected_without_scratch(job):
     assert (done.stdout, done.calls()) == ("111111", {"matmul.splitk_tail": 6})
 
 
+def test_a_correction_whose_parts_fail_falls_back_on_a_split_that_divides_k(job):
+    done = job("""
+        blas = Standin()
+        for failing in -1, 0, 1:
+            before = blas.last.products
+            blas.library.standin_fail_product_after(failing)
+            blas.gemm(*(case := long_k()))
+            print(is_product(*case), blas.last.products - before, blas.last.workspace_bytes > 0)
+    """)
+    assert done.stdout.splitlines() == ["True 2 False", "True 1 True", "True 2 True"]
+    assert done.calls() == {"matmul.splitk_tail": 3}
+
+
 def test_the_correction_needs_no_measured_hardware(job):
     done = job("""
         blas = Standin()

@@ -40,6 +40,13 @@ def test_a_sum_in_several_launches_carries_floats_between_them(run):
     assert job.reasons() == {"unknown_layout"}
 
 
+def test_the_launchs_order_reaches_the_op(run):
+    job = run("assert sum_rows(torch, out, x)")
+    assert [row["op"] for row in job.report["chosen"]] == [
+        "reduce shape=3000x96 dim=0 dtype=f32 order=1x1"
+    ]
+
+
 def test_parameters_that_disagree_are_forwarded(run):
     job = run("""
         # identity, accumulator size, inputs, outputs, block width, a multiplier, a shift,

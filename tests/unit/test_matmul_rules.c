@@ -169,6 +169,25 @@ TEST(a_split_that_does_not_divide_k_is_always_replaced) {
     }
 }
 
+static MatmulPlan corrected(int k, const char *extra) {
+    char line[OP_LINE_BYTES];
+    snprintf(line, sizeof line,
+             "matmul m=384 k=%d n=1536 dtype=bf16 a=1x384%s" VENDOR
+             "tile=128x192 cluster=4x2 variant=6 split=5",
+             k, extra);
+    return planned_by(RULE_MATMUL_SPLITK_TAIL, line);
+}
+
+TEST(a_long_plain_product_keeps_the_vendors_parts) {
+    assert_int_equal(corrected(25088, "").parts, 5);
+    assert_int_equal(corrected(25088, "").part_k, 5056);
+    assert_int_equal(corrected(5 * 5056 + 3, "").part_k, 5056);
+    assert_int_equal(corrected(8192, "").parts, 0);
+    static const char *const extras[] = {" bias=1", " beta=1", " no_scratch=1", " self_tuned=1"};
+    for (int i = 0; i < COUNT_OF(extras); i++)
+        assert_int_equal(corrected(25088, extras[i]).parts, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_line_survives_printing),
@@ -182,6 +201,7 @@ int main(void) {
         cmocka_unit_test(each_card_has_its_own_tile_model),
         cmocka_unit_test(no_ranked_tiling_drops_a_tail_or_overruns_the_workspace),
         cmocka_unit_test(a_split_that_does_not_divide_k_is_always_replaced),
+        cmocka_unit_test(a_long_plain_product_keeps_the_vendors_parts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -11,7 +11,7 @@
 #include <string.h>
 
 enum {
-    CASES = 1400,
+    CASES = 2000,
     MOST_ELEMENTS = 40000,
     UNTOUCHED = 77
 };

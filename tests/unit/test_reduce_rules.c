@@ -46,6 +46,39 @@ TEST(long_sums_are_split_and_narrow_rows_are_folded) {
     assert_int_equal(geometry_of("reduce shape=64x64x8192 dims=2,0,1 dim=-1 dtype=f32").fold, 1);
 }
 
+TEST(the_vendors_order_is_kept_where_that_costs_little) {
+    static const struct {
+        const char *line;
+        bool kept;
+        int launches;
+    } cases[] = {
+        {"reduce shape=16384x768 dim=0 dtype=bf16 order=4x256", true, 2},
+        {"reduce shape=1024x16384 dim=0 dtype=bf16 order=4x16", true, 1},
+        {"reduce shape=512x28812 dim=0 dtype=f32 order=4x1", true, 1},
+        {"reduce shape=16384x768 dim=0 dtype=bf16", false, 1},
+        {"reduce shape=1000x2048 dim=0 dtype=f32 order=4x1", false, 1},
+        {"reduce shape=1048576x8 dim=0 dtype=f32 order=64x1024", false, 1},
+        {"reduce shape=16384x767 dim=0 dtype=bf16 order=16x22", false, 1},
+        {"reduce shape=16384x768 dim=0 dtype=bf16 scratch=200000 order=4x256", false, 1},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Decision decision = decide("h100", cases[i].line);
+        assert_int_equal(decision.decline, DECLINE_NONE);
+        assert_int_equal(decision.plan.reduce.geometry.order.lanes != 0, cases[i].kept);
+        assert_int_equal(1 + (decision.plan.reduce.partials.launch.blocks > 0), cases[i].launches);
+    }
+}
+
+TEST(tall_sums_leave_no_wave_nearly_empty) {
+    for (int rows = 100001; rows < 1000000; rows += 10006) {
+        char line[200];
+        (void)snprintf(line, sizeof line, "reduce shape=%dx323 dim=0 dtype=bf16", rows);
+        int wave = 132 * 6;
+        int blocks = (int)decide("h100", line).plan.reduce.launch.blocks;
+        assert_in_range((blocks - 1) % wave, wave * 3 / 4, wave - 1);
+    }
+}
+
 TEST(declines_name_their_cause) {
     static const struct {
         const char *line;
@@ -70,6 +103,8 @@ TEST(declines_name_their_cause) {
         {"reduce shape=256x64x16384 dims=2,0,1 dim=-1 dtype=f32", DECLINE_NONE},
         {"reduce shape=145344x323 dim=0 dtype=bf16", DECLINE_NONE},
         {"reduce fn=affine shape=4096x4096 dim=0 dtype=f32", DECLINE_VENDOR_IS_FAST},
+        {"reduce fn=affine shape=1024x1024 dim=0 dtype=f32", DECLINE_VENDOR_IS_FAST},
+        {"norm shape=2000x2100 dtype=f32", DECLINE_VENDOR_IS_FAST},
         {"norm shape=4096x4100 dtype=f32", DECLINE_TOO_LARGE},
         {"norm fn=log_softmax shape=65536x512 dtype=f32", DECLINE_VENDOR_IS_FAST},
     };
@@ -94,9 +129,11 @@ TEST(plans_for_any_size_fit_the_hardware_and_the_scratch) {
         for (int axis = 0; axis < 3; axis++)
             size[axis] = (1L + random_below(200)) << random_below(RANDOM_PICK(1, 6, 12));
         char line[200];
-        (void)snprintf(line, sizeof line, "reduce shape=%ldx%ldx%ld dim=%s dtype=%s", size[0],
-                       size[1], size[2], (const char *[]){"0", "1", "0,1", "0,2"}[random_below(4)],
-                       dtype_names[random_below(3)]);
+        (void)snprintf(line, sizeof line, "reduce shape=%ldx%ldx%ld dim=%s dtype=%s order=%dx%d",
+                       size[0], size[1], size[2],
+                       (const char *[]){"0", "1", "0,1", "0,2"}[random_below(4)],
+                       dtype_names[random_below(3)], 1 << random_below(7),
+                       1 + random_below(RANDOM_PICK(1, 20, 3000)));
         Decision decision = decide("h100", line);
         if (decision.decline)
             continue;
@@ -105,7 +142,9 @@ TEST(plans_for_any_size_fit_the_hardware_and_the_scratch) {
         assert_in_range(plan->launch.blocks, 1, INT32_MAX);
         assert_in_range(plan->launch.shared_bytes, 4, 227 << 10);
         assert_in_range(plan->scratch_bytes, 0, REDUCE_DEFAULT_SCRATCH);
-        assert_true(plan->geometry.splits == 1 ||
+        assert_in_range(plan->partials.launch.shared_bytes, 0, 64 << 10);
+        assert_true(!plan->geometry.order.lanes || plan->launch.threads <= REDUCE_ORDERED_THREADS);
+        assert_true(plan->geometry.splits == 1 || plan->geometry.order.lanes ||
                     plan->geometry.tiles.divisor <= REDUCE_MAX_SPLIT_TILES);
         planned++;
     }
@@ -117,7 +156,7 @@ TEST(lines_read_back_as_they_print) {
         "reduce shape=65536x256 dim=0 dtype=bf16",
         "reduce shape=12x48x300 strides=1x3600x12 dim=2 dtype=f32",
         ("reduce fn=mean shape=5x900x70 strides=64800x72x1 dim=0,1 dtype=f16 offset=4 out=2 "
-         "out_dtype=f32 out_offset=8 scratch=0 accumulate=1 overlap=1"),
+         "out_dtype=f32 out_offset=8 scratch=0 order=4x9 accumulate=1 overlap=1"),
         "norm fn=log_softmax pass=backward shape=16384x50257 dtype=f32 offset=4 overlap=1",
     };
     for (int i = 0; i < COUNT_OF(lines); i++) {
@@ -141,6 +180,8 @@ TEST(bad_lines_say_what_is_wrong) {
         {"reduce shape=8x0 dim=0 dtype=f32", "sizes of 1 or more"},
         {"reduce shape=8x8 dim=0 dtype=f32 out=0", "strides of 1 or more"},
         {"reduce shape=8x8 dim=0 dtype=f32 fn=max", "sum, mean"},
+        {"reduce shape=8x8 dim=0 dtype=f32 order=3x1", "a power of two up to 64"},
+        {"reduce shape=8x8 dim=0 dtype=f32 order=4", "LANESxBLOCKS"},
         {"norm shape=8x8 dtype=f32 pass=back", "forward, backward"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++)
@@ -151,6 +192,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tma_needs_hopper_and_whole_vectors),
         cmocka_unit_test(long_sums_are_split_and_narrow_rows_are_folded),
+        cmocka_unit_test(the_vendors_order_is_kept_where_that_costs_little),
+        cmocka_unit_test(tall_sums_leave_no_wave_nearly_empty),
         cmocka_unit_test(declines_name_their_cause),
         cmocka_unit_test(exact_mode_leaves_every_sum_alone),
         cmocka_unit_test(plans_for_any_size_fit_the_hardware_and_the_scratch),
