@@ -2,8 +2,8 @@
  *
  * A reduction is seen as `slabs` independent matrices whose rows are added up. A thread owns one
  * vector of columns (an item) and every `lanes`-th row of it, and a block owns a tile of items.
- * `splits` blocks share a tile's rows. The last of them to finish adds their partial sums in a
- * fixed order, so the bits never depend on scheduling. */
+ * `splits` blocks share a tile's rows. The last of them to finish, or a second kernel, adds their
+ * partial sums in a fixed order, so the bits never depend on scheduling. */
 #pragma once
 
 #include "kernels/divider.h"
@@ -16,7 +16,7 @@ enum {
     REDUCE_MAX_STAGES = 4,
     REDUCE_DEPTH = 8,        /* rows that a thread has in flight */
     REDUCE_AFFINE_DEPTH = 4, /* the same, with two sources */
-    REDUCE_AFFINE_RUN = 8,
+    REDUCE_AFFINE_RUN = 8,   /* neighbouring rows that PyTorch gives to one lane */
     REDUCE_ORDERED_THREADS = 256,
     REDUCE_TURNS = 4
 };

@@ -19,14 +19,17 @@
     {                                                                                              \
         .tma = {128, .tile_items = 16, .wide_tile_items = 32, .sm_threads = 512},                  \
         .direct = {128, .tile_items = 16, .wide_tile_items = 64, .sm_threads = 512},               \
-        .partials_bytes = 32 * KIB, .tile_bytes = 128, .few_steps = 4, .step_bytes = 2 * MIB,      \
-        .max_blocks = 2176,                                                                        \
+        .partials_bytes = 32 * KIB, .one_launch_tiles = 0.87, .tma_fill = 0.8, .tile_bytes = 128,  \
+        .few_steps = 4, .step_bytes = 2 * MIB, .max_blocks = 2176,                                 \
     }
 
 /* From 7 tilings of 16 shapes, and 110 random shapes, on an H100. In the vendor's ranges Shunt
  * measured 0.7 to 1.2 times its speed. */
 #define HOPPER_AFFINE                                                                              \
-    { .tile_columns = 32, .sm_threads = 512, .wide_columns = {2304, 1280}, .rows_per_column = 2 }
+    {                                                                                              \
+        .tile_columns = 32, .wide_sm_blocks = 2.5, .sm_threads = 512,                              \
+        .wide_columns = {2304, 1280}, .rows_per_column = 2                                         \
+    }
 
 /* From sweeps of tilings over 34 shapes, and 480 random shapes against PyTorch, on an H200. Under
  * 4 MiB some sums lose by 1 us. TMA is level with plain loads or up to 4% ahead once a block has

@@ -62,6 +62,8 @@ typedef struct {
 typedef struct {
     ReduceTuning tma, direct; /* rows of up to wide_tile_items are not cut unevenly */
     int partials_bytes;       /* that a block of the second launch takes */
+    double one_launch_tiles;  /* for each multiprocessor: with as many, no tile is split */
+    double tma_fill; /* the least share of the boxes' rows that must lie inside the matrix */
 
     /* Where that order is nearly as fast as a free one. */
     int tile_bytes;            /* the least that a block takes of a row */
@@ -71,7 +73,8 @@ typedef struct {
 
 /* For a norm's parameter gradients. */
 typedef struct {
-    int tile_columns; /* doubled where that leaves enough blocks */
+    int tile_columns;
+    double wide_sm_blocks; /* tiles are doubled if that leaves each multiprocessor so many */
     int sm_threads;
 
     /* Where the vendor's kernel, with a block for every 32 columns, is as fast. */

@@ -32,10 +32,15 @@ MatmulPart matmul_tail_part(const MatmulOp *matmul, const MatmulPlan *plan, bool
     return part;
 }
 
+/* With no least size, as in tests, all are. */
+static bool parts_are_long(const Op *op) {
+    return matmul_vendor_part_k(&op->matmul) >= op->device->matmul.least_part_k ||
+           !op->device->min_bytes;
+}
+
 /* The kernel that adds the parts has no epilogue. A graph that may be updated must not depend on
  * whether that kernel is loaded yet. */
-static bool can_keep_parts(const Op *op) {
-    const MatmulOp *matmul = &op->matmul;
+static bool can_keep_parts(const MatmulOp *matmul) {
     int64_t outputs = matmul->size[AXIS_M] * matmul->size[AXIS_N];
     int32_t type = matmul->operand[MATMUL_D].type;
     return matmul->size[AXIS_BATCH] == 1 && matmul->beta == BETA_ZERO && !matmul->bias &&
@@ -72,9 +77,7 @@ Decline matmul_splitk_tail_choose(const Op *op, Plan *plan) {
     bool modelled = matmul_tiling_applies(op->device, matmul) && !matmul->self_tuned &&
                     matmul_rank_tilings(op->device, matmul, 1, &best);
     plan->matmul.tiling = modelled ? best.tiling : matmul_tiling_with_tail(matmul);
-    bool long_parts =
-        matmul_vendor_part_k(matmul) >= op->device->matmul.least_part_k || !op->device->min_bytes;
-    if (modelled && can_keep_parts(op) && long_parts)
+    if (modelled && parts_are_long(op) && can_keep_parts(matmul))
         keep_parts(op, &plan->matmul);
     return DECLINE_NONE;
 }

@@ -124,10 +124,12 @@ static bool straddles_lines(const ReduceShape *shape) {
 
 /* An ordered step is eight small boxes, each of which starts a line of shared memory. They lose to
  * plain loads where their rows straddle lines, or where many of them lie past the last row. */
-static bool suits_ordered_boxes(const ReduceShape *shape, const Tiling *tiling) {
+static bool suits_ordered_boxes(const Device *device, const ReduceShape *shape,
+                                const Tiling *tiling) {
     int64_t boxed_rows = tiling->groups * tiling->lanes * tiling->steps * REDUCE_DEPTH;
     return tiling->tile * tiling->lanes * REDUCE_VECTOR_BYTES % LINE_BYTES == 0 &&
-           !straddles_lines(shape) && 5 * shape->rows.size >= 4 * boxed_rows;
+           !straddles_lines(shape) &&
+           (double)shape->rows.size >= device->reduce.order.tma_fill * (double)boxed_rows;
 }
 
 /* A sum that plain loads would keep in order keeps it here too, or is left to them. */
@@ -138,7 +140,8 @@ static bool tile_boxes(const Op *op, ReduceShape *shape, Tiling *tiling) {
                                 ordered ? 0 : TMA_MAX_BOX, shape))
         return false;
     if (ordered)
-        return tiling_choose_ordered(op, shape, tiling) && suits_ordered_boxes(shape, tiling);
+        return tiling_choose_ordered(op, shape, tiling) &&
+               suits_ordered_boxes(op->device, shape, tiling);
     tiling_choose_free(op->device, shape, tiling);
     return true;
 }

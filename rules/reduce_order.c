@@ -19,14 +19,16 @@ static void group_strands(int64_t threads, int64_t most_blocks, Tiling *tiling) 
     tiling->groups = ceil_div(tiling->order.blocks, blocks);
 }
 
-/* Where the tiles alone fill the GPU, one launch is enough. Else all blocks run at once. */
+/* Where the tiles alone fill the GPU, one launch is enough. Else the groups are split at least
+ * in two, over as many blocks as can run at once. */
 static void split_groups(const Op *op, const ReduceTuning *tuning, Tiling *tiling) {
     const Device *device = op->device;
     int64_t tile_threads = (int64_t)device->sm_count * tuning->sm_threads / tiling->tiles;
     group_strands(MIN(tile_threads, REDUCE_ORDERED_THREADS),
                   MIN(tiling->order.lanes, tiling->order.blocks), tiling);
     tiling->splits = 1;
-    if (tiling->tiles >= device->sm_count * 7 / 8 && keeps_up(op, tiling->groups * tiling->steps))
+    if ((double)tiling->tiles >= device->sm_count * device->reduce.order.one_launch_tiles &&
+        keeps_up(op, tiling->groups * tiling->steps))
         return;
     group_strands(tuning->threads, MAX(tiling->order.blocks / 2, 1), tiling);
     int64_t wave = MAX(tile_threads / (tiling->tile * tiling->lanes), 2);
@@ -58,7 +60,7 @@ bool tiling_choose_ordered(const Op *op, const ReduceShape *shape, Tiling *tilin
     tiling->shared_bytes = sums_bytes * (order.blocks > 1 && !split ? 2 : 1);
     tiling->scratch_bytes =
         split ? order.blocks * partials_pitch(shape) * (int64_t)sizeof(float) : 0;
-    return tiling->tile * vector_bytes(shape) >= limits->tile_bytes &&
+    return MIN(tiling->tile, vectors) * vector_bytes(shape) >= limits->tile_bytes &&
            keeps_up(op, tiling->steps) && tiling->scratch_bytes <= op->reduce.scratch_bytes;
 }
 
@@ -67,7 +69,8 @@ void tiling_choose_affine(const Op *op, const ReduceShape *shape, Tiling *tiling
     const AffineLimits *limits = &device->reduce.affine;
     tiling->splits = op->reduce.order.lanes ? op->reduce.order.lanes : AFFINE_USUAL_LANES;
     int64_t columns = limits->tile_columns;
-    if (shape->columns.size / (2 * columns) * tiling->splits >= device->sm_count * 5 / 2)
+    int64_t wide_blocks = shape->columns.size / (2 * columns) * tiling->splits;
+    if ((double)wide_blocks >= device->sm_count * limits->wide_sm_blocks)
         columns *= 2;
     tiling->tile = columns / shape->width;
     tiling->vectors = row_vectors(shape);

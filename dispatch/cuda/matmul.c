@@ -4,6 +4,7 @@
 #include "dispatch/cuda/kernels.h"
 #include "dispatch/cuda/matmul_kernel.h"
 #include "dispatch/cuda/scratch.h"
+#include "dispatch/facts.h"
 #include "rules/matmul_steps.h"
 #include "shim/log.h"
 
@@ -122,9 +123,21 @@ static Decline run_retiled(const MatmulCall *call, const Op *op, const Plan *pla
     return launch(&kernel, &op->matmul, &arguments);
 }
 
-static Decline run(void *call, const Op *op, const Plan *plan) {
-    if (plan->matmul.parts && !run_parts(call, op, &plan->matmul))
+/* A correction is never given up: without its parts it takes the plan's tiling. */
+static Decline run_corrected(const MatmulCall *call, const Op *op, const Plan *plan) {
+    Decline failure = run_parts(call, op, &plan->matmul);
+    if (!failure)
         return DECLINE_NONE;
+    /* A tiling that the library lacks is lacking in every run. */
+    if (failure != DECLINE_NO_TILING)
+        facts_mark_irreproducible("matmul.splitk_tail could not keep the vendor's parts of K, so "
+                                  "another run may round otherwise");
+    return run_retiled(call, op, plan);
+}
+
+static Decline run(void *call, const Op *op, const Plan *plan) {
+    if (plan->matmul.parts)
+        return run_corrected(call, op, plan);
     return plan->matmul.products ? run_steps(call, op, &plan->matmul) : run_retiled(call, op, plan);
 }
 

@@ -196,12 +196,13 @@ static Decline find_kernel(const MatmulCall *call, const Op *op, const Plan *pla
     Decline decline = find_entry(call, &key, &kernel->problem, &entry, &fresh);
     if (decline)
         return decline;
-    if (fresh)
+    if (fresh && plan)
         entry->decline =
-            plan ? choose_for_plan(call, &kernel->problem, &op->matmul, plan, &entry->algorithm)
-            : op->matmul.choice.algorithm
-                ? choose_as_named(call, &kernel->problem, &op->matmul, &entry->algorithm)
-                : choose_for_product(&kernel->problem, op, &entry->algorithm);
+            choose_for_plan(call, &kernel->problem, &op->matmul, plan, &entry->algorithm);
+    else if (fresh && op->matmul.choice.algorithm)
+        entry->decline = choose_as_named(call, &kernel->problem, &op->matmul, &entry->algorithm);
+    else if (fresh)
+        entry->decline = choose_for_product(&kernel->problem, op, &entry->algorithm);
     kernel->algorithm = entry->algorithm;
     return entry->decline;
 }

@@ -150,6 +150,7 @@ def test_a_correction_whose_parts_fail_falls_back_on_a_split_that_divides_k(job)
     """)
     assert done.stdout.splitlines() == ["True 2 False", "True 1 True", "True 2 True"]
     assert done.calls() == {"matmul.splitk_tail": 3}
+    assert done.stderr.count("another run may round otherwise") == 1
 
 
 def test_the_correction_needs_no_measured_hardware(job):
