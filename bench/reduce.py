@@ -77,6 +77,7 @@ def others() -> Iterator[Case]:
     for dtype in TYPE_NAMES:
         yield Case("sum((0,2))", dtype, (128, 768, 196), lambda x: partial(x.sum, (0, 2)))
         yield Case("sum((0,2))", dtype, (128, 768, 49), lambda x: partial(x.sum, (0, 2)))
+        yield Case("sum(0)", dtype, (145344, 323), lambda x: partial(x.sum, 0))
         yield Case("sum(1)", dtype, (262144, 8, 12), lambda x: partial(x.sum, 1))
         yield Case("sum(0)", dtype, (4, 8388608), lambda x: partial(x.sum, 0))
         for shape in (401408, 96), (25088, 384), (16384, 768), (4096, 4096):

@@ -13,14 +13,16 @@
      RULE_BIT(RULE_REDUCE_SOFTMAX) | RULE_BIT(RULE_PERMUTE_ROWS) | RULE_BIT(RULE_PERMUTE_GATHER) | \
      RULE_BIT(RULE_PERMUTE_TRANS))
 
-/* From 16 tilings of 30 sums, and 420 random sums, on an H100. The vendor's order costs 5% of a
- * free order's speed in the mean. With 2,112 blocks, which fill an H100, it costs 6 us. */
+/* From 16 tilings of 30 sums, and 1,260 random sums, on an H100. The vendor's order costs 5% of a
+ * free order's speed in the mean. With 2,112 blocks, which fill an H100, it costs 6 us. Wide
+ * rows of pairs ran at 0.93 to 1.13 times the vendor's speed, and at 1.02 in the median. */
 #define HOPPER_ORDER                                                                               \
     {                                                                                              \
         .tma = {128, .tile_items = 16, .wide_tile_items = 32, .sm_threads = 512},                  \
         .direct = {128, .tile_items = 16, .wide_tile_items = 64, .sm_threads = 512},               \
-        .partials_bytes = 32 * KIB, .one_launch_tiles = 0.87, .tma_fill = 0.8, .tile_bytes = 128,  \
-        .few_steps = 4, .step_bytes = 2 * MIB, .max_blocks = 2176,                                 \
+        .partials_bytes = 32 * KIB, .one_launch_tiles = 0.95, .tma_row_fill = 0.8,                 \
+        .tma_lane_fill = 0.98, .tile_bytes = 128, .few_steps = 4, .step_bytes = 2 * MIB,           \
+        .max_blocks = 2176, .pair_columns = 3072, .pair_sums = 160000,                             \
     }
 
 /* From 7 tilings of 16 shapes, and 110 random shapes, on an H100. In the vendor's ranges Shunt

@@ -63,12 +63,16 @@ typedef struct {
     ReduceTuning tma, direct; /* rows of up to wide_tile_items are not cut unevenly */
     int partials_bytes;       /* that a block of the second launch takes */
     double one_launch_tiles;  /* for each multiprocessor: with as many, no tile is split */
-    double tma_fill; /* the least share of the boxes' rows that must lie inside the matrix */
+    double tma_row_fill, tma_lane_fill; /* the least shares of TMA's boxes that must be of use */
 
     /* Where that order is nearly as fast as a free one. */
     int tile_bytes;            /* the least that a block takes of a row */
     int few_steps, step_bytes; /* a thread may take so many, and one more for each of these */
     int max_blocks;
+
+    /* Where the vendor is as fast on rows that are aligned to 8 bytes only: from both of these on.
+     */
+    int pair_columns, pair_sums; /* the second counts those of all strands */
 } OrderLimits;
 
 /* For a norm's parameter gradients. */

@@ -67,6 +67,16 @@ static bool is_huge(const Op *op, const ReduceShape *shape) {
            result_count(shape) * shape->element_bytes > huge->result_bytes;
 }
 
+/* With 8-byte loads and the vendor's order, a kernel differs from the vendor's only in how it ends.
+ */
+static bool is_wide_in_pairs(const Op *op, const ReduceShape *shape) {
+    const OrderLimits *limits = &op->device->reduce.order;
+    int64_t strands = (int64_t)op->reduce.order.lanes * op->reduce.order.blocks;
+    return vector_bytes(shape) == REDUCE_VECTOR_BYTES / 2 &&
+           shape->columns.size >= limits->pair_columns &&
+           strands * result_count(shape) >= limits->pair_sums;
+}
+
 /* The vendor gives a thread to each result, which suits many short sums that lie as their source,
  * and a block to every 32 columns of a norm's parameters. Its huge sums are at the memory limit. */
 static bool vendor_is_fast(const Op *op, const ReduceShape *shape) {
@@ -75,7 +85,7 @@ static bool vendor_is_fast(const Op *op, const ReduceShape *shape) {
         return shape->columns.size >= limits->affine.wide_columns[shape->width == 1] ||
                (op->device->min_bytes &&
                 shape->rows.size < limits->affine.rows_per_column * shape->columns.size);
-    if (is_huge(op, shape))
+    if (is_huge(op, shape) || is_wide_in_pairs(op, shape))
         return true;
     return !has_whole_vectors(shape) && shape->columns.result_stride == 1 &&
            axes_elements(&shape->reduced) / shape->fold < limits->short_rows &&
@@ -123,13 +133,17 @@ static bool straddles_lines(const ReduceShape *shape) {
 }
 
 /* An ordered step is eight small boxes, each of which starts a line of shared memory. They lose to
- * plain loads where their rows straddle lines, or where many of them lie past the last row. */
+ * plain loads where their rows straddle lines or lie past the last row, and where the last group
+ * has spare lanes, which fetch other strands' rows. */
 static bool suits_ordered_boxes(const Device *device, const ReduceShape *shape,
                                 const Tiling *tiling) {
-    int64_t boxed_rows = tiling->groups * tiling->lanes * tiling->steps * REDUCE_DEPTH;
+    const OrderLimits *limits = &device->reduce.order;
+    double lanes = (double)(tiling->groups * tiling->lanes);
     return tiling->tile * tiling->lanes * REDUCE_VECTOR_BYTES % LINE_BYTES == 0 &&
            !straddles_lines(shape) &&
-           (double)shape->rows.size >= device->reduce.order.tma_fill * (double)boxed_rows;
+           tiling->order.lanes * tiling->order.blocks >= limits->tma_lane_fill * lanes &&
+           (double)shape->rows.size >=
+               limits->tma_row_fill * lanes * (double)tiling->steps * REDUCE_DEPTH;
 }
 
 /* A sum that plain loads would keep in order keeps it here too, or is left to them. */

@@ -169,7 +169,7 @@ def ordered_bits():
                 ]
                 for index, result in enumerate(results):
                     bits[f"norm {rows}x{columns} {dtype} result {index}"] = digest(result)
-    bits["sum of pairs"] = digest(noise(torch.float32, 2048, 14406).sum(0))
+    bits["sum of pairs"] = digest(noise(torch.float32, 9000, 770).sum(0))
     return bits
 
 

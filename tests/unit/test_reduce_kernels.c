@@ -67,7 +67,7 @@ static void make_case(Case *test) {
     test->device.reduce.tma_min_steps = 1;
     test->device.reduce.order.few_steps = 1000;
     test->device.reduce.order.tile_bytes = 0;
-    test->device.reduce.order.tma_fill = 0;
+    test->device.reduce.order.tma_row_fill = test->device.reduce.order.tma_lane_fill = 0;
     test->device.reduce.tma_stages = RANDOM_PICK(1, 2, 3);
     op_init(&test->op, OP_REDUCE, &test->device);
     ReduceOp *reduce = &test->op.reduce;

@@ -25,6 +25,8 @@ TEST(tma_needs_hopper_and_whole_vectors) {
     } cases[] = {
         {"h100", "reduce shape=65536x256 dim=0 dtype=bf16", RULE_REDUCE_TMA},
         {"h100", "reduce shape=65536x1021 strides=1024x1 dim=0 dtype=f16", RULE_REDUCE_TMA},
+        {"h100", "reduce shape=2560x16512 dim=0 dtype=f32 order=4x16", RULE_REDUCE_TMA},
+        {"h100", "reduce shape=2607x16512 dim=0 dtype=f32 order=4x17", RULE_REDUCE_DIRECT},
         {"h100", "reduce shape=65536x1024 dim=0 dtype=f32", RULE_REDUCE_DIRECT},
         {"h100", "reduce shape=576x115940 dim=0 dtype=f32", RULE_REDUCE_DIRECT},
         {"h100", "reduce shape=576x115936 dim=0 dtype=f32", RULE_REDUCE_TMA},
@@ -104,6 +106,8 @@ TEST(declines_name_their_cause) {
         {"reduce shape=145344x323 dim=0 dtype=bf16", DECLINE_NONE},
         {"reduce fn=affine shape=4096x4096 dim=0 dtype=f32", DECLINE_VENDOR_IS_FAST},
         {"reduce fn=affine shape=1024x1024 dim=0 dtype=f32", DECLINE_VENDOR_IS_FAST},
+        {"reduce shape=3356x9506 dim=0 dtype=f32 order=8x8", DECLINE_VENDOR_IS_FAST},
+        {"reduce shape=900x9506 dim=0 dtype=f32 order=8x1", DECLINE_NONE},
         {"norm shape=2000x2100 dtype=f32", DECLINE_VENDOR_IS_FAST},
         {"norm shape=4096x4100 dtype=f32", DECLINE_TOO_LARGE},
         {"norm fn=log_softmax shape=65536x512 dtype=f32", DECLINE_VENDOR_IS_FAST},
