@@ -13,7 +13,7 @@
      RULE_BIT(RULE_REDUCE_SOFTMAX) | RULE_BIT(RULE_PERMUTE_ROWS) | RULE_BIT(RULE_PERMUTE_GATHER) | \
      RULE_BIT(RULE_PERMUTE_TRANS))
 
-/* From 16 tilings of 30 sums, and 1,260 random sums, on an H100. The vendor's order costs 5% of a
+/* From 16 tilings of 30 sums, and 2,160 random sums, on an H100. The vendor's order costs 5% of a
  * free order's speed in the mean. With 2,112 blocks, which fill an H100, it costs 6 us. Wide
  * rows of pairs ran at 0.93 to 1.13 times the vendor's speed, and at 1.02 in the median. */
 #define HOPPER_ORDER                                                                               \
@@ -21,16 +21,16 @@
         .tma = {128, .tile_items = 16, .wide_tile_items = 32, .sm_threads = 512},                  \
         .direct = {128, .tile_items = 16, .wide_tile_items = 64, .sm_threads = 512},               \
         .partials_bytes = 32 * KIB, .one_launch_tiles = 0.95, .tma_row_fill = 0.8,                 \
-        .tma_lane_fill = 0.98, .tile_bytes = 128, .few_steps = 4, .step_bytes = 2 * MIB,           \
+        .tma_lane_fill = 0.98, .tile_bytes = 128, .few_steps = 4, .step_bytes = 3584 * KIB,        \
         .max_blocks = 2176, .pair_columns = 3072, .pair_sums = 160000,                             \
     }
 
-/* From 7 tilings of 16 shapes, and 110 random shapes, on an H100. In the vendor's ranges Shunt
+/* From 7 tilings of 16 shapes, and 330 random shapes, on an H100. In the vendor's ranges Shunt
  * measured 0.7 to 1.2 times its speed. */
 #define HOPPER_AFFINE                                                                              \
     {                                                                                              \
         .tile_columns = 32, .wide_sm_blocks = 2.5, .sm_threads = 512,                              \
-        .wide_columns = {2304, 1280}, .rows_per_column = 2                                         \
+        .wide_columns = {2112, 1280}, .wide_bytes = 6 * KIB, .rows_per_column = 2                  \
     }
 
 /* From sweeps of tilings over 34 shapes, and 480 random shapes against PyTorch, on an H200. Under

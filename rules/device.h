@@ -83,6 +83,7 @@ typedef struct {
 
     /* Where the vendor's kernel, with a block for every 32 columns, is as fast. */
     int wide_columns[2]; /* from so many on; [1]: where rows are not whole vectors */
+    int wide_bytes;      /* past so many in a row */
     int rows_per_column; /* with fewer */
 } AffineLimits;
 

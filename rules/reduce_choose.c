@@ -83,6 +83,7 @@ static bool vendor_is_fast(const Op *op, const ReduceShape *shape) {
     const ReduceLimits *limits = &op->device->reduce;
     if (op->reduce.function == REDUCE_AFFINE)
         return shape->columns.size >= limits->affine.wide_columns[shape->width == 1] ||
+               shape->columns.size * shape->element_bytes > limits->affine.wide_bytes ||
                (op->device->min_bytes &&
                 shape->rows.size < limits->affine.rows_per_column * shape->columns.size);
     if (is_huge(op, shape) || is_wide_in_pairs(op, shape))

@@ -154,7 +154,7 @@ def ordered_bits():
     """Calls that keep PyTorch's order of addition. In f32 any other order shows."""
     bits = {}
     for dtype in FLOATS:
-        for shape in (100352, 192), (16385, 768), (1100, 16384), (400, 40000), (128, 49, 768):
+        for shape in (100352, 192), (16385, 768), (1100, 16384), (256, 40000), (256, 49, 768):
             x = noise(dtype, *shape)
             bits[f"sum {shape} {dtype}"] = digest(x.sum(-2, dtype=torch.float32))
             bits[f"mean {shape} {dtype}"] = digest(x.mean(-2))
@@ -234,7 +234,7 @@ def every_kernel():
             assert_exact_sum(integers(dtype, 1501, columns), 0)
         assert_exact_sum(integers(dtype, 6801, 1024)[:, :1021], 0)
         assert_exact_sum(integers(dtype, 4096, 256), 0)
-        assert_exact_sum(integers(dtype, 1024, 15360), 0)
+        assert_exact_sum(integers(dtype, 1024, 16384), 0)
         assert_exact_sum(integers(dtype, 5, 200, 12).permute(2, 0, 1), -1)
         for columns in 96, 100, 770, 772, 2048, 2052:
             x, gradient = (noise(dtype, 301, columns) for _ in range(2))

@@ -105,6 +105,8 @@ TEST(declines_name_their_cause) {
         {"reduce shape=256x64x16384 dims=2,0,1 dim=-1 dtype=f32", DECLINE_NONE},
         {"reduce shape=145344x323 dim=0 dtype=bf16", DECLINE_NONE},
         {"reduce fn=affine shape=4096x4096 dim=0 dtype=f32", DECLINE_VENDOR_IS_FAST},
+        {"reduce fn=affine shape=6066x1600 dim=0 dtype=f32", DECLINE_VENDOR_IS_FAST},
+        {"reduce fn=affine shape=6066x1600 dim=0 dtype=bf16", DECLINE_NONE},
         {"reduce fn=affine shape=1024x1024 dim=0 dtype=f32", DECLINE_VENDOR_IS_FAST},
         {"reduce shape=3356x9506 dim=0 dtype=f32 order=8x8", DECLINE_VENDOR_IS_FAST},
         {"reduce shape=900x9506 dim=0 dtype=f32 order=8x1", DECLINE_NONE},
