@@ -70,8 +70,8 @@ typedef struct {
     int few_steps, step_bytes; /* a thread may take so many, and one more for each of these */
     int max_blocks;
 
-    /* Where the vendor is as fast on rows that are aligned to 8 bytes only: from both of these on.
-     */
+    /* Where the vendor is as fast on rows that are aligned to 8 bytes only: from both of these
+     * limits on. */
     int pair_columns, pair_sums; /* the second counts those of all strands */
 } OrderLimits;
 

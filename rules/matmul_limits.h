@@ -102,7 +102,7 @@ typedef struct {
  * of 4 to 256 that share a weight of 2 to 64 MB. Skew: 32768x768x30522 took 2.55 ms with rows
  * aligned to 16 bytes, 2.18 ms with 32 and 2.46 ms with 64. Rows: padding a batch of 1536 outputs
  * with rows of 208 bytes took twice the time of its bytes. Parts, on an H100: keeping
- * them adds 7 to 13 us, which is 18 to 50% where each has 5,000 of k or more, and 87% at 900. */
+ * them adds 7 to 16 us, which is 18 to 50% where each has 5,000 of k or more, and 87% at 900. */
 #define HOPPER_MATMUL_LIMITS(CARD)                                                                 \
     {                                                                                              \
         .tiling = CARD##_TILING_MODEL, .rate = {{780e6, 0.95}, {270e6, 0.5}, {125e6, 0.26},        \

@@ -67,8 +67,8 @@ static bool is_huge(const Op *op, const ReduceShape *shape) {
            result_count(shape) * shape->element_bytes > huge->result_bytes;
 }
 
-/* With 8-byte loads and the vendor's order, a kernel differs from the vendor's only in how it ends.
- */
+/* With 8-byte loads and the vendor's order, a kernel differs from the vendor's only in how it
+ * ends. */
 static bool is_wide_in_pairs(const Op *op, const ReduceShape *shape) {
     const OrderLimits *limits = &op->device->reduce.order;
     int64_t strands = (int64_t)op->reduce.order.lanes * op->reduce.order.blocks;
