@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 from arms import Worker, serve, verdict
-from timing import copy_us, device_us, sets_for
+from timing import copy_us, device_us, kernel_ms, sets_for
 from torch import Tensor
 
 F32, BF16 = torch.float32, torch.bfloat16
@@ -95,8 +95,10 @@ def others() -> Iterator[Case]:
 GROUPS = {"sums": list(sums()), "others": list(others())}
 
 
-def measure(group: str, index: int, with_copy: bool) -> dict[str, float]:
+def measure(group: str, index: int, with_copy: bool = False, profile: bool = False) -> Any:
     case = GROUPS[group][index]
+    if profile:
+        return kernel_ms(case.prepare(torch.randn(case.shape, dtype=case.dtype, device="cuda")))
     sets = sets_for(case.bytes_moved) if case.bytes_moved < 1 << 30 else 1
     inputs = [torch.randn(case.shape, dtype=case.dtype, device="cuda") for _ in range(sets)]
     us = device_us([case.prepare(x) for x in inputs])
@@ -109,7 +111,7 @@ def measure(group: str, index: int, with_copy: bool) -> dict[str, float]:
 
 def time_again(group: str, index: int, workers: dict[str, Worker]) -> dict[str, float]:
     """Medians over turns. A forwarded call runs stock's kernel, and seems slower half the time."""
-    ask = partial(Worker.ask, group=group, index=index, with_copy=False)
+    ask = partial(Worker.ask, group=group, index=index)
     arms = "Shunt", "stock"
     rounds = [{arm: ask(workers[arm])["us"] for arm in arms} for _ in range(RETIMINGS)]
     return {arm: median(times[arm] for times in rounds) for arm in arms}
@@ -134,6 +136,24 @@ def compare(group: str, workers: dict[str, Worker]) -> list[dict[str, float]]:
     return rows
 
 
+def print_speedups(rows: list[dict[str, float]], shunt: Worker) -> None:
+    """Forwarded calls run stock's kernel in both arms, so their spread is the method's noise."""
+    speedups: dict[str, list[float]] = {"substituted": [], "forwarded": []}
+    cases = [(group, index) for group in GROUPS for index in range(len(GROUPS[group]))]
+    for (group, index), row in zip(cases, rows, strict=True):
+        case = GROUPS[group][index]
+        kernels = shunt.ask(group=group, index=index, profile=True)
+        if not kernels:
+            sys.exit(f"the profiler saw no kernel of {case}")
+        track = "substituted" if any(k.startswith("shunt_") for k in kernels) else "forwarded"
+        speedups[track].append(speedup := row["stock"] / row["Shunt"])
+        if speedup < 1:
+            print(f"{case!s:44}{speedup:8.3f}x, {track}")
+    for track, ratios in speedups.items():
+        if ratios:
+            print(f"{len(ratios)} {track}: {min(ratios):.3f}x to {max(ratios):.3f}x stock's speed")
+
+
 def main() -> None:
     workers = {
         "stock": Worker(__file__, "stock"),
@@ -144,16 +164,18 @@ def main() -> None:
     rows = compare("sums", workers)
     large = [row for row in rows if row["bytes"] >= LARGE_BYTES]
     rows += compare("others", {arm: workers[arm] for arm in ("stock", "Shunt")})
-    for arm, worker in workers.items():
+    for arm in workers:
         shares = [row["copy"] / row[arm] for row in large]
         met = geometric_mean(shares) >= 0.85 and min(shares) >= 0.6
         print(
             f"{arm}, {len(large)} sums of 32 MB or more: {geometric_mean(shares):.1%} of copy speed"
             f" in the geometric mean, {min(shares):.1%} at worst (85% and 60%: {verdict(met)})"
         )
-        worker.close()
     speedups = [row["stock"] / row["Shunt"] for row in rows]
     print(f"all {len(rows)} cases: {min(speedups):.2f}x to {max(speedups):.2f}x stock's speed")
+    print_speedups(rows, workers["Shunt"])
+    for worker in workers.values():
+        worker.close()
 
 
 if __name__ == "__main__":

@@ -33,6 +33,15 @@ def device_us(calls: Sequence[Callable[[], object]]) -> float:
     return median(times[1:])
 
 
+def kernel_ms(call: Callable[[], object]) -> dict[str, float]:
+    """Time in each kernel of one call. Use it last: a profiled process launches more slowly."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        call()
+        torch.cuda.synchronize()
+    rows = profile.key_averages()
+    return {row.key: row.device_time_total / 1000 for row in rows if row.device_time_total}
+
+
 @cache
 def copy_us(bytes_moved: int) -> float:
     """A copy that reads and writes this much in all: the faster of memcpy and a vector kernel."""

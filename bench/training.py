@@ -34,10 +34,10 @@ def time_job(job: str, steps: int, workers: list[Worker]) -> list[Any]:
 
 def print_kernels(job: str, rows: int, workers: list[Worker]) -> None:
     profiles = [worker.ask(job=job, steps=0, profile=True)["kernels"] for worker in workers]
-    print_row(job, [sum(kernels.values()) for kernels in profiles])
-    kernels = profiles[-1]
-    for name, ms in Counter(kernels).most_common(rows):
-        print(f"    {ms:7.2f} {name.replace('at::native::', '')[:200]}")
+    totals = [sum(kernels.values()) for kernels in profiles]
+    print_row(job, totals)
+    for name, ms in Counter(profiles[-1]).most_common(rows):
+        print(f"    {ms:7.2f}{ms / totals[-1]:7.1%} {name.replace('at::native::', '')[:200]}")
 
 
 def main() -> None:
@@ -71,7 +71,6 @@ def main() -> None:
     means = (geometric_mean(arm) for arm in zip(*speedups, strict=True))
     print(f"{'geomean':11}" + "".join(f"{mean:17.3f}x" for mean in means))
     print(f"on {results[0]['card']}", flush=True)
-    # This comes last, because a process that has been profiled launches more slowly.
     for job in profiled:
         if job == profiled[0]:
             print("Time in kernels for one step, in ms")

@@ -10,6 +10,7 @@ from typing import Any
 import jobs
 import torch
 from arms import serve
+from timing import kernel_ms
 
 WARM_UP_STEPS = 3
 LEAST_BACKLOG = 0.1  # of a step, in a job that keeps the GPU busy
@@ -32,13 +33,6 @@ def step_times(step: jobs.Step, steps: int) -> tuple[list[float], bool]:
     return times, backlog_ms < LEAST_BACKLOG * median(times)
 
 
-def kernel_times(step: jobs.Step) -> dict[str, float]:
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        step()
-        torch.cuda.synchronize()
-    return {row.key: row.device_time_total / 1000 for row in profile.key_averages()}
-
-
 def measure(
     job: str,
     steps: int,
@@ -57,7 +51,7 @@ def measure(
         times, result["host_bound"] = step_times(step, steps)
         result["ms"] = median(times)
     if profile:
-        result["kernels"] = kernel_times(step)
+        result["kernels"] = kernel_ms(step)
     del step
     gc.collect()
     torch.cuda.empty_cache()
