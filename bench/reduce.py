@@ -1,6 +1,7 @@
 """Sums, norms, cat and roll under stock and under Shunt, beside a device copy of as many bytes."""
 
 import math
+import random
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ TYPE_NAMES = {F32: "f32", BF16: "bf16"}
 EXTENTS = [256, 1024, 4096, 16384, 65536]
 LARGE_BYTES = 32_000_000
 RETIMINGS = 3
+RANDOM_SEED, RANDOM_SUMS = 1226, 600
 aten = torch.ops.aten
 
 
@@ -92,7 +94,17 @@ def others() -> Iterator[Case]:
             yield Case("roll", dtype, (images, 56, 56, 96), lambda x: partial(x.roll, 3, 2), 2)
 
 
-GROUPS = {"sums": list(sums()), "others": list(others())}
+def random_sums() -> Iterator[Case]:
+    """Sums of 4 to 256 MiB that no limit was fitted on. A quarter have rows of any length."""
+    draw = random.Random(RANDOM_SEED)
+    for _ in range(RANDOM_SUMS):
+        dtype, multiple = draw.choice([F32, BF16]), draw.choice([1, 8, 64, 256])
+        columns = multiple * math.ceil(2 ** draw.uniform(8, 17) / multiple)
+        rows = math.ceil(2 ** draw.uniform(22, 28) / dtype.itemsize / columns)
+        yield Case("sum(0)", dtype, (rows, columns), lambda x: partial(x.sum, 0))
+
+
+GROUPS = {"sums": list(sums()), "others": list(others()), "random": list(random_sums())}
 
 
 def measure(group: str, index: int, with_copy: bool = False, profile: bool = False) -> Any:
@@ -136,22 +148,21 @@ def compare(group: str, workers: dict[str, Worker]) -> list[dict[str, float]]:
     return rows
 
 
-def print_speedups(rows: list[dict[str, float]], shunt: Worker) -> None:
+def print_speedups(group: str, rows: list[dict[str, float]], shunt: Worker) -> None:
     """Forwarded calls run stock's kernel in both arms, so their spread is the method's noise."""
-    speedups: dict[str, list[float]] = {"substituted": [], "forwarded": []}
-    cases = [(group, index) for group in GROUPS for index in range(len(GROUPS[group]))]
-    for (group, index), row in zip(cases, rows, strict=True):
-        case = GROUPS[group][index]
+    speedups = [row["stock"] / row["Shunt"] for row in rows]
+    print(
+        f"{group}, {len(rows)} cases: {min(speedups):.3f}x to {max(speedups):.3f}x stock's speed,"
+        f" and {geometric_mean(speedups):.3f}x in the geometric mean"
+    )
+    for index, (case, speedup) in enumerate(zip(GROUPS[group], speedups, strict=True)):
+        if speedup >= 1:
+            continue
         kernels = shunt.ask(group=group, index=index, profile=True)
         if not kernels:
             sys.exit(f"the profiler saw no kernel of {case}")
         track = "substituted" if any(k.startswith("shunt_") for k in kernels) else "forwarded"
-        speedups[track].append(speedup := row["stock"] / row["Shunt"])
-        if speedup < 1:
-            print(f"{case!s:44}{speedup:8.3f}x, {track}")
-    for track, ratios in speedups.items():
-        if ratios:
-            print(f"{len(ratios)} {track}: {min(ratios):.3f}x to {max(ratios):.3f}x stock's speed")
+        print(f"    {case!s:44}{speedup:8.3f}x, {track}")
 
 
 def main() -> None:
@@ -161,9 +172,9 @@ def main() -> None:
         "no TMA": Worker(__file__, "on", SHUNT_DISABLE="reduce.tma"),
     }
     print(f"Device time, and speed as a share of the copy's: {torch.cuda.get_device_name()}")
-    rows = compare("sums", workers)
-    large = [row for row in rows if row["bytes"] >= LARGE_BYTES]
-    rows += compare("others", {arm: workers[arm] for arm in ("stock", "Shunt")})
+    pair = {arm: workers[arm] for arm in ("stock", "Shunt")}
+    tables = {group: compare(group, workers if group == "sums" else pair) for group in GROUPS}
+    large = [row for row in tables["sums"] if row["bytes"] >= LARGE_BYTES]
     for arm in workers:
         shares = [row["copy"] / row[arm] for row in large]
         met = geometric_mean(shares) >= 0.85 and min(shares) >= 0.6
@@ -171,9 +182,8 @@ def main() -> None:
             f"{arm}, {len(large)} sums of 32 MB or more: {geometric_mean(shares):.1%} of copy speed"
             f" in the geometric mean, {min(shares):.1%} at worst (85% and 60%: {verdict(met)})"
         )
-    speedups = [row["stock"] / row["Shunt"] for row in rows]
-    print(f"all {len(rows)} cases: {min(speedups):.2f}x to {max(speedups):.2f}x stock's speed")
-    print_speedups(rows, workers["Shunt"])
+    for group, rows in tables.items():
+        print_speedups(group, rows, workers["Shunt"])
     for worker in workers.values():
         worker.close()
 

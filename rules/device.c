@@ -39,7 +39,8 @@
  * Shunt measured 0.7 to 1.2 times its speed. From 1,460 random sums on an H100: past 32 boxes TMA
  * takes up to 1.39 times as long as plain loads, and huge sums run at 0.77 to 1.18 times the
  * vendor's speed. There a norm's input gradient is level with the vendor's from 384 to 768 floats,
- * and norms of 1,000 to 2,000 rows of 2,100 to 2,500 elements lose up to 8%. */
+ * and norms of 1,000 to 2,000 rows of 2,100 to 2,500 elements lose up to 8%. From 1,521 random sums
+ * on an H200: wide sums run at 0.94 to 1.29 times the vendor's speed, and 1.06 in the mean. */
 #define HOPPER_REDUCE                                                                              \
     {                                                                                              \
         .size_scale = 4, .tma_size_scale = 16, .tma_min_steps = 2, .tma_max_steps = {32, 8},       \
@@ -51,7 +52,8 @@
                    .max_steps = 64},                                                               \
         .short_rows = 32, .many_results = 16384, .order = HOPPER_ORDER,                            \
         .huge = {256 * MIB, 160 * MIB, .rows = 128, .row_bytes = 512, .result_bytes = 4 * KIB},    \
-        .affine = HOPPER_AFFINE, .least_long_rows = 4096, .fast_backward_columns = {352, 1024},    \
+        .wide = {{2048, 31 * KIB}, {160, 400 * KIB}}, .affine = HOPPER_AFFINE,                     \
+        .least_long_rows = 4096, .fast_backward_columns = {352, 1024},                             \
         .softmax = {                                                                               \
             {16 * KIB, 256, 48 * KIB}, {48 * KIB, 512, 96 * KIB}, {128 * KIB, 1024, 160 * KIB}},   \
     }

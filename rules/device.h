@@ -58,6 +58,11 @@ typedef struct {
     int result_bytes; /* to be exceeded */
 } HugeSum;
 
+/* The least extents of a smaller sum whose wide, aligned rows keep the vendor's kernel busy. */
+typedef struct {
+    int rows, row_bytes;
+} WideSum;
+
 /* For sums in the vendor's order. */
 typedef struct {
     ReduceTuning tma, direct; /* rows of up to wide_tile_items are not cut unevenly */
@@ -103,6 +108,7 @@ typedef struct {
     /* Where the vendor's kernels are as fast. */
     int short_rows, many_results; /* a sum with narrow loads that is shorter, and has as many */
     HugeSum huge;
+    WideSum wide[2];
     int fast_backward_columns[2]; /* of a norm's input gradient in f32, from and below */
     int least_long_rows;          /* a norm with fewer, if they are of the longest run */
 } ReduceLimits;

@@ -56,11 +56,21 @@ static bool has_whole_vectors(const ReduceShape *shape) {
     return vector_bytes(shape) == REDUCE_VECTOR_BYTES;
 }
 
+static bool is_wide(const ReduceLimits *limits, const ReduceShape *shape) {
+    for (int i = 0; i < COUNT_OF(limits->wide); i++)
+        if (shape->rows.size >= limits->wide[i].rows &&
+            shape->columns.size * shape->element_bytes >= limits->wide[i].row_bytes)
+            return has_whole_vectors(shape);
+    return false;
+}
+
 static bool is_huge(const Op *op, const ReduceShape *shape) {
     const HugeSum *huge = &op->device->reduce.huge;
     if (shape->columns.result_stride != 1 || shape->planes.count ||
         shape->columns.size * shape->element_bytes < huge->row_bytes)
         return false;
+    if (is_wide(&op->device->reduce, shape))
+        return true;
     return op_bytes_moved(op) >=
                (has_whole_vectors(shape) ? huge->bytes : huge->misaligned_bytes) &&
            shape->rows.size >= huge->rows &&
