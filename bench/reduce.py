@@ -20,7 +20,7 @@ TYPE_NAMES = {F32: "f32", BF16: "bf16"}
 EXTENTS = [256, 1024, 4096, 16384, 65536]
 LARGE_BYTES = 32_000_000
 RETIMINGS = 3
-RANDOM_SEED, RANDOM_SUMS = 1226, 600
+RANDOM_SEED, RANDOM_SUMS = 1227, 600  # no limit was fitted on this draw
 aten = torch.ops.aten
 
 
@@ -94,17 +94,25 @@ def others() -> Iterator[Case]:
             yield Case("roll", dtype, (images, 56, 56, 96), lambda x: partial(x.roll, 3, 2), 2)
 
 
-def random_sums() -> Iterator[Case]:
-    """Sums of 4 to 256 MiB that no limit was fitted on. A quarter have rows of any length."""
-    draw = random.Random(RANDOM_SEED)
-    for _ in range(RANDOM_SUMS):
+def random_sums(seed: int, count: int) -> Iterator[Case]:
+    """Sums of 4 MiB and more. A third are over a middle axis, a third have their rows rounded up to
+    a power of two, and a quarter have rows of any length."""
+    draw = random.Random(seed)
+    for _ in range(count):
         dtype, multiple = draw.choice([F32, BF16]), draw.choice([1, 8, 64, 256])
-        columns = multiple * math.ceil(2 ** draw.uniform(8, 17) / multiple)
-        rows = math.ceil(2 ** draw.uniform(22, 28) / dtype.itemsize / columns)
-        yield Case("sum(0)", dtype, (rows, columns), lambda x: partial(x.sum, 0))
+        results = draw.uniform(8, 17)
+        slabs = draw.choice([1, 1, round(2 ** draw.uniform(0, results - 7))])
+        columns = multiple * math.ceil(2**results / slabs / multiple)
+        rows = math.ceil(2 ** draw.uniform(22, 28) / dtype.itemsize / slabs / columns)
+        rows = draw.choice([rows, rows, 1 << (rows - 1).bit_length()])
+        yield Case("sum(1)", dtype, (slabs, rows, columns), lambda x: partial(x.sum, 1))
 
 
-GROUPS = {"sums": list(sums()), "others": list(others()), "random": list(random_sums())}
+GROUPS = {
+    "sums": list(sums()),
+    "others": list(others()),
+    "random": list(random_sums(RANDOM_SEED, RANDOM_SUMS)),
+}
 
 
 def measure(group: str, index: int, with_copy: bool = False, profile: bool = False) -> Any:

@@ -33,14 +33,22 @@
         .wide_columns = {2112, 1280}, .wide_bytes = 6 * KIB, .rows_per_column = 2                  \
     }
 
+/* Rows, bytes of results, and bytes in all. The first two are from 1,460 random sums on an H100,
+ * where such sums run at 0.77 to 1.18 times the vendor's speed. The others are from 2,421 on an
+ * H200: down to 0.94 times its speed, and about 1.1 in the mean. The vendor fills the GPU once it
+ * splits the rows over blocks, at about 1,024, or has so many results that it needs no split. */
+#define HOPPER_HUGE_SUMS                                                                           \
+    .huge_row_bytes = 512, .huge[0] = {128, 4 * KIB, 256 * MIB},                                   \
+    .huge[1] = {128, 4 * KIB, 160 * MIB, .misaligned = true}, .huge[2] = {1025, 31 * KIB},         \
+    .huge[3] = {160, 400 * KIB}
+
 /* From sweeps of tilings over 34 shapes, and 480 random shapes against PyTorch, on an H200. Under
  * 4 MiB some sums lose by 1 us. TMA is level with plain loads or up to 4% ahead once a block has
  * two boxes. More threads than these add partial sums and no bandwidth. In the vendor's ranges
  * Shunt measured 0.7 to 1.2 times its speed. From 1,460 random sums on an H100: past 32 boxes TMA
- * takes up to 1.39 times as long as plain loads, and huge sums run at 0.77 to 1.18 times the
- * vendor's speed. There a norm's input gradient is level with the vendor's from 384 to 768 floats,
- * and norms of 1,000 to 2,000 rows of 2,100 to 2,500 elements lose up to 8%. From 1,521 random sums
- * on an H200: wide sums run at 0.94 to 1.29 times the vendor's speed, and 1.06 in the mean. */
+ * takes up to 1.39 times as long as plain loads. There a norm's input gradient is level with the
+ * vendor's from 384 to 768 floats, and norms of 1,000 to 2,000 rows of 2,100 to 2,500 elements lose
+ * up to 8%. */
 #define HOPPER_REDUCE                                                                              \
     {                                                                                              \
         .size_scale = 4, .tma_size_scale = 16, .tma_min_steps = 2, .tma_max_steps = {32, 8},       \
@@ -50,10 +58,8 @@
                    .max_steps = 64},                                                               \
         .scalar = {256, .tile_items = 64, .wide_tile_items = 128, .sm_threads = 1536,              \
                    .max_steps = 64},                                                               \
-        .short_rows = 32, .many_results = 16384, .order = HOPPER_ORDER,                            \
-        .huge = {256 * MIB, 160 * MIB, .rows = 128, .row_bytes = 512, .result_bytes = 4 * KIB},    \
-        .wide = {{2048, 31 * KIB}, {160, 400 * KIB}}, .affine = HOPPER_AFFINE,                     \
-        .least_long_rows = 4096, .fast_backward_columns = {352, 1024},                             \
+        .short_rows = 32, .many_results = 16384, .order = HOPPER_ORDER, HOPPER_HUGE_SUMS,          \
+        .affine = HOPPER_AFFINE, .least_long_rows = 4096, .fast_backward_columns = {352, 1024},    \
         .softmax = {                                                                               \
             {16 * KIB, 256, 48 * KIB}, {48 * KIB, 512, 96 * KIB}, {128 * KIB, 1024, 160 * KIB}},   \
     }

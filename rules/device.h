@@ -53,15 +53,11 @@ typedef struct {
 
 /* The least sizes of a sum that the vendor's kernel runs as fast. */
 typedef struct {
-    int bytes, misaligned_bytes; /* in all; the second where rows do not start on whole vectors */
-    int rows, row_bytes;
+    int rows;
     int result_bytes; /* to be exceeded */
+    int bytes;        /* in all */
+    bool misaligned;  /* for rows that do not start on whole vectors, and for those alone */
 } HugeSum;
-
-/* The least extents of a smaller sum whose wide, aligned rows keep the vendor's kernel busy. */
-typedef struct {
-    int rows, row_bytes;
-} WideSum;
 
 /* For sums in the vendor's order. */
 typedef struct {
@@ -107,8 +103,8 @@ typedef struct {
 
     /* Where the vendor's kernels are as fast. */
     int short_rows, many_results; /* a sum with narrow loads that is shorter, and has as many */
-    HugeSum huge;
-    WideSum wide[2];
+    HugeSum huge[4];
+    int huge_row_bytes;           /* a sum of shorter rows is never huge */
     int fast_backward_columns[2]; /* of a norm's input gradient in f32, from and below */
     int least_long_rows;          /* a norm with fewer, if they are of the longest run */
 } ReduceLimits;

@@ -56,25 +56,17 @@ static bool has_whole_vectors(const ReduceShape *shape) {
     return vector_bytes(shape) == REDUCE_VECTOR_BYTES;
 }
 
-static bool is_wide(const ReduceLimits *limits, const ReduceShape *shape) {
-    for (int i = 0; i < COUNT_OF(limits->wide); i++)
-        if (shape->rows.size >= limits->wide[i].rows &&
-            shape->columns.size * shape->element_bytes >= limits->wide[i].row_bytes)
-            return has_whole_vectors(shape);
-    return false;
-}
-
 static bool is_huge(const Op *op, const ReduceShape *shape) {
-    const HugeSum *huge = &op->device->reduce.huge;
+    const ReduceLimits *limits = &op->device->reduce;
     if (shape->columns.result_stride != 1 || shape->planes.count ||
-        shape->columns.size * shape->element_bytes < huge->row_bytes)
+        shape->columns.size * shape->element_bytes < limits->huge_row_bytes)
         return false;
-    if (is_wide(&op->device->reduce, shape))
-        return true;
-    return op_bytes_moved(op) >=
-               (has_whole_vectors(shape) ? huge->bytes : huge->misaligned_bytes) &&
-           shape->rows.size >= huge->rows &&
-           result_count(shape) * shape->element_bytes > huge->result_bytes;
+    for (const HugeSum *huge = limits->huge; huge < limits->huge + COUNT_OF(limits->huge); huge++)
+        if (huge->misaligned != has_whole_vectors(shape) && op_bytes_moved(op) >= huge->bytes &&
+            shape->rows.size >= huge->rows &&
+            result_count(shape) * shape->element_bytes > huge->result_bytes)
+            return true;
+    return false;
 }
 
 /* With 8-byte loads and the vendor's order, a kernel differs from the vendor's only in how it

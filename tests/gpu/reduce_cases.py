@@ -154,7 +154,7 @@ def ordered_bits():
     """Calls that keep PyTorch's order of addition. In f32 any other order shows."""
     bits = {}
     for dtype in FLOATS:
-        for shape in (100352, 192), (16385, 768), (1100, 16384), (256, 40000), (256, 49, 768):
+        for shape in (100352, 192), (16385, 768), (1023, 16392), (256, 40000), (256, 49, 768):
             x = noise(dtype, *shape)
             bits[f"sum {shape} {dtype}"] = digest(x.sum(-2, dtype=torch.float32))
             bits[f"mean {shape} {dtype}"] = digest(x.mean(-2))
