@@ -20,7 +20,7 @@ TYPE_NAMES = {F32: "f32", BF16: "bf16"}
 EXTENTS = [256, 1024, 4096, 16384, 65536]
 LARGE_BYTES = 32_000_000
 RETIMINGS = 3
-RANDOM_SEED, RANDOM_SUMS = 1227, 600  # no limit was fitted on this draw
+RANDOM_SEED, RANDOM_SUMS = 1228, 600  # no limit was fitted on this draw
 aten = torch.ops.aten
 
 

@@ -34,13 +34,13 @@
     }
 
 /* Rows, bytes of results, and bytes in all. The first two are from 1,460 random sums on an H100,
- * where such sums run at 0.77 to 1.18 times the vendor's speed. The others are from 2,421 on an
- * H200: down to 0.94 times its speed, and about 1.1 in the mean. The vendor fills the GPU once it
- * splits the rows over blocks, at about 1,024, or has so many results that it needs no split. */
+ * where such sums run at 0.77 to 1.18 times the vendor's speed. The others are from 5,000 on an
+ * H200, where they run at 0.94 to 1.4 times its speed. The vendor fills the GPU once it splits the
+ * rows over blocks, at about 1,024 aligned ones, or has so many results that it needs no split. */
 #define HOPPER_HUGE_SUMS                                                                           \
     .huge_row_bytes = 512, .huge[0] = {128, 4 * KIB, 256 * MIB},                                   \
     .huge[1] = {128, 4 * KIB, 160 * MIB, .misaligned = true}, .huge[2] = {1025, 31 * KIB},         \
-    .huge[3] = {160, 400 * KIB}
+    .huge[3] = {160, 400 * KIB}, .huge[4] = {384, 96 * KIB, 64 * MIB, .misaligned = true}
 
 /* From sweeps of tilings over 34 shapes, and 480 random shapes against PyTorch, on an H200. Under
  * 4 MiB some sums lose by 1 us. TMA is level with plain loads or up to 4% ahead once a block has

@@ -103,7 +103,7 @@ typedef struct {
 
     /* Where the vendor's kernels are as fast. */
     int short_rows, many_results; /* a sum with narrow loads that is shorter, and has as many */
-    HugeSum huge[4];
+    HugeSum huge[5];
     int huge_row_bytes;           /* a sum of shorter rows is never huge */
     int fast_backward_columns[2]; /* of a norm's input gradient in f32, from and below */
     int least_long_rows;          /* a norm with fewer, if they are of the longest run */
