@@ -5,6 +5,7 @@
 #include "dispatch/cuda/kernels.h"
 #include "dispatch/cuda/run/run.h"
 #include "dispatch/cuda/scratch/scratch.h"
+#include "dispatch/notes.h"
 #include "shim/log.h"
 
 typedef struct {
@@ -108,7 +109,11 @@ static Decline run_retiled(const MatmulCall *call, const Op *op, const Plan *pla
  * fewer parts. */
 static Decline run_retiled_in_scratch(MatmulCall call, const Op *op, const Plan *plan) {
     Scratch scratch;
-    if (scratch_acquire(&call.queue, (size_t)plan->matmul.scratch_bytes, &scratch))
+    Decline no_scratch = scratch_acquire(&call.queue, (size_t)plan->matmul.scratch_bytes, &scratch);
+    if (no_scratch && no_scratch != DECLINE_SCRATCH_CAP)
+        notes_mark_irreproducible("a corrected matmul got no scratch and ran in fewer parts, so "
+                                  "another run may round otherwise");
+    if (no_scratch)
         return run_retiled(&call, op, plan);
     Op roomy = *op;
     roomy.matmul.workspace_bytes = plan->matmul.scratch_bytes;

@@ -158,6 +158,19 @@ def test_a_handle_with_no_workspace_keeps_its_split_through_scratch(job):
     assert done.calls() == {"matmul.splitk_tail": 1}
 
 
+@pytest.mark.parametrize(("free", "cap"), [(1 << 20, ""), (1 << 34, "0")])
+def test_a_correction_that_lacks_memory_for_its_split_says_so(job, free, cap):
+    source = f"""
+        blas = Standin(workspace=False)
+        blas.library.standin_set_free_memory(ctypes.c_size_t({free}))
+        blas.gemm(*(case := long_k(3841)))
+        assert is_product(*case) and blas.last.split <= 1
+    """
+    done = job(source, SHUNT_SCRATCH=cap)
+    assert done.calls() == {"matmul.splitk_tail": 1}
+    assert done.report["jobs"][0]["reproducible"] == (cap == "0")
+
+
 def test_exactly_the_wrong_results_are_corrected(job):
     source = """
         blas = Standin()
