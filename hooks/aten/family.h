@@ -3,6 +3,7 @@
 #pragma once
 
 #include "dispatch/cuda/check/probation.h"
+#include "dispatch/cuda/step.h"
 #include "hooks/aten/library.h"
 #include "hooks/aten/map.h"
 #include "hooks/aten/traits.h"
@@ -82,6 +83,10 @@ Decline aten_match(const KernelSignature *signature, int version, AtenKernel *ke
 /* Does the same for a launch from PyTorch's own library. Others are declined, because an extension
  * may have been built from other headers. */
 Decline aten_recognise(const KernelSignature *signature, const Launch *launch, AtenKernel *kernel);
+
+/* Reads an elementwise launch of any size as a step. Returns DECLINE_NO_RULE for a kernel of
+ * another kind. */
+Decline aten_decode_step(const AtenKernel *kernel, const Launch *launch, Step *step);
 
 /* Runs the launch for only a part of its output. Returns false if the kernel cannot do that. */
 bool aten_run_part(const AtenKernel *kernel, const Launch *launch, const Op *op,

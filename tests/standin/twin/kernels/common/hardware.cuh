@@ -34,6 +34,12 @@ inline uint32_t __umulhi(uint32_t a, uint32_t b) {
 inline uint32_t __funnelshift_r(uint32_t low, uint32_t high, uint32_t shift) {
     return (uint64_t{high} << 32 | low) >> shift % 32;
 }
+inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t selectors) {
+    uint32_t word = 0;
+    for (int i = 0; i < 4; i++)
+        word |= ((uint64_t{high} << 32 | low) >> (selectors >> 4 * i & 7) * 8 & 0xff) << 8 * i;
+    return word;
+}
 inline uint32_t atomicMax(uint32_t *address, uint32_t value) {
     return std::exchange(*address, max(*address, value));
 }
@@ -55,6 +61,12 @@ inline uint32_t __float_as_uint(float value) {
 }
 inline float __fmaf_rn(float a, float b, float c) {
     return std::fma(a, b, c);
+}
+inline float __fadd_rn(float a, float b) {
+    return a + b;
+}
+inline float __fsqrt_rn(float a) {
+    return std::sqrt(a);
 }
 inline float __fmul_rn(float a, float b) {
     return a * b;

@@ -1,0 +1,87 @@
+// Functions work on elements that are held as floats. A held f32, f16 or bf16 is the float with the
+// same value, a NaN keeps its sign and payload, and a bool is 0 or 1. So an element that is loaded
+// and stored again keeps its bits, and only round_held changes a value.
+#pragma once
+
+#include "kernels/common/elements.cuh"
+
+// Sets each value to element(i), which may read the value that it replaces.
+template <int Count, class Element> DEVICE void set_each(float (&values)[Count], Element element) {
+#pragma unroll
+    for (int i = 0; i < Count; i++)
+        values[i] = element(i);
+}
+
+DEVICE bool is_nan(float value) {
+    return value != value;
+}
+
+// The hardware's conversions turn every NaN into one pattern, so an f16 NaN is moved by hand.
+DEVICE float hold_half(uint32_t bits) {
+    float value = __half2float(__ushort_as_half(static_cast<uint16_t>(bits)));
+    return is_nan(value) ? __uint_as_float((bits & 0x8000) << 16 | bits << 13 | 0x7f800000) : value;
+}
+
+DEVICE uint32_t half_of_held(float value) {
+    uint32_t bits = __float_as_uint(value);
+    return is_nan(value) ? (bits >> 16 & 0x8000) | (bits >> 13 & 0x7fff)
+                         : __half_as_ushort(__float2half_rn(value));
+}
+
+// Reads Count packed elements of this DType. Any byte but zero is a true bool.
+template <int Type, int Count>
+DEVICE void unpack_held(const uint32_t *words, float (&values)[Count]) {
+    set_each(values, [&](int i) {
+        if constexpr (Type == DTYPE_F32)
+            return __uint_as_float(words[i]);
+        else if constexpr (Type == DTYPE_BF16)
+            return __uint_as_float(i % 2 ? words[i / 2] & 0xffff0000 : words[i / 2] << 16);
+        else if constexpr (Type == DTYPE_F16)
+            return hold_half(words[i / 2] >> i % 2 * 16 & 0xffff);
+        else
+            return words[i / 4] & 0xffU << i % 4 * 8 ? 1.0F : 0.0F;
+    });
+}
+
+// Packs values that already have this DType. Count is a multiple of the elements in a word.
+template <int Type, int Count>
+DEVICE void pack_held(const float (&values)[Count], uint32_t *words) {
+    constexpr int in_word = Type == DTYPE_F32 ? 1 : Type == DTYPE_BOOL ? 4 : 2;
+#pragma unroll
+    for (int word = 0; word < Count / in_word; word++) {
+        const float *at = values + word * in_word;
+        if constexpr (Type == DTYPE_F32)
+            words[word] = __float_as_uint(at[0]);
+        else if constexpr (Type == DTYPE_BF16)
+            words[word] = __byte_perm(__float_as_uint(at[0]), __float_as_uint(at[1]), 0x7632);
+        else if constexpr (Type == DTYPE_F16)
+            words[word] = half_of_held(at[0]) | half_of_held(at[1]) << 16;
+        else
+            words[word] =
+                (at[0] != 0) | (at[1] != 0) << 8 | (at[2] != 0) << 16 | (at[3] != 0) << 24;
+    }
+}
+
+// Rounds results to a 16-bit type, to nearest with ties to even. It leaves f32 and bool alone.
+template <int Count> DEVICE void round_held(uint32_t type, float (&values)[Count]) {
+    // A bf16 that is packed above a zero is already the float that holds it.
+    if (type == DTYPE_BF16)
+        set_each(values, [&](int i) {
+            return __uint_as_float(pair_bits(__floats2bfloat162_rn(0, values[i])));
+        });
+    else if (type == DTYPE_F16)
+        set_each(values, [&](int i) { return __low2float(__floats2half2_rn(values[i], 0)); });
+}
+
+// Converts values of another type as the hardware does, which gives every NaN the same bits. See
+// function_cast_is_needed for the conversions that change nothing.
+template <int Count> DEVICE void cast_held(uint32_t type, float (&values)[Count]) {
+    if (type == DTYPE_F32)
+        set_each(values, [&](int i) {
+            return is_nan(values[i]) ? __uint_as_float(0x7fffffff) : values[i];
+        });
+    else if (type == DTYPE_BOOL)
+        set_each(values, [&](int i) { return values[i] != 0 ? 1.0F : 0.0F; });
+    else
+        round_held(type, values);
+}

@@ -1,0 +1,50 @@
+/* Says what the host needs to know about the functions in kernels/common/functions.h. */
+#pragma once
+
+#include "kernels/common/functions.h"
+#include "rules/tensor/dtype.h"
+
+#include <stdint.h>
+
+typedef struct {
+    const char *name;
+    uint8_t side; /* This is a ScalarSide. */
+    uint8_t inputs, scalars;
+    uint8_t result; /* This is a FunctionResult. */
+} FunctionInfo;
+
+extern const FunctionInfo function_info[FUNCTION_COUNT];
+
+/* Functions compute with these types, whose values a float holds exactly. Other types are only
+ * copied, or picked by `where`. */
+static inline bool function_computes_with(DType type) {
+    return dtype_is_arithmetic(type) || type == DTYPE_BOOL;
+}
+
+/* Returns the type in which the function takes an input, counting from 0: bool for a mask, and
+ * otherwise the compute type. An operand of another type is converted to it. */
+static inline DType function_input_type(Function function, DType compute, int input) {
+    bool has_mask_second = function == FUNCTION_MASKED_FILL || function == FUNCTION_MASKED_SCALE;
+    bool is_mask = function == FUNCTION_WHERE ? input == 0 : has_mask_second && input == 1;
+    return is_mask ? DTYPE_BOOL : compute;
+}
+
+/* Returns the type of the function's result. An output of another type is converted from it. */
+static inline DType function_result_type(Function function, DType compute) {
+    return function_info[function].result == RESULT_BOOL ? DTYPE_BOOL : compute;
+}
+
+/* Returns true if a conversion can change the float that holds a value, and so takes a
+ * FUNCTION_CAST whose compute type is `to`. From f16 to f32 only a NaN's bits change. */
+static inline bool function_cast_is_needed(DType from, DType to) {
+    return from != to && from != DTYPE_BOOL && !(from == DTYPE_BF16 && to == DTYPE_F32);
+}
+
+/* Does the same for an input of this function. It spares the cast from f16 to f32 if no NaN's bits
+ * can reach the result. */
+static inline bool function_input_needs_cast(Function function, DType from, DType to) {
+    return function_cast_is_needed(from, to) &&
+           (to != DTYPE_F32 || function_info[function].result == RESULT_PICKED ||
+            function == FUNCTION_LEAKY_RELU_BACKWARD || function == FUNCTION_HARDTANH_BACKWARD ||
+            function == FUNCTION_SOFTPLUS_BACKWARD);
+}
