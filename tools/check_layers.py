@@ -28,6 +28,7 @@ dispatch/
 rules/rules rules/estimate
 rules/matmul/
 rules/map/ rules/reduce/ rules/norm/ rules/agmm/
+rules/chain/
 rules/chooser
 rules/plan/
 rules/op/
@@ -35,7 +36,7 @@ rules/device/
 rules/tensor/
 rules/
 kernels/catalog
-kernels/map/ kernels/reduce/ kernels/norm/ kernels/check/
+kernels/map/ kernels/chain/ kernels/reduce/ kernels/norm/ kernels/check/
 kernels/common/
 shim/
 """

@@ -28,5 +28,6 @@ typedef struct {
         ReduceArguments reduce;
         NormArguments norm;
         ConcatArguments concat;
+        ChainArguments chain;
     };
 } CudaCall;

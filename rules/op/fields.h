@@ -5,7 +5,7 @@
 #include "shim/text.h"
 
 enum {
-    MAX_FIELDS = 40
+    MAX_FIELDS = 48
 };
 
 typedef struct {

@@ -4,6 +4,7 @@
 
 #include "rules/device/device.h"
 #include "rules/op/agmm.h"
+#include "rules/op/chain.h"
 #include "rules/op/concat.h"
 #include "rules/op/fields.h"
 #include "rules/op/map.h"
@@ -19,7 +20,8 @@
     X(MATMUL, "matmul", matmul_op)                                                                 \
     X(REDUCE, "reduce", reduce_op)                                                                 \
     X(AGMM, "agmm", agmm_op)                                                                       \
-    X(NORM, "norm", norm_op)
+    X(NORM, "norm", norm_op)                                                                       \
+    X(CHAIN, "chain", chain_op)
 
 #define OP_ID(id, word, prefix) OP_##id,
 typedef enum {
@@ -41,6 +43,7 @@ typedef struct {
         AgmmOp agmm;
         NormOp norm;
         ConcatOp concat;
+        ChainOp chain;
     };
 } Op;
 

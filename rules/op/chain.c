@@ -1,0 +1,69 @@
+#include "rules/op/chain.h"
+
+#include "rules/op/map.h"
+
+_Static_assert(sizeof(ChainOp) <= sizeof(MapOp), "every call zeroes an Op, so it must not grow");
+
+int64_t chain_elements(const ChainOp *chain) {
+    int64_t elements = 1;
+    for (int axis = 0; axis < chain->rank; axis++)
+        elements *= chain->axis[axis].size;
+    return elements;
+}
+
+void chain_view(const ChainOp *chain, int operand, Layout *view) {
+    view->rank = chain->rank;
+    view->element_bytes = dtype_bytes[chain->operand[operand].type];
+    view->offset = chain->operand[operand].misalignment;
+    for (int axis = 0; axis < chain->rank; axis++) {
+        view->size[axis] = chain->axis[axis].size;
+        view->stride[axis] = chain->axis[axis].stride[operand];
+    }
+}
+
+void chain_set_addresses(ChainOp *chain, const ChainArguments *arguments) {
+    CHAIN_FOR_OPERANDS (operand, chain)
+        chain->operand[operand].misalignment =
+            (uint8_t)((uintptr_t)arguments->base[operand] % CHAIN_VECTOR_BYTES);
+}
+
+int64_t chain_bytes_moved(const ChainOp *chain) {
+    int64_t total = 0;
+    CHAIN_FOR_OPERANDS (operand, chain) {
+        int64_t bytes = dtype_bytes[chain->operand[operand].type];
+        for (int axis = 0; axis < chain->rank; axis++)
+            if (chain->axis[axis].stride[operand])
+                bytes *= chain->axis[axis].size;
+        total += bytes;
+    }
+    return total;
+}
+
+/* The kernels count elements and byte offsets in 32 bits. */
+static bool can_be_indexed(const ChainOp *chain) {
+    if (chain_elements(chain) > INT32_MAX)
+        return false;
+    CHAIN_FOR_OPERANDS (operand, chain) {
+        int64_t span = 1;
+        for (int axis = 0; axis < chain->rank; axis++)
+            span += (chain->axis[axis].size - 1) * chain->axis[axis].stride[operand];
+        if (span > INT32_MAX || span * dtype_bytes[chain->operand[operand].type] > INT32_MAX)
+            return false;
+    }
+    return true;
+}
+
+Decline chain_check(const ChainOp *chain) {
+    for (int i = 0; i < chain->instructions; i++)
+        if (!function_computes_with(chain->instruction[i].compute) ||
+            !function_computes_with(chain->instruction[i].type))
+            return DECLINE_TYPES;
+    CHAIN_FOR_OPERANDS (place, chain) {
+        const ChainOperand *operand = &chain->operand[place];
+        if (!function_computes_with(operand->type))
+            return DECLINE_TYPES;
+        if (operand->misalignment & (dtype_bytes[operand->type] - 1))
+            return DECLINE_MISALIGNED;
+    }
+    return chain->tensors || can_be_indexed(chain) ? DECLINE_NONE : DECLINE_TOO_LARGE;
+}

@@ -1,0 +1,81 @@
+/* A chain applies several functions, one after another, to each element of strided views that have
+ * one shape. It stores only the results that are outputs.
+ *
+ * One thread computes an element in every operand. It reads that element of every input, and no
+ * other bytes, before it writes it in any output. So an output may be an input, element for
+ * element. It may overlap nothing else, which the op does not record and its maker must ensure. */
+#pragma once
+
+#include "kernels/chain/arguments.h"
+#include "rules/decline.h"
+#include "rules/op/function.h"
+#include "rules/tensor/layout.h"
+
+/* Values are numbered: input i is value i, and instruction i makes value CHAIN_FIRST_RESULT + i. */
+enum {
+    CHAIN_FIRST_RESULT = CHAIN_MAX_INPUTS,
+    CHAIN_MAX_VALUES = CHAIN_FIRST_RESULT + CHAIN_MAX_INSTRUCTIONS
+};
+
+/* An instruction does what one of the vendor's kernels would: it converts its inputs to the types
+ * that the function takes, and the function's result to `type`. */
+typedef struct {
+    uint8_t function;                   /* This is a Function. */
+    uint8_t compute, type;              /* These are DTypes. */
+    uint8_t input[FUNCTION_MAX_INPUTS]; /* These are earlier values, or 0 where not taken. */
+} ChainInstruction;
+
+typedef struct {
+    uint8_t type;         /* This is a DType. An output has the type of its value. */
+    uint8_t misalignment; /* This is the base address modulo CHAIN_VECTOR_BYTES. */
+} ChainOperand;
+
+typedef struct {
+    int64_t size;
+    uint32_t stride[CHAIN_MAX_OPERANDS]; /* Strides are in elements. */
+} ChainAxis;
+
+/* The axes come last, because the cache key ends with those in use. */
+typedef struct {
+    uint8_t inputs, outputs, instructions;
+    uint8_t rank; /* It is at least 1. */
+    /* If this is not 0, the chain runs over a list of so many tensors. Its one axis then counts the
+     * elements of them all. */
+    uint32_t tensors;
+    ChainOperand operand[CHAIN_MAX_OPERANDS];
+    uint8_t stored[CHAIN_MAX_OUTPUTS]; /* Each output gets this value, which is no input. */
+    ChainInstruction instruction[CHAIN_MAX_INSTRUCTIONS];
+    /* The axes are in the first output's physical order, with the outermost first. */
+    ChainAxis axis[CHAIN_MAX_RANK];
+} ChainOp;
+
+/* Returns the place of the operand after this one, or CHAIN_MAX_OPERANDS after the last. Pass -1 to
+ * get the first. */
+static inline int chain_next_operand(const ChainOp *chain, int operand) {
+    int next = operand + 1 == chain->inputs ? CHAIN_FIRST_OUTPUT : operand + 1;
+    return next == CHAIN_FIRST_OUTPUT + chain->outputs ? CHAIN_MAX_OPERANDS : next;
+}
+
+#define CHAIN_FOR_OPERANDS(operand, chain)                                                         \
+    for (int operand = chain_next_operand(chain, -1); (operand) < CHAIN_MAX_OPERANDS;              \
+         (operand) = chain_next_operand(chain, operand))
+
+static inline DType chain_value_type(const ChainOp *chain, int value) {
+    return value < CHAIN_FIRST_RESULT ? chain->operand[value].type
+                                      : chain->instruction[value - CHAIN_FIRST_RESULT].type;
+}
+
+int64_t chain_elements(const ChainOp *chain);
+
+void chain_view(const ChainOp *chain, int operand, Layout *view);
+
+/* Sets what the op says about this call's addresses, which is their misalignment. */
+void chain_set_addresses(ChainOp *chain, const ChainArguments *arguments);
+
+/* Counts the bytes read and written. A broadcast element counts once. */
+int64_t chain_bytes_moved(const ChainOp *chain);
+
+/* Returns why the interpreter cannot run the chain, or DECLINE_NONE. It runs any chain of f32, f16,
+ * bf16 and bool with under 2^31 elements whose operands each span under 2 GiB, and are aligned to
+ * their elements. Of a list, only the types and the alignment are checked. */
+Decline chain_check(const ChainOp *chain);
