@@ -13,6 +13,7 @@ hooks/aten/
 hooks/launch/
 hooks/
 dispatch/cublas/ dispatch/cann/ dispatch/ttnn/
+dispatch/window/
 dispatch/cuda/backend dispatch/cuda/step_timer
 dispatch/cuda/check/
 dispatch/cuda/run/
@@ -27,6 +28,7 @@ dispatch/settings/
 dispatch/
 rules/rules rules/estimate
 rules/matmul/
+rules/chain/
 rules/map/ rules/reduce/ rules/norm/ rules/agmm/
 rules/chain/
 rules/chooser

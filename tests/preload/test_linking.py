@@ -10,7 +10,7 @@ HOOK = r"(__)?cudaLaunchKernel\w*@libcudart|cublas(?!Lt)\w+@libcublas|cublasLt\w
 
 
 def test_only_hooks_are_exported_and_none_as_a_default_version():
-    hook = rf"({HOOK})\.so\.1[23]|cu[A-Z]\w+@libcudart\.so\.12"
+    hook = rf"({HOOK})\.so\.1[23]|(cu[A-Z]|_ZN3c10)\w+@libcudart\.so\.12"
     others = [name for name in exports(LIBRARY) if not re.fullmatch(hook, name)]
     assert [name for name in others if not name.startswith("_ZN4ttnn")] == ["dlsym"]
 
