@@ -24,7 +24,10 @@ def substituted(directory):
 
 
 class Script:
-    """A script of this folder, started under one arm with the size thresholds at zero."""
+    """A script of this folder, started under one arm with the size thresholds at zero.
+
+    Its standard input ends when a test waits for it, so a script can read that to await its turn.
+    """
 
     def __init__(self, directory, arm, name, *arguments, tool=(), **variables):
         self.directory, self.is_misread = directory, "MISREAD" in variables
@@ -32,6 +35,7 @@ class Script:
         self.process = subprocess.Popen(
             [*tool, sys.executable, HERE / name, *map(str, arguments)],
             env=environment(arm, **variables),
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -53,9 +57,15 @@ class Script:
 
 @pytest.fixture(scope="session")
 def start(tmp_path_factory):
-    return lambda *arguments, **options: Script(
-        tmp_path_factory.mktemp("records"), *arguments, **options
-    )
+    scripts = []
+
+    def start_script(*arguments, **options):
+        scripts.append(Script(tmp_path_factory.mktemp("records"), *arguments, **options))
+        return scripts[-1]
+
+    yield start_script
+    for script in scripts:
+        script.process.kill()
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,12 @@
 """Fills the GPU before the first call that wants scratch, as PyTorch's allocator often does."""
 
+import sys
+
 import torch
 
 LEFT = 64 << 20  # for the vendor's kernels, which load lazily
 
+sys.stdin.read()  # The test ends this input when the GPU is free.
 torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
 a, b, x = (
     torch.randint(-2, 3, shape, device="cuda", dtype=torch.bfloat16)

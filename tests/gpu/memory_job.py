@@ -32,6 +32,7 @@ def largest():
     return low
 
 
+sys.stdin.read()  # The test ends this input when the GPU is free.
 g, t, x = (
     torch.randint(-2, 3, shape, device="cuda", dtype=torch.bfloat16)
     for shape in [(4096, 50257), (4096, 768), (65536, 256)]

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from arms import LIBRARY, environment
 
+pytestmark = pytest.mark.alone  # `shunt ab` gives no figure where other jobs make its steps uneven
 SHUNT = LIBRARY.parent / "shunt"
 RULES = {"permute.rows", "permute.gather", "permute.trans", "reduce.norm", "matmul.pad"}
 # The jobs disturb each other's timing, so there are steps to spare.
