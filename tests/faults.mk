@@ -1,8 +1,8 @@
 # Two builds of the library have deliberate faults: wrong kernels to test the shadow checks, and
 # misread launches to test probation. `make` builds both, since `make test-gpu` builds nothing.
 WRAPPED_libshunt := cuda_launch cuda_try
-WRAPPED_misread := cuda_launch $(addsuffix _decode,strided_elementwise \
-	unrolled_elementwise sum layer_norm norm_parameters log_softmax cat roll)
+WRAPPED_misread := cuda_launch $(addsuffix _elementwise_step,vectorized strided unrolled) \
+	$(addsuffix _decode,sum layer_norm norm_parameters log_softmax cat roll)
 
 $(BUILD)/faults/libshunt.so: $(BUILD)/obj/tests/faults/wrong_kernel.o
 $(BUILD)/faults/misread.so: $(BUILD)/obj/tests/faults/misread.o

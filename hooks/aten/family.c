@@ -1,11 +1,15 @@
 #include "hooks/aten/family.h"
 
+#include "rules/map/gate.h"
+
 #include <string.h>
 
 #define ROW(prefix, oldest, newest)                                                                \
     {#prefix, oldest, newest, prefix##_recognise, prefix##_pointers, prefix##_decode},
+#define STEP_ROW(prefix, oldest, newest)                                                           \
+    {#prefix, oldest, newest, prefix##_recognise, prefix##_pointers, .decode_step = prefix##_step},
 
-const AtenFamily aten_families[] = {ATEN_FAMILIES(ROW)};
+const AtenFamily aten_families[] = {ATEN_STEP_FAMILIES(STEP_ROW) ATEN_FAMILIES(ROW)};
 const int aten_family_count = COUNT_OF(aten_families);
 
 const char *aten_name_after(const char *name, const char *marker) {
@@ -32,6 +36,7 @@ Decline aten_match(const KernelSignature *signature, int version, AtenKernel *ke
     for (const AtenFamily *family = aten_families; family < aten_families + aten_family_count;
          family++) {
         memset(&kernel->traits, 0, sizeof kernel->traits);
+        kernel->traits.version = version;
         Decline decline = family->recognise(signature, &kernel->traits);
         if (decline == DECLINE_NO_RULE)
             continue;
@@ -47,4 +52,24 @@ Decline aten_recognise(const KernelSignature *signature, const Launch *launch, A
     if (!launch->runtime || !aten_library_at(launch->caller, &version))
         return DECLINE_NO_RULE;
     return aten_match(signature, version, kernel);
+}
+
+Decline aten_decode(const AtenKernel *kernel, const Launch *launch, const Device *device, Op *op,
+                    CudaCall *call) {
+    const AtenFamily *family = kernel->family;
+    if (family->decode)
+        return family->decode(&kernel->traits, launch, device, op, call);
+    if (family->decode_step == vectorized_elementwise_step)
+        return DECLINE_VENDOR_IS_FAST;
+    Step step;
+    Decline decline = aten_decode_step(kernel, launch, &step);
+    if (decline)
+        return decline;
+    int64_t element_bytes = 0;
+    for (int operand = 0; operand < step.operands; operand++)
+        element_bytes += dtype_bytes[step.type[operand]];
+    decline = map_gate(device, step.elements * element_bytes);
+    if (!decline)
+        step_as_map(&step, device, op, call);
+    return decline;
 }

@@ -1,5 +1,5 @@
 /* PyTorch's kernels come in families. Each family has functions that recognise its kernels by their
- * signatures, and that decode a launch into an op. */
+ * signatures, and that decode a launch into an op or, if it is elementwise, into a step. */
 #pragma once
 
 #include "dispatch/cuda/check/probation.h"
@@ -10,11 +10,14 @@
 #include "hooks/launch/signature.h"
 
 /* A family learns these from a signature, once for each kernel. */
-typedef union {
-    MapTraits map;
-    SumTraits sum;
-    NormTraits norm;
-    CopyTraits copy;
+typedef struct {
+    int version; /* This is PyTorch's, and is set before the family is asked. */
+    union {
+        MapTraits map;
+        SumTraits sum;
+        NormTraits norm;
+        CopyTraits copy;
+    };
 } AtenTraits;
 
 /* Returns DECLINE_NO_RULE for another family's kernel, and DECLINE_UNKNOWN_LAYOUT if the parameters
@@ -26,6 +29,9 @@ typedef Decline AtenRecogniser(const KernelSignature *signature, AtenTraits *tra
 typedef Decline AtenDecoder(const AtenTraits *traits, const Launch *launch, const Device *device,
                             Op *op, CudaCall *call);
 
+/* Fills in the step, whatever its size. It declines if the parameters disagree with each other. */
+typedef Decline AtenStepDecoder(const AtenTraits *traits, const Launch *launch, Step *step);
+
 /* Lists every pointer through which a decoded launch can write, and a norm's weights. Probation
  * checks the decoded op against this list, so the list must not depend on the flags that say what
  * the kernel computes. */
@@ -34,14 +40,25 @@ typedef void AtenLister(const AtenTraits *traits, const Launch *launch, VendorPo
 /* A row has the prefix of the family's three functions, and the oldest and newest versions of
  * PyTorch in which its parameters were checked. */
 #define ATEN_FAMILIES(X)                                                                           \
-    X(strided_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                              \
-    X(unrolled_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                             \
     X(sum, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                                              \
     X(layer_norm, TORCH_VERSION(2, 6), TORCH_VERSION(2, 15))                                       \
     X(norm_parameters, TORCH_VERSION(2, 9), TORCH_VERSION(2, 16))                                  \
     X(log_softmax, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                                      \
     X(cat, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                                              \
     X(roll, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))
+
+/* These families' launches are steps. */
+#define ATEN_STEP_FAMILIES(X)                                                                      \
+    X(vectorized_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                           \
+    X(strided_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                              \
+    X(unrolled_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))
+
+#define ATEN_STEP_FUNCTIONS(prefix, oldest, newest)                                                \
+    AtenRecogniser prefix##_recognise;                                                             \
+    AtenLister prefix##_pointers;                                                                  \
+    AtenStepDecoder prefix##_step;
+ATEN_STEP_FAMILIES(ATEN_STEP_FUNCTIONS)
+#undef ATEN_STEP_FUNCTIONS
 
 #define ATEN_FUNCTIONS(prefix, oldest, newest)                                                     \
     AtenRecogniser prefix##_recognise;                                                             \
@@ -55,7 +72,8 @@ typedef struct {
     int oldest, newest;
     AtenRecogniser *recognise;
     AtenLister *list_pointers;
-    AtenDecoder *decode;
+    AtenDecoder *decode; /* A family has either this or the next. */
+    AtenStepDecoder *decode_step;
 } AtenFamily;
 
 typedef struct {
@@ -86,13 +104,15 @@ Decline aten_recognise(const KernelSignature *signature, const Launch *launch, A
 
 /* Reads an elementwise launch of any size as a step. Returns DECLINE_NO_RULE for a kernel of
  * another kind. */
-Decline aten_decode_step(const AtenKernel *kernel, const Launch *launch, Step *step);
+static inline Decline aten_decode_step(const AtenKernel *kernel, const Launch *launch, Step *step) {
+    AtenStepDecoder *decode = kernel->family->decode_step;
+    return decode ? decode(&kernel->traits, launch, step) : DECLINE_NO_RULE;
+}
+
+/* Reads a launch as an op that runs alone. See AtenDecoder. */
+Decline aten_decode(const AtenKernel *kernel, const Launch *launch, const Device *device, Op *op,
+                    CudaCall *call);
 
 /* Runs the launch for only a part of its output. Returns false if the kernel cannot do that. */
 bool aten_run_part(const AtenKernel *kernel, const Launch *launch, const Op *op,
                    const ElementRange *part);
-
-static inline Decline aten_decode(const AtenKernel *kernel, const Launch *launch,
-                                  const Device *device, Op *op, CudaCall *call) {
-    return kernel->family->decode(&kernel->traits, launch, device, op, call);
-}

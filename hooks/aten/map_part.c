@@ -9,21 +9,21 @@
  * and moving the pointers along the outermost axis as well runs any other part. */
 bool aten_run_part(const AtenKernel *kernel, const Launch *launch, const Op *op,
                    const ElementRange *part) {
-    if (kernel->family->decode != strided_elementwise_decode &&
-        kernel->family->decode != unrolled_elementwise_decode)
+    if (kernel->family->decode_step != strided_elementwise_step &&
+        kernel->family->decode_step != unrolled_elementwise_step)
         return false;
     const MapTraits *traits = &kernel->traits.map;
     const MapOp *map = &op->map;
     _Alignas(16) char copy[ATEN_MAP_MAX_ARGUMENT_BYTES];
     memcpy(copy, launch->arguments[traits->pointers.argument], traits->pointers.argument_bytes);
     char *data[MAP_MAX_OPERANDS];
-    memcpy(data, copy + traits->pointers.offset, traits->operands * sizeof *data);
+    memcpy(data, copy + traits->pointers.offset, traits->functor.operands * sizeof *data);
     int64_t outermost = part->first;
     for (int axis = 1; axis < map->rank; axis++)
         outermost /= map->axis[axis].size;
-    for (int i = 0; i < traits->operands; i++)
+    for (int i = 0; i < traits->functor.operands; i++)
         data[i] += outermost * map->axis[0].stride[i] * dtype_bytes[map->type[i]];
-    memcpy(copy + traits->pointers.offset, data, traits->operands * sizeof *data);
+    memcpy(copy + traits->pointers.offset, data, traits->functor.operands * sizeof *data);
 
     int32_t count = (int32_t)part->count;
     void *arguments[SIGNATURE_MAX_PARAMETERS];

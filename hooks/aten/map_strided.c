@@ -17,10 +17,12 @@
         char functor[];                                                                            \
     }
 
+typedef CLOSURE(1) FillClosure;
 typedef CLOSURE(2) UnaryClosure;
 typedef CLOSURE(3) BinaryClosure;
 typedef CLOSURE(4) TernaryClosure;
 
+_Static_assert(offsetof(FillClosure, data) == 408 && offsetof(FillClosure, functor) == 416, "");
 _Static_assert(offsetof(UnaryClosure, data) == 504 && offsetof(UnaryClosure, functor) == 520, "");
 _Static_assert(offsetof(BinaryClosure, data) == 608 && offsetof(BinaryClosure, functor) == 632, "");
 _Static_assert(offsetof(TernaryClosure, data) == 704 && offsetof(TernaryClosure, functor) == 736,
@@ -28,7 +30,8 @@ _Static_assert(offsetof(TernaryClosure, data) == 704 && offsetof(TernaryClosure,
 
 static const struct {
     size_t data, functor;
-} offsets[MAP_MAX_OPERANDS + 1] = {
+} offsets[STEP_MAX_OPERANDS + 1] = {
+    [1] = {offsetof(FillClosure, data), offsetof(FillClosure, functor)},
     [2] = {offsetof(UnaryClosure, data), offsetof(UnaryClosure, functor)},
     [3] = {offsetof(BinaryClosure, data), offsetof(BinaryClosure, functor)},
     [4] = {offsetof(TernaryClosure, data), offsetof(TernaryClosure, functor)},
@@ -40,36 +43,39 @@ Decline strided_elementwise_recognise(const KernelSignature *signature, AtenTrai
     if (strncmp(signature->name, prefix, sizeof prefix - 1) != 0)
         return DECLINE_NO_RULE;
     const char *rest = signature->name + sizeof prefix - 1;
-    traits->casts = strstr(rest, "EZNS0_15gpu_kernel_implI") == rest + 1;
-    if (*rest < '1' || *rest > '9' ||
-        (!traits->casts && strstr(rest, "EZNS0_22gpu_kernel_impl_nocastI") != rest + 1))
+    static const char casting[] = "EZNS0_15gpu_kernel_implI";
+    traits->casts = strstr(rest, casting) == rest + 1;
+    const char *caller = traits->casts ? casting : "EZNS0_22gpu_kernel_impl_nocastI";
+    if (*rest < '1' || *rest > '9' || strstr(rest, caller) != rest + 1)
         return DECLINE_NO_RULE;
     traits->thread_elements = (uint8_t)(*rest - '0');
-    Decline decline = aten_map_recognise_functor(rest, traits);
+    Decline decline = aten_map_recognise(rest + 1 + strlen(caller), any->version, traits);
     if (decline)
         return decline;
-    int64_t used = (int64_t)offsets[traits->operands].functor + traits->state_bytes +
-                   (traits->casts ? traits->operands : 0);
+    int operands = traits->functor.operands;
+    int64_t used =
+        (int64_t)offsets[operands].functor + traits->functor.bytes + (traits->casts ? operands : 0);
     /* nvcc ends a host-and-device lambda with a pointer that only the host uses. */
     size_t closure_bytes = (size_t)round_up(used, sizeof(void *)) + sizeof(void *);
     traits->pointers =
-        (PointerPlace){2, 1, (uint16_t)closure_bytes, (uint16_t)offsets[traits->operands].data};
+        (PointerPlace){2, 1, (uint16_t)closure_bytes, (uint16_t)offsets[operands].data};
     return aten_check_parameters(signature, (size_t[]){sizeof(int32_t), closure_bytes, 0});
 }
 
 /* PyTorch splits a call until every byte offset fits 31 bits, so a larger offset means that the
  * parameters have an unknown layout. */
-static bool read_axes(const AtenSizes *sizes, const uint32_t *stride, int operands, MapOp *map) {
-    map->rank = sizes->dims;
-    for (int operand = 0; operand < operands; operand++) {
-        int shift = __builtin_ctz((unsigned)dtype_bytes[map->type[operand]]);
+static bool read_axes(const AtenSizes *sizes, const uint32_t *stride, Step *step) {
+    step->rank = sizes->dims;
+    for (int dim = 0; dim < sizes->dims; dim++)
+        step->axis[sizes->dims - 1 - dim] = (StepAxis){sizes->size[dim].divisor};
+    for (int operand = 0; operand < step->operands; operand++) {
+        int shift = __builtin_ctz((unsigned)dtype_bytes[step->type[operand]]);
         int64_t last = 0;
         for (int dim = 0; dim < sizes->dims; dim++) {
-            MapAxis *axis = &map->axis[sizes->dims - 1 - dim];
-            int64_t bytes = stride[dim * operands + operand];
-            axis->size = sizes->size[dim].divisor;
+            StepAxis *axis = &step->axis[sizes->dims - 1 - dim];
+            uint32_t bytes = stride[dim * step->operands + operand];
             axis->stride[operand] = bytes >> shift;
-            last += (axis->size - 1) * bytes;
+            last += (int64_t)(axis->size - 1) * bytes;
             if (axis->stride[operand] << shift != bytes || last > INT32_MAX)
                 return false;
         }
@@ -77,28 +83,19 @@ static bool read_axes(const AtenSizes *sizes, const uint32_t *stride, int operan
     return true;
 }
 
-Decline strided_elementwise_decode(const AtenTraits *any, const Launch *launch,
-                                   const Device *device, Op *op, CudaCall *call) {
+Decline strided_elementwise_step(const AtenTraits *any, const Launch *launch, Step *step) {
     const MapTraits *traits = &any->map;
-    int32_t elements;
-    Decline decline = aten_map_check_count(traits, launch, device, &elements);
-    if (decline)
-        return decline;
-    const char *closure = launch->arguments[1];
     const AtenSizes *sizes = launch->arguments[1];
-    if (sizes->dims < 1 || !aten_sizes_are_consistent(sizes, elements))
+    if (aten_map_start_step(traits, launch, step) || sizes->dims < 1 ||
+        !aten_sizes_are_consistent(sizes, step->elements))
         return DECLINE_UNKNOWN_LAYOUT;
-    const char *functor = closure + offsets[traits->operands].functor;
-    decline = aten_map_start_op(traits, functor, (const int8_t *)functor + traits->state_bytes,
-                                device, op, call);
+    const char *functor = (const char *)sizes + offsets[traits->functor.operands].functor;
+    const int8_t *codes = traits->casts ? (const int8_t *)functor + traits->functor.bytes : NULL;
+    Decline decline = functor_read(&traits->functor, functor, codes, step);
     if (decline)
         return decline;
-    if (!read_axes(sizes, (const uint32_t *)(sizes + 1), traits->operands, &op->map))
-        return DECLINE_UNKNOWN_LAYOUT;
-    memcpy(call->map.base, closure + offsets[traits->operands].data,
-           traits->operands * sizeof(char *));
-    map_set_addresses(&op->map, call->map.base);
-    return DECLINE_NONE;
+    return read_axes(sizes, (const uint32_t *)(sizes + 1), step) ? DECLINE_NONE
+                                                                 : DECLINE_UNKNOWN_LAYOUT;
 }
 
 void strided_elementwise_pointers(const AtenTraits *any, const Launch *launch,

@@ -35,17 +35,23 @@ static const struct {
     {"N3c1015Float8_e5m2fnuzE", NO_CODE, DTYPE_FP8},
 };
 
-bool aten_type_from_name(const char *mangled, DType *type) {
+static int find_type(const char *mangled) {
     for (int i = 0; i < COUNT_OF(types); i++)
-        if (!strncmp(mangled, types[i].mangled, strlen(types[i].mangled))) {
-            *type = types[i].type;
-            return true;
-        }
-    return false;
+        if (!strncmp(mangled, types[i].mangled, strlen(types[i].mangled)))
+            return i;
+    return -1;
+}
+
+bool aten_type_from_name(const char *mangled, DType *type) {
+    int found = find_type(mangled);
+    if (found >= 0)
+        *type = types[found].type;
+    return found >= 0;
 }
 
 const char *aten_after_type(const char *mangled) {
-    return (*mangled == 'N' ? strchr(mangled, 'E') : mangled) + 1;
+    int found = find_type(mangled);
+    return found < 0 ? mangled : mangled + strlen(types[found].mangled);
 }
 
 bool aten_type_from_code(int8_t code, DType *type) {

@@ -11,7 +11,7 @@ enum {
 /* Finds the type whose mangled name starts here. Types that are only ever moved share a DType. */
 bool aten_type_from_name(const char *mangled, DType *type);
 
-/* Returns what follows the mangled type that starts here, which must be an arithmetic type. */
+/* Returns what follows a mangled type that aten_type_from_name knows. */
 const char *aten_after_type(const char *mangled);
 
 /* Finds the type that a c10::ScalarType stands for. */

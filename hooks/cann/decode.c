@@ -63,7 +63,7 @@ static Decline describe_copy(const CannTensor *to, const CannTensor *from, const
         return DECLINE_OPERANDS;
     op_init(op, OP_MAP, device);
     MapOp *map = &op->map;
-    map->function = MAP_COPY;
+    map->function = FUNCTION_COPY;
     map->compute = map->type[0] = (uint8_t)to->type;
     map->type[1] = (uint8_t)from->type;
     map_set_views(map, views);

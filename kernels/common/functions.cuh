@@ -188,10 +188,6 @@ template <int F> DEVICE float element(float a, float b, float c, float s, float 
         return mul(mul(a, 0.5F), add(gelu_tanh(a), 1));
     case FUNCTION_GELU_TANH_BACKWARD:
         return mul(a, gelu_tanh_slope(b));
-    case FUNCTION_SCALAR_DIVIDE:
-        return divide_any(s, a);
-    case FUNCTION_RECIPROCAL:
-        return divide_any(1, a);
     case FUNCTION_POWER_SCALAR:
         return powf(a, s);
     case FUNCTION_LOG:
@@ -278,6 +274,11 @@ DEVICE void compute(float (&a)[Count], const FunctionArguments<Count> &arguments
         divide(a, of_a, of_b);
     } else if constexpr (F == FUNCTION_DIVIDE_SCALAR) {
         divide(a, of_a, [&](int) { return s; });
+    } else if constexpr (F == FUNCTION_SCALAR_DIVIDE) {
+        divide(
+            a, [&](int) { return s; }, of_a);
+    } else if constexpr (F == FUNCTION_RECIPROCAL) {
+        divide(a, one, of_a);
     } else if constexpr (F == FUNCTION_ADDCDIV) {
         divide(x, of_b, [&](int i) { return c[i]; });
         set_each(a, [&](int i) { return mad(s, x[i], a[i]); });

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/common/divider.h"
+#include "kernels/common/functions.h"
 
 enum {
     MAP_MAX_OPERANDS = 4, /* The output is operand 0. */
@@ -15,23 +16,13 @@ enum {
     MAP_TILE_MARGIN = 32
 };
 
-typedef enum {
-    MAP_COPY, /* A copy between different types is a cast. */
-    MAP_NEGATE,
-    MAP_ADD, /* This is a + alpha * b, as one fused multiply-add. */
-    MAP_MULTIPLY,
-    MAP_DIVIDE,
-    MAP_WHERE, /* This is condition ? a : b. */
-    MAP_FUNCTION_COUNT
-} MapFunction;
-
-/* This says which argument of a two-argument function is a number instead of a tensor. */
-typedef enum {
-    MAP_SCALAR_NONE,
-    MAP_SCALAR_LEFT,
-    MAP_SCALAR_RIGHT,
-    MAP_SCALAR_COUNT
-} MapScalar;
+/* Besides copies, casts and `where`, the map kernels have these Functions of one input and of
+ * two. */
+#define MAP_UNARY_FUNCTIONS(X)                                                                     \
+    X(NEGATE)                                                                                      \
+    X(ADD_SCALAR) X(SCALAR_ADD) X(MULTIPLY_SCALAR) X(SCALAR_MULTIPLY) X(DIVIDE_SCALAR)             \
+        X(SCALAR_DIVIDE)
+#define MAP_BINARY_FUNCTIONS(X) X(ADD) X(MULTIPLY) X(DIVIDE)
 
 typedef struct {
     uint32_t type;         /* This is a DType. */
@@ -42,8 +33,7 @@ typedef struct {
 
 /* The plan fixes this part of a launch. */
 typedef struct {
-    uint32_t function; /* This is a MapFunction. */
-    uint32_t scalar;   /* This is a MapScalar. */
+    uint32_t function; /* This is a Function. */
     uint32_t compute;  /* The inputs and the result are rounded to this DType. */
     MapOperand operand[MAP_MAX_OPERANDS];
 } MapMath;
@@ -51,8 +41,7 @@ typedef struct {
 /* This part of a launch changes from call to call. */
 typedef struct {
     char *base[MAP_MAX_OPERANDS];
-    float alpha;
-    float scalar;
+    float scalar[FUNCTION_MAX_SCALARS];
 } MapArguments;
 
 typedef struct {

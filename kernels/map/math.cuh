@@ -6,7 +6,7 @@
 //   apply()   the computation, in which in[0] is operand 1
 #pragma once
 
-#include "kernels/common/elements.cuh"
+#include "kernels/common/functions.cuh"
 #include "kernels/map/map.h"
 
 // Any non-zero byte is true, and is stored as 1.
@@ -69,59 +69,23 @@ template <int Inputs, int Widest> struct Arithmetic {
         round_to_compute(math, operand, values);
     }
 
-    template <class Function>
-    DEVICE static void each(Values &a, const Values &b, Function function) {
-#pragma unroll
-        for (int i = 0; i < width; i++)
-            a[i] = function(a[i], b[i]);
-    }
-
-    // IEEE division branches on each element's exponents, which makes a vector's divisions wait for
-    // each other. This function tests once that no step can overflow or underflow. It then takes
-    // that division's usual path for all elements: it refines a reciprocal and corrects the
-    // quotient.
-    DEVICE static void divide_each(Values &a, const Values &b) {
-        auto is_moderate = [](float x) { return (fabsf(x) >= 0x1p-60F) & (fabsf(x) <= 0x1p60F); };
-        bool safe = true;
-#pragma unroll
-        for (int i = 0; i < width; i++)
-            safe &= is_moderate(b[i]) & (is_moderate(a[i]) | (a[i] == 0));
-        if (!safe)
-            return each(a, b, [](float x, float y) { return __fdiv_rn(x, y); });
-        each(a, b, [](float x, float y) {
-            float rough = rough_reciprocal(y);
-            float reciprocal = __fmaf_rn(rough, __fmaf_rn(-y, rough, 1), rough);
-            float quotient = __fmul_rn(x, reciprocal);
-            float corrected = __fmaf_rn(reciprocal, __fmaf_rn(-y, quotient, x), quotient);
-            return x == 0 ? quotient : corrected; // Correcting a zero would lose its sign.
-        });
-    }
-
     DEVICE static Vector apply(const MapMath &math, const MapArguments &arguments,
                                const Vector *in) {
         Values a;
-        Values b;
+        Values b = {};
         read(math, 1, in, a);
+        FunctionArguments<width> rest = {math.compute, b, b, arguments.scalar[0],
+                                         arguments.scalar[1]};
+#define APPLY(id)                                                                                  \
+    if (math.function == FUNCTION_##id)                                                            \
+        functions::compute<FUNCTION_##id>(a, rest);
         if constexpr (Inputs == 2) {
             read(math, 2, in, b);
-        } else {
-            if (math.function == MAP_COPY)
-                return write(math, a);
-            bool left = math.scalar == MAP_SCALAR_LEFT;
-#pragma unroll
-            for (int i = 0; i < width; i++) {
-                b[i] = left ? a[i] : arguments.scalar;
-                a[i] = left ? arguments.scalar : a[i];
-            }
+            MAP_BINARY_FUNCTIONS(APPLY)
+        } else if (math.function != FUNCTION_COPY) {
+            MAP_UNARY_FUNCTIONS(APPLY)
         }
-        if (math.function == MAP_ADD)
-            each(a, b, [&](float x, float y) { return __fmaf_rn(arguments.alpha, y, x); });
-        else if (math.function == MAP_MULTIPLY)
-            each(a, b, [](float x, float y) { return __fmul_rn(x, y); });
-        else if (Inputs == 2 || math.function == MAP_DIVIDE)
-            divide_each(a, b);
-        else
-            each(a, b, [](float x, float) { return -x; });
+#undef APPLY
         return write(math, a);
     }
 

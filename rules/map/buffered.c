@@ -31,7 +31,7 @@ static int64_t choose_r_block(const BufferedLimits *limits, int64_t extent, int6
 Decline map_buffered_plan(const Op *op, Plan *plan) {
     const MapOp *map = &op->map;
     const MapLimits *limits = &op->device->map;
-    if (map->function != MAP_COPY)
+    if (map->function != FUNCTION_COPY)
         return DECLINE_NO_RULE;
     int source_axis = source_inner_axis(map);
     int output_axis = output_inner_axis(map);

@@ -6,8 +6,15 @@
 static const int64_t max_span_bytes = INT32_MAX - 4 * MAP_VECTOR_BYTES;
 
 static bool is_plain_copy(const MapOp *map) {
-    return map->function == MAP_COPY && map->type[0] == map->type[1] &&
+    return map->function == FUNCTION_COPY && map->type[0] == map->type[1] &&
            map->type[0] == map->compute;
+}
+
+static bool has_kernels(Function function) {
+#define IS(id) function == FUNCTION_##id ||
+    return MAP_UNARY_FUNCTIONS(IS) MAP_BINARY_FUNCTIONS(IS) function == FUNCTION_COPY ||
+           function == FUNCTION_WHERE;
+#undef IS
 }
 
 static bool types_are_covered(const MapOp *map) {
@@ -17,7 +24,7 @@ static bool types_are_covered(const MapOp *map) {
             return false;
         arithmetic &= dtype_is_arithmetic(map->type[operand]);
     }
-    if (map->function == MAP_WHERE)
+    if (map->function == FUNCTION_WHERE)
         return map->type[1] == DTYPE_BOOL && map->type[0] == map->compute &&
                map->type[2] == map->compute && map->type[3] == map->compute;
     return arithmetic || is_plain_copy(map);
@@ -117,7 +124,7 @@ static const MapKernels kernels[FUNCTOR_COUNT][MAP_VECTOR_BYTES + 1] = {
 static Functor functor_of(const MapOp *map) {
     if (is_plain_copy(map))
         return FUNCTOR_COPY;
-    if (map->function == MAP_WHERE)
+    if (map->function == FUNCTION_WHERE)
         return FUNCTOR_WHERE;
     return map_operands(map) == 2 ? FUNCTOR_UNARY : FUNCTOR_BINARY;
 }
@@ -135,7 +142,7 @@ static void choose_kernels(const MapOp *map, MapShape *shape) {
         };
     }
     /* A cast must round only once, when it stores, so it computes in float. */
-    if (map->function == MAP_COPY && !is_plain_copy(map) && map->compute == map->type[0])
+    if (map->function == FUNCTION_COPY && !is_plain_copy(map) && map->compute == map->type[0])
         shape->math.compute = DTYPE_F32;
     shape->width = MAP_VECTOR_BYTES / widest;
     shape->kernels = kernels[functor_of(map)][widest];
@@ -145,6 +152,8 @@ Decline map_covers(const Op *op) {
     const MapOp *map = &op->map;
     if (map->dynamic)
         return DECLINE_DYNAMIC;
+    if (!has_kernels(map->function))
+        return DECLINE_NO_RULE;
     if (!types_are_covered(map))
         return DECLINE_TYPES;
     Layout view;
@@ -165,8 +174,7 @@ Decline map_worth_planning(const Op *op) {
 
 Decline map_shape(const Op *op, MapShape *shape) {
     const MapOp *map = &op->map;
-    *shape = (MapShape){.operands = map_operands(map),
-                        .math = {map->function, map->scalar, map->compute}};
+    *shape = (MapShape){.operands = map_operands(map), .math = {map->function, map->compute}};
     for (int operand = 0; operand < shape->operands; operand++)
         map_view(map, operand, &shape->view[operand]);
     order_by_output(shape);

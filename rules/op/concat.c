@@ -6,7 +6,7 @@ void concat_make_piece(const ConcatOp *concat, const ConcatArguments *addresses,
                        MapOp *map, MapArguments *arguments) {
     static const DType by_size[] = {DTYPE_U8, DTYPE_I16, DTYPE_I32, DTYPE_I64, DTYPE_C128};
     const ConcatPiece *piece = &concat->piece[index];
-    map->function = MAP_COPY;
+    map->function = FUNCTION_COPY;
     map->is_piece = true;
     map->compute = by_size[__builtin_ctz((unsigned)concat->element_bytes)];
     map->type[0] = map->type[1] = map->compute;

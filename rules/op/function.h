@@ -21,6 +21,9 @@ static inline bool function_computes_with(DType type) {
     return dtype_is_arithmetic(type) || type == DTYPE_BOOL;
 }
 
+/* Returns the float that holds the element at this address, as kernels/common/held.cuh does. */
+float function_hold(const void *element, DType type);
+
 /* Returns the type in which the function takes an input, counting from 0: bool for a mask, and
  * otherwise the compute type. An operand of another type is converted to it. */
 static inline DType function_input_type(Function function, DType compute, int input) {

@@ -3,10 +3,7 @@
 #include "rules/tensor/arithmetic.h"
 
 int map_operands(const MapOp *map) {
-    if (map->function == MAP_WHERE)
-        return 4;
-    bool unary = map->function == MAP_COPY || map->function == MAP_NEGATE;
-    return unary || map->scalar != MAP_SCALAR_NONE ? 2 : 3;
+    return 1 + function_info[map->function].inputs;
 }
 
 void map_view(const MapOp *map, int operand, Layout *view) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/map/map.h"
-#include "rules/tensor/dtype.h"
+#include "rules/op/function.h"
 #include "rules/tensor/layout.h"
 
 typedef struct {
@@ -13,8 +13,7 @@ typedef struct {
 
 /* Operand 0 is the output. The axes come last, because the cache key ends with those in use. */
 typedef struct {
-    uint8_t function; /* This is a MapFunction. */
-    uint8_t scalar;   /* This is a MapScalar. */
+    uint8_t function; /* This is a Function. */
     uint8_t compute;  /* Inputs and the result are rounded to this DType. */
     uint8_t overlap;  /* This is the worst Overlap of the output with an input. */
     uint8_t dynamic;  /* The size of the source's contiguous axis is not known until run time. */

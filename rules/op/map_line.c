@@ -9,9 +9,9 @@
 #include "rules/op/fields_view.h"
 #include "rules/op/op.h"
 
-static const char *const function_names[MAP_FUNCTION_COUNT] = {"copy", "neg", "add",
-                                                               "mul",  "div", "where"};
-static const char *const scalar_names[MAP_SCALAR_COUNT] = {"none", "left", "right"};
+#include <string.h>
+
+static const char *const scalar_names[SCALAR_SIDE_COUNT] = {"none", "left", "right"};
 static const char *const overlap_names[] = {"none", "in_place", "partial"};
 
 static const struct {
@@ -30,7 +30,8 @@ int64_t map_op_bytes_moved(const Op *op) {
 }
 
 static DType usual_type(const MapOp *map, int operand) {
-    return map->function == MAP_WHERE && operand == 1 ? DTYPE_BOOL : (DType)map->compute;
+    return operand ? function_input_type(map->function, map->compute, operand - 1)
+                   : function_result_type(map->function, map->compute);
 }
 
 static void print_operand(const MapOp *map, int operand, TextBuffer *line) {
@@ -47,9 +48,10 @@ void map_op_print(const Op *op, TextBuffer *line) {
     const MapOp *map = &op->map;
     Layout output;
     map_view(map, 0, &output);
-    text_append(line, " fn=%s", function_names[map->function]);
-    if (map->scalar != MAP_SCALAR_NONE)
-        text_append(line, " scalar=%s", scalar_names[map->scalar]);
+    const FunctionInfo *function = &function_info[map->function];
+    text_append(line, " fn=%s", function->name);
+    if (function->side != SCALAR_SIDE_NONE)
+        text_append(line, " scalar=%s", scalar_names[function->side]);
     fields_print_numbers(line, "shape", output.size, output.rank);
     text_append(line, " dtype=%s", dtype_names[map->compute]);
     for (int operand = 0; operand < map_operands(map); operand++)
@@ -73,6 +75,43 @@ static bool parse_operand(Fields *fields, MapOp *map, int operand, Layout *view)
            fields_strides(fields, operand_fields[operand].strides, view);
 }
 
+/* Finds the function that has this one's name and this side. */
+static bool find_side(uint8_t *function, int side) {
+    for (int other = 0; other < FUNCTION_COUNT; other++)
+        if (function_info[other].side == side &&
+            !strcmp(function_info[other].name, function_info[*function].name)) {
+            *function = (uint8_t)other;
+            return true;
+        }
+    return false;
+}
+
+/* The field `fn` chooses among the names, and `scalar` among the sides that the name has. */
+static bool parse_function(Fields *fields, uint8_t *function) {
+    const char *words[FUNCTION_COUNT];
+    uint8_t choices[FUNCTION_COUNT];
+    int count = 0;
+    for (int other = 0; other < FUNCTION_COUNT; other++)
+        if (text_find(text_of(function_info[other].name), words, count) < 0) {
+            words[count] = function_info[other].name;
+            choices[count++] = (uint8_t)other;
+        }
+    uint8_t chosen = 0;
+    if (!fields_choice(fields, "fn", words, count, &chosen))
+        return false;
+    *function = choices[chosen];
+    count = 0;
+    for (int side = 0; side < SCALAR_SIDE_COUNT; side++)
+        if (find_side(function, side)) {
+            words[count] = scalar_names[side];
+            choices[count++] = *function;
+        }
+    chosen = 0;
+    bool parsed = fields_choice(fields, "scalar", words, count, &chosen);
+    *function = choices[chosen];
+    return parsed;
+}
+
 /* Turns a last size of "?" into an example. The field then points into `example`. */
 static bool parse_unknown_size(Fields *fields, MapOp *map, TextBuffer example) {
     Text shape = {0};
@@ -92,13 +131,10 @@ bool map_op_parse(Fields *fields, Op *op) {
     Layout permuted;
     char shape[OP_LINE_BYTES];
     if (!parse_unknown_size(fields, map, TEXT_BUFFER(shape)) ||
-        !fields_view(fields, &type, &permuted) ||
-        !fields_choice(fields, "fn", function_names, MAP_FUNCTION_COUNT, &map->function) ||
+        !fields_view(fields, &type, &permuted) || !parse_function(fields, &map->function) ||
         !fields_choice(fields, "overlap", overlap_names, COUNT_OF(overlap_names), &map->overlap) ||
         !fields_flag(fields, "dynamic", &map->dynamic) ||
-        !fields_flag(fields, "piece", &map->is_piece) ||
-        (map_operands(map) == 3 &&
-         !fields_choice(fields, "scalar", scalar_names, MAP_SCALAR_COUNT, &map->scalar)))
+        !fields_flag(fields, "piece", &map->is_piece))
         return false;
     map->compute = (uint8_t)type;
 

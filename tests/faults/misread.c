@@ -17,11 +17,11 @@ static bool misreads(const char *what) {
     return planted && !strcmp(planted, what);
 }
 
-static void misread_map(Op *op, CudaCall *call) {
+static void misread_step(Step *step) {
     if (misreads("meaning"))
-        call->map.alpha = -call->map.alpha;
+        step->formula.scalar[0] = -step->formula.scalar[0];
     if (misreads("stride"))
-        op->map.axis[0].stride[0] *= op->map.rank > 1 ? 2 : 1;
+        step->axis[0].stride[0] *= step->rank > 1 ? 2 : 1;
 }
 
 static void misread_sum(Op *op, CudaCall *call) {
@@ -78,8 +78,18 @@ static void misread_concat(Op *op, CudaCall *call) {
         return decline;                                                                            \
     }
 
-WRAP_DECODER(strided_elementwise, misread_map)
-WRAP_DECODER(unrolled_elementwise, misread_map)
+#define WRAP_STEP_DECODER(family)                                                                  \
+    AtenStepDecoder __real_##family##_step, __wrap_##family##_step;                                \
+    Decline __wrap_##family##_step(const AtenTraits *traits, const Launch *launch, Step *step) {   \
+        Decline decline = __real_##family##_step(traits, launch, step);                            \
+        if (!decline)                                                                              \
+            misread_step(step);                                                                    \
+        return decline;                                                                            \
+    }
+
+WRAP_STEP_DECODER(vectorized_elementwise)
+WRAP_STEP_DECODER(strided_elementwise)
+WRAP_STEP_DECODER(unrolled_elementwise)
 WRAP_DECODER(sum, misread_sum)
 WRAP_DECODER(layer_norm, misread_layer_norm)
 WRAP_DECODER(norm_parameters, misread_norm_parameters)

@@ -23,7 +23,10 @@ static void decode(const AtenKernel *kernel, const Launch *launch) {
     device.min_bytes = 0;
     Op op;
     CudaCall call;
-    if (aten_decode(kernel, launch, &device, &op, &call))
+    Step step;
+    if (!aten_decode_step(kernel, launch, &step))
+        step_as_map(&step, &device, &op, &call);
+    else if (aten_decode(kernel, launch, &device, &op, &call))
         return;
     kernel->family->list_pointers(&kernel->traits, launch, &(VendorPointers){0});
     if (op.kind != OP_CONCAT)

@@ -43,7 +43,7 @@ static void describe_map(const CudaCall *call, const Op *op, ShadowSubject *subj
     for (int operand = 1; operand < map_operands(map); operand++) {
         map_view(map, operand, &view);
         /* Choosing a lone zero shows as much as choosing any other number. */
-        if (map->function != MAP_WHERE || layout_span_bytes(&view) > view.element_bytes)
+        if (map->function != FUNCTION_WHERE || layout_span_bytes(&view) > view.element_bytes)
             add_input(subject, &view, call->map.base[operand], map->type[operand]);
     }
 }

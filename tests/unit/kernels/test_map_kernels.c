@@ -32,16 +32,18 @@ static DType random_float_type(void) {
 static void choose_function(MapOp *map) {
     bool moves = random_below(2);
     bool mixed = !moves && random_below(2);
-    map->function = moves ? RANDOM_PICK(MAP_COPY, MAP_COPY, MAP_WHERE) : random_below(MAP_WHERE);
-    if (map_operands(map) == 3)
-        map->scalar =
-            RANDOM_PICK(MAP_SCALAR_NONE, MAP_SCALAR_NONE, MAP_SCALAR_LEFT, MAP_SCALAR_RIGHT);
+#define ID(id) FUNCTION_##id,
+    map->function = moves ? RANDOM_PICK(FUNCTION_COPY, FUNCTION_COPY, FUNCTION_WHERE)
+                          : RANDOM_PICK(MAP_UNARY_FUNCTIONS(ID) MAP_BINARY_FUNCTIONS(ID)
+                                            MAP_BINARY_FUNCTIONS(ID) FUNCTION_COPY,
+                                        FUNCTION_COPY);
+#undef ID
     map->compute =
         moves ? RANDOM_PICK(DTYPE_FP8, DTYPE_BOOL, DTYPE_I16, DTYPE_F32, DTYPE_I64, DTYPE_C128)
               : (int)random_float_type();
     for (int operand = 0; operand < map_operands(map); operand++)
         map->type[operand] = mixed ? random_float_type() : map->compute;
-    if (map->function == MAP_WHERE)
+    if (map->function == FUNCTION_WHERE)
         map->type[1] = DTYPE_BOOL;
 }
 
@@ -123,21 +125,35 @@ static void make_case(Case *test) {
         test->view[1] = test->view[0];
         test->call.map.base[1] = test->call.map.base[0];
     }
-    test->call.map.alpha = random_below(2) ? 1 : -0.37F;
-    test->call.map.scalar = 1.7F;
+    test->call.map.scalar[0] = random_below(3) ? 1.7F : 1;
+    test->call.map.scalar[1] = random_below(2) ? 1 : -0.37F;
     map_set_views(map, test->view);
     map_set_addresses(map, test->call.map.base);
 }
 
 static float arithmetic(const Case *test, char *const *element) {
     const MapOp *map = &test->op.map;
-    float value[3] = {0, 0, test->call.map.scalar};
+    float value[3] = {0};
     for (int operand = 1; operand < COUNT_OF(value) && operand < map_operands(map); operand++)
         value[operand] =
             (float)round_to_type(load_float(element[operand], map->type[operand]), map->compute);
-    float a = value[map->scalar == MAP_SCALAR_LEFT ? 2 : 1];
-    float b = value[map->scalar == MAP_SCALAR_LEFT ? 1 : 2];
-    const float results[] = {a, -a, fmaf(test->call.map.alpha, b, a), a * b, a / b};
+    float a = value[1];
+    float b = value[2];
+    float s = test->call.map.scalar[0];
+    float t = test->call.map.scalar[1];
+    const float results[] = {
+        [FUNCTION_COPY] = a,
+        [FUNCTION_NEGATE] = -a,
+        [FUNCTION_ADD] = fmaf(s, b, a),
+        [FUNCTION_ADD_SCALAR] = fmaf(t, s, a),
+        [FUNCTION_SCALAR_ADD] = fmaf(t, a, s),
+        [FUNCTION_MULTIPLY] = a * b,
+        [FUNCTION_MULTIPLY_SCALAR] = a * s,
+        [FUNCTION_SCALAR_MULTIPLY] = s * a,
+        [FUNCTION_DIVIDE] = a / b,
+        [FUNCTION_DIVIDE_SCALAR] = a / s,
+        [FUNCTION_SCALAR_DIVIDE] = s / a,
+    };
     return (float)round_to_type(results[map->function], map->compute);
 }
 
@@ -146,8 +162,12 @@ static void expect(const Case *test, char *const *element, const char *actual) {
     const MapOp *map = &test->op.map;
     size_t bytes = (size_t)dtype_bytes[map->type[0]];
     bool same_types = map->type[0] == map->compute && map->type[1] == map->compute;
-    if (map->function == MAP_WHERE || (map->function == MAP_COPY && same_types)) {
-        memmove(element[0], element[map->function == MAP_COPY ? 1 : *element[1] ? 2 : 3], bytes);
+    if (map->function == FUNCTION_WHERE || (map->function == FUNCTION_COPY && same_types)) {
+        memmove(element[0],
+                element[map->function == FUNCTION_COPY ? 1
+                        : *element[1]                  ? 2
+                                                       : 3],
+                bytes);
         if (map->compute == DTYPE_BOOL)
             *element[0] = (char)(*element[0] != 0);
         return;
