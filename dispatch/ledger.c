@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 Ledger *_Atomic ledger_list;
+_Alignas(64) Counter ledger_queued[OUTCOME_OBSERVED + 1];
 
 static _Thread_local Ledger *own;
 static _Thread_local Counter uncounted; /* This takes the counts for which there is no memory. */

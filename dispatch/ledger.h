@@ -79,5 +79,14 @@ LedgerEntry *ledger_entry(const Op *op);
  * past LEDGER_MAX_TALLIES share one counter, called "other". */
 Counter *ledger_tally(const char *name, Decline reason);
 
+/* These count the calls that went through a queue, and those that would have. Each is also counted
+ * as an op or by its name, so no total includes them. */
+extern Counter ledger_queued[OUTCOME_OBSERVED + 1];
+
+static inline void ledger_count_queued(bool is_observed) {
+    atomic_fetch_add_explicit(&ledger_queued[is_observed ? OUTCOME_OBSERVED : OUTCOME_SUBSTITUTED],
+                              1, memory_order_relaxed);
+}
+
 /* Visits each op and each name once, summed over the threads. No lock is held during a callback. */
 void ledger_visit(const LedgerVisitor *visitor, LedgerTotals *totals);

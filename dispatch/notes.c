@@ -10,18 +10,23 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Notes noted;
 
-static void set_name(char field[NOTES_NAME_BYTES], const char *name) {
+static void set_text(char *field, size_t bytes, const char *text) {
     pthread_mutex_lock(&lock);
-    snprintf(field, NOTES_NAME_BYTES, "%s", name);
+    snprintf(field, bytes, "%s", text);
     pthread_mutex_unlock(&lock);
 }
 
 void notes_set_device(const char *name) {
-    set_name(noted.device, name);
+    set_text(noted.device, sizeof noted.device, name);
 }
 
 void notes_set_framework(const char *name_and_version) {
-    set_name(noted.framework, name_and_version);
+    set_text(noted.framework, sizeof noted.framework, name_and_version);
+}
+
+void notes_set_unqueued(const char *why) {
+    set_text(noted.unqueued, sizeof noted.unqueued, why);
+    log_info("launches are not queued: %s", why);
 }
 
 void notes_add(const char *format, ...) {

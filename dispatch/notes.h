@@ -12,6 +12,7 @@ enum {
 typedef struct {
     char device[NOTES_NAME_BYTES];
     char framework[NOTES_NAME_BYTES];
+    char unqueued[NOTE_BYTES]; /* This says why launches are not queued, if they should be. */
     bool irreproducible;
     int note_count;
     char notes[MAX_NOTES][NOTE_BYTES];
@@ -19,6 +20,7 @@ typedef struct {
 
 void notes_set_device(const char *name);
 void notes_set_framework(const char *name_and_version);
+void notes_set_unqueued(const char *why);
 
 /* Logs a warning that `shunt report` shows too. The record keeps the first few, each once. */
 void notes_add(const char *format, ...) __attribute__((format(printf, 1, 2)));

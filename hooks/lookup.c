@@ -12,6 +12,7 @@ typedef struct {
 
 static const LookupRow rows[] = {
     {"cublas", cublas_lookup_wrap},
+    {"cupti", cupti_lookup_wrap},
     {"cu", driver_lookup_wrap},
     {"acl", cann_lookup_wrap},
     {NULL, NULL},
@@ -41,13 +42,26 @@ static void *lookup_and_wrap(void *handle, const char *name) {
     return function;
 }
 
-/* What RTLD_DEFAULT and RTLD_NEXT find depends on who asks, so those go straight to the loader.
- * glibc tells who asks by the return address, which a thunk leaves in place. */
-BEFORE_SANITIZERS __attribute__((used)) static Dlsym lookup_choose(const ThunkFrame *frame) {
-    const void *handle = frame->argument[0];
-    if (handle == RTLD_DEFAULT || handle == RTLD_NEXT || !row_for(frame->argument[1]))
+static void *return_first_argument(void *found, const char *name) {
+    (void)name;
+    return found;
+}
+
+/* What RTLD_DEFAULT and RTLD_NEXT find depends on who asks, so those go straight to the loader,
+ * unless they lead to the driver. glibc tells who asks by the return address, which a thunk leaves
+ * in place. */
+BEFORE_SANITIZERS __attribute__((used)) static Dlsym lookup_choose(ThunkFrame *frame) {
+    void *handle = frame->argument[0];
+    const char *name = frame->argument[1];
+    if (!row_for(name))
         return symbols_next_dlsym();
-    return lookup_and_wrap;
+    if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
+        return lookup_and_wrap;
+    void *found = driver_lookup_in_scope(handle, name, frame->caller);
+    if (!found)
+        return symbols_next_dlsym();
+    frame->argument[0] = found;
+    return return_first_argument;
 }
 
 THUNK("dlsym", lookup_choose);

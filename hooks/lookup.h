@@ -7,5 +7,10 @@
 typedef void *LookupWrap(const char *name, void *function);
 
 LookupWrap driver_lookup_wrap;
+LookupWrap cupti_lookup_wrap;
 LookupWrap cann_lookup_wrap;
 LookupWrap cublas_lookup_wrap;
+
+/* Answers a lookup with RTLD_DEFAULT or RTLD_NEXT, if it would find a function of the CUDA driver.
+ * Otherwise it returns NULL. */
+void *driver_lookup_in_scope(void *scope, const char *name, const void *caller);

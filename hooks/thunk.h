@@ -4,11 +4,11 @@
  * travel in one. */
 #pragma once
 
-/* A thunk saves the integer argument registers in this order. The return address follows, and then
- * the arguments on the stack. */
+/* A thunk saves the integer argument registers in this order. */
 typedef struct {
     void *argument[6];
     const void *caller;
+    void *on_stack[];
 } ThunkFrame;
 
 #define THUNK_PUSH(name) "push %" name "\n.cfi_adjust_cfa_offset 8\n"

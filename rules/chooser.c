@@ -16,3 +16,5 @@ Decline chooser_run(const Chooser *chooser, const Op *op, bool weigh_cost, Plan 
         decline = chooser->pays(op, plan);
     return decline;
 }
+
+const Chooser no_chooser;

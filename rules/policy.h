@@ -4,6 +4,8 @@
 
 #include "rules/rule_list.h"
 
+#include <stdbool.h>
+
 typedef enum {
     MODE_ON,
     MODE_EXACT,
@@ -23,5 +25,10 @@ typedef struct {
 } Policy;
 
 _Static_assert(sizeof(Policy) == 8 && (int)RULE_COUNT <= POLICY_RULE_BITS, "a policy is one word");
+
+/* Returns false in the modes that forward every call as it is. */
+static inline bool policy_acts(Policy policy) {
+    return policy.mode == MODE_ON || policy.mode == MODE_EXACT;
+}
 
 extern const char *const mode_names[MODE_COUNT];

@@ -9,8 +9,9 @@ enum {
 };
 
 /* Each row holds an id, the released name, the kind of op, flags, and the Chooser that implements
- * the rule. */
+ * the rule. The queue plans no op, and so has neither a kind nor a chooser. */
 #define RULES(X)                                                                                   \
+    X(LAUNCH_QUEUE, "launch.queue", OP_KIND_COUNT, RULE_EXACT, no_chooser)                         \
     X(AGMM_BLOCKS, "agmm.blocks", OP_AGMM, 0, agmm_blocks_chooser)                                 \
     X(REDUCE_TMA, "reduce.tma", OP_REDUCE, 0, reduce_tma_chooser)                                  \
     X(REDUCE_DIRECT, "reduce.direct", OP_REDUCE, 0, reduce_direct_chooser)                         \

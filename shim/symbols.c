@@ -1,8 +1,10 @@
 #include "shim/symbols.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     ANY_POSITION = -1,
@@ -66,6 +68,16 @@ __attribute__((no_sanitize("address", "thread"))) Dlsym symbols_next_dlsym(void)
     Dlsym found = __atomic_load_n(&next, __ATOMIC_RELAXED);
     if (!found) {
         found = (Dlsym)libc_dlsym()(RTLD_NEXT, "dlsym");
+        __atomic_store_n(&next, found, __ATOMIC_RELAXED);
+    }
+    return found;
+}
+
+__attribute__((no_sanitize("address", "thread"))) void *symbols_next_dlopen(void) {
+    static void *next;
+    void *found = __atomic_load_n(&next, __ATOMIC_RELAXED);
+    if (!found) {
+        found = libc_dlsym()(RTLD_NEXT, "dlopen");
         __atomic_store_n(&next, found, __ATOMIC_RELAXED);
     }
     return found;
@@ -214,6 +226,10 @@ void *symbols_in_loaded(const char *soname, const char *name) {
     return function;
 }
 
+bool symbols_in_any_object(const void *address) {
+    return position_of(address) > 0;
+}
+
 bool symbols_object_at(const void *address, LoadedObject *out) {
     LoadedObject object;
     if (!object_find(address, ANY_POSITION, &object))
@@ -224,4 +240,31 @@ bool symbols_object_at(const void *address, LoadedObject *out) {
     }
     *out = object;
     return true;
+}
+
+void *symbols_visible_from(const void *caller, const char *name) {
+    void *function = libc_dlsym()(RTLD_DEFAULT, name);
+    LoadedObject object;
+    void *handle =
+        !function && object_find(caller, ANY_POSITION, &object) ? open_loaded(object.path) : NULL;
+    if (handle) {
+        function = libc_dlsym()(handle, name);
+        dlclose(handle);
+    }
+    dlerror();
+    return function;
+}
+
+const char *symbols_file_name(const void *address) {
+    LoadedObject object;
+    if (!object_find(address, ANY_POSITION, &object))
+        return "generated code";
+    return object.path[0] ? basename(object.path) : program_invocation_short_name;
+}
+
+void *symbols_rival_dlsym(void) {
+    void *first = libc_dlsym()(RTLD_DEFAULT, "dlsym");
+    if (position_of(first) != position_of((void *)symbols_rival_dlsym))
+        return first;
+    return symbols_next_dlsym() == libc_dlsym() ? NULL : (void *)symbols_next_dlsym();
 }

@@ -62,8 +62,22 @@ void *symbols_beside(const void *address, const char *name);
 /* Looks `name` up in the library `soname`, if the job has loaded it. */
 void *symbols_in_loaded(const char *soname, const char *name);
 
+/* Returns true if the address lies in a loaded object, and not on the heap. */
+bool symbols_in_any_object(const void *address);
+
 /* Describes the loaded object that holds `address`, and keeps it loaded from now on. */
 bool symbols_object_at(const void *address, LoadedObject *out);
 
-/* Returns the dlsym that the job would have called: a later preload's, or else the C library's. */
+/* Returns the first definition that the code at `caller` can see, in the global scope or among its
+ * own dependencies. */
+void *symbols_visible_from(const void *caller, const char *name);
+
+/* Returns the file name of the object that holds `address`, without its folder. */
+const char *symbols_file_name(const void *address);
+
+/* Returns another library's dlsym if one stands before or after Shunt's, or else NULL. */
+void *symbols_rival_dlsym(void);
+
+/* These return what the job would have called: a later preload's function, or the C library's. */
 Dlsym symbols_next_dlsym(void);
+void *symbols_next_dlopen(void);

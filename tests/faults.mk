@@ -6,6 +6,11 @@ WRAPPED_misread := cuda_launch $(addsuffix _elementwise_step,vectorized strided 
 
 $(BUILD)/faults/libshunt.so: $(BUILD)/obj/tests/faults/wrong_kernel.o
 $(BUILD)/faults/misread.so: $(BUILD)/obj/tests/faults/misread.o
+# This one has no fault. It tells a test which calls of the driver it has seen.
+WRAPPED_watched := driver_enter launch_take profiler_begin_activity
+$(BUILD)/faults/watched.so: $(BUILD)/obj/tests/faults/watched.o
+all: $(BUILD)/faults/watched.so
+
 $(BUILD)/faults/%.so: $(BUILD)/libshunt.so
 	@mkdir -p $(@D) && $(CC) -s -o $@ $(filter %.o,$^) $(LIB_OBJECTS) \
 		$(WRAPPED_$*:%=-Wl,--wrap=%) $(LIB_LDFLAGS) $(LIB_LIBS)

@@ -13,8 +13,10 @@ hooks/aten/
 hooks/launch/
 hooks/
 dispatch/cublas/ dispatch/cann/ dispatch/ttnn/
+dispatch/cuda/step_timer
+dispatch/queue/
 dispatch/window/
-dispatch/cuda/backend dispatch/cuda/step_timer
+dispatch/cuda/backend
 dispatch/cuda/check/
 dispatch/cuda/run/
 dispatch/cuda/scratch/

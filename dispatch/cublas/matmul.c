@@ -6,6 +6,7 @@
 #include "dispatch/cuda/run/run.h"
 #include "dispatch/cuda/scratch/scratch.h"
 #include "dispatch/notes.h"
+#include "dispatch/queue/barrier.h"
 #include "shim/log.h"
 
 typedef struct {
@@ -124,11 +125,31 @@ static Decline run_retiled_in_scratch(MatmulCall call, const Op *op, const Plan 
     return decline;
 }
 
-static Decline run(void *call, const Op *op, const Plan *plan) {
+static Decline run_plan(MatmulCall *call, const Op *op, const Plan *plan) {
     if (plan->matmul.products)
         return run_steps(call, op, &plan->matmul);
-    return plan->matmul.scratch_bytes ? run_retiled_in_scratch(*(MatmulCall *)call, op, plan)
+    return plan->matmul.scratch_bytes ? run_retiled_in_scratch(*call, op, plan)
                                       : run_retiled(call, op, plan);
 }
 
-const Backend matmul_backend = {.run = run, .check = matmul_check};
+/* Scratch and Shunt's own kernels go straight to the driver, so a plan that needs them runs behind
+ * a barrier. The launches of any other plan are cuBLAS's, and join the queue. */
+static Decline run(void *context, const Op *op, const Plan *plan) {
+    MatmulCall *call = context;
+    if (!plan->matmul.copies && !plan->matmul.scratch_bytes)
+        return run_plan(call, op, plan);
+    bool was_bypassed = queue_begin_bypass(call->queue.stream);
+    Decline decline = run_plan(call, op, plan);
+    queue_end_bypass(was_bypassed);
+    return decline;
+}
+
+static Checked check(const Substitute *substitute) {
+    const MatmulCall *call = substitute->call;
+    bool was_bypassed = queue_begin_bypass(call->queue.stream);
+    Checked checked = matmul_check(substitute);
+    queue_end_bypass(was_bypassed);
+    return checked;
+}
+
+const Backend matmul_backend = {.run = run, .check = check};

@@ -75,3 +75,19 @@ CudaContext *cuda_context_current(void) {
 CudaContext *cuda_context_recent(void) {
     return last ? last : cuda_context_current();
 }
+
+/* A primary context keeps its handle when it ends, and starts again under a new id. */
+bool cuda_context_has_ended(CUcontext handle, unsigned long long id, CUcontext destroyed) {
+    unsigned long long id_now;
+    if (destroyed)
+        return handle == destroyed;
+    CUresult result = driver.cuCtxGetId(handle, &id_now);
+    return result ? result == CUDA_ERROR_CONTEXT_IS_DESTROYED : id_now != id;
+}
+
+bool cuda_context_owns(CUstream stream) {
+    CUcontext current;
+    CUcontext owner;
+    return !driver.cuCtxGetCurrent(&current) && !driver.cuStreamGetCtx(stream, &owner) &&
+           owner == current;
+}

@@ -45,3 +45,10 @@ CudaContext *cuda_context_current(void);
 /* Returns the context that this thread used last, without asking the driver. If there is none, it
  * returns the current one. */
 CudaContext *cuda_context_recent(void);
+
+/* Ask this after the job has destroyed a context. `destroyed` is NULL if it has reset or released a
+ * primary one. */
+bool cuda_context_has_ended(CUcontext handle, unsigned long long id, CUcontext destroyed);
+
+/* Returns true if the stream belongs to the current context. Work can be launched on another's. */
+bool cuda_context_owns(CUstream stream);

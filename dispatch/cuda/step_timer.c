@@ -2,6 +2,7 @@
 
 #include "dispatch/cuda/host_pages.h"
 #include "dispatch/cuda/kernels.h"
+#include "dispatch/queue/barrier.h"
 #include "dispatch/rollout/ab.h"
 #include "dispatch/rollout/steps.h"
 
@@ -17,6 +18,7 @@ void cuda_end_step(CUstream stream) {
     int64_t step = queue.context && !driver_is_capturing(stream) ? steps_end() : 0;
     if (!step || !ab_wants_stamp(step) || !is_timed(queue.context))
         return;
+    queue_barrier(REACH_STREAM, stream);
     static HostPages pages = {ab_stamps_ns, sizeof ab_stamps_ns};
     int64_t *stamps = cuda_host_pages(&pages);
     if (stamps)

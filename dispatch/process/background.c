@@ -9,9 +9,9 @@
 #include "dispatch/settings/settings.h"
 #include "shim/clock.h"
 #include "shim/log.h"
+#include "shim/thread.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -113,19 +113,10 @@ static void *run_chore(void *argument) {
 }
 
 static bool create_thread(Chore *chore) {
-    sigset_t all;
-    sigset_t original;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &original);
-    int error = pthread_create(&thread, NULL, run_chore, chore);
-    pthread_sigmask(SIG_SETMASK, &original, NULL);
-    if (error) {
+    int error = thread_start(run_chore, chore);
+    if (error)
         log_warn("cannot start a thread (%s), so Shunt stays off", strerror(error));
-        return false;
-    }
-    pthread_detach(thread);
-    return true;
+    return !error;
 }
 
 static bool start(Chore *chore) {

@@ -162,6 +162,18 @@ static void add_rule(json_object *record, const LedgerTotals *totals, RuleId rul
         add_op(json_object_object_get(record, "quarantined"), checks.first_mismatch, rule);
 }
 
+static void add_queue(json_object *record) {
+    uint64_t queued = ledger_queued[OUTCOME_SUBSTITUTED];
+    uint64_t observed = ledger_queued[OUTCOME_OBSERVED];
+    if (!queued && !observed)
+        return;
+    json_object *row =
+        json_append(json_object_object_get(record, "rules"), json_object_new_object());
+    json_set_text(row, "rule", rules[RULE_LAUNCH_QUEUE].name);
+    add_to(row, "substituted", queued);
+    add_to(row, "observed", observed);
+}
+
 static void add_reasons(json_object *record, const Rows *rows, const LedgerTotals *totals) {
     json_object *reasons = json_set(record, "reasons", json_object_new_array());
     for (Decline reason = 0; reason < DECLINE_COUNT; reason++) {
@@ -199,6 +211,7 @@ void record_add_counts(json_object *record) {
     json_set(record, "quarantined", json_object_new_array());
     for (RuleId rule = 0; rule < RULE_COUNT; rule++)
         add_rule(record, &totals, rule);
+    add_queue(record);
 
     json_object *ops = json_set(record, "ops", json_object_new_array());
     json_object *kernels = json_set(record, "kernels", json_object_new_array());

@@ -70,6 +70,7 @@ static void add_notes(json_object *record) {
     notes_read(&noted);
     json_set_text(record, "device", noted.device);
     json_set_text(record, "framework", noted.framework);
+    json_set_text(record, "unqueued", noted.unqueued);
     json_set_bool(record, "reproducible", !noted.irreproducible);
     json_object *notes = json_set(record, "notes", json_object_new_array());
     for (int i = 0; i < noted.note_count; i++)

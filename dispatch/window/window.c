@@ -29,6 +29,11 @@ bool window_holds(const Window *window) {
     return false;
 }
 
+int64_t window_patience_ns(const Window *window) {
+    (void)window;
+    return 1000000;
+}
+
 CUresult window_flush(Window *window) {
     (void)window;
     return CUDA_SUCCESS;

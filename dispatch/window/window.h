@@ -17,5 +17,8 @@ void window_advance(Window *window, uint64_t mark);
 
 bool window_holds(const Window *window);
 
+/* Says how long the window may hold its launches after the job's last call. */
+int64_t window_patience_ns(const Window *window);
+
 /* Issues all that is held, and returns the first failure of a forwarded launch. */
 CUresult window_flush(Window *window);

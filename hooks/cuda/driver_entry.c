@@ -1,87 +1,106 @@
-/* Each hooked function of the driver gets two entry points. One is exported, and the other is
- * handed to callers that look the function up. */
-#include "hooks/cuda/driver_hooks.h"
-#include "hooks/cuda/driver_list.h"
-#include "hooks/lookup.h"
+/* Every call of the driver arrives here, and is served as its function's role says. */
+#include "dispatch/queue/proofs.h"
+#include "dispatch/queue/queue.h"
+#include "dispatch/queue/refusal.h"
+#include "hooks/cuda/driver_roles.h"
+#include "hooks/cuda/driver_thunks.h"
 #include "shim/symbols.h"
-#include "shim/text.h"
-
-#include <string.h>
 
 typedef struct {
-    Binding linked, looked_up;
-    DriverHook *hook;
+    const DriverRole *_Atomic role; /* An exported thunk finds this at its first call. */
     bool per_thread;
-    void *wrapper; /* A caller that looks the function up gets this. */
+    void *function; /* An exported thunk has none, because its target depends on the caller. */
+    Binding binding;
 } Entry;
 
-static DriverHook driver_get_address;
+static Entry entries[DRIVER_NAMES + DRIVER_SPARE_THUNKS];
+static int entry_count = DRIVER_NAMES;
+static pthread_mutex_t entries_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* A library may export stubs with the driver's names, which look the real functions up. A call
  * through one of those arrives here twice. */
 static _Thread_local bool inside_hook;
 
-static CUresult serve(const Entry *entry, DriverFunction *real, DriverCall *call) {
-    if (!real)
-        return CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND;
-    call->real = real;
-    call->per_thread = entry->per_thread;
-    if (inside_hook)
-        return driver_forward(call);
+__attribute__((noinline)) static const DriverRole *name_entry(Entry *entry, const char *name) {
+    pthread_mutex_lock(&entries_lock);
+    if (!entry->role) {
+        entry->binding.name = name;
+        entry->per_thread = driver_name_is_per_thread(name);
+        entry->role = driver_role_of(name);
+    }
+    pthread_mutex_unlock(&entries_lock);
+    return entry->role;
+}
+
+void *driver_wrap(void *function, const DriverRole *role, bool per_thread) {
+    if (!role->hook && !role->is_barrier)
+        return function;
+    pthread_mutex_lock(&entries_lock);
+    int index = DRIVER_NAMES;
+    while (index < entry_count &&
+           (entries[index].function != function || entries[index].role != role))
+        index++;
+    bool is_full = index == DRIVER_NAMES + DRIVER_SPARE_THUNKS;
+    if (index == entry_count && !is_full)
+        entries[entry_count++] = (Entry){role, per_thread, function};
+    pthread_mutex_unlock(&entries_lock);
+    if (!is_full)
+        return driver_thunk(index);
+    queue_refuse("the job looked up over %d functions of the driver", DRIVER_SPARE_THUNKS);
+    return function;
+}
+
+/* This may read the caller's stack beyond the arguments that a function has. */
+__attribute__((no_sanitize("address", "thread"))) static Word argument_of(const ThunkFrame *frame,
+                                                                          int index) {
+    const int in_registers = sizeof frame->argument / sizeof *frame->argument;
+    return (Word)(index < in_registers ? frame->argument[index]
+                                       : frame->on_stack[index - in_registers]);
+}
+
+static void keep_order(const ThunkFrame *frame, const DriverRole *role, bool per_thread) {
+    CUstream stream = (CUstream)argument_of(frame, role->stream_argument);
+    queue_barrier(role->reach, !stream && per_thread ? CU_STREAM_PER_THREAD : stream);
+    if (role->forgets == FORGETS_ALL)
+        proofs_forget_all();
+    else if (role->forgets == FORGETS_MEMORY)
+        proofs_forget(PROOF_OF_MEMORY);
+}
+
+static CUresult run_hook(const ThunkFrame *frame, const Entry *entry, DriverHook *hook,
+                         void *function) {
+    DriverCall call = {function, frame->caller, entry->per_thread};
+    for (int i = 0; i < DRIVER_MOST_ARGUMENTS; i++)
+        call.argument[i] = argument_of(frame, i);
     inside_hook = true;
-    CUresult result = entry->hook(call);
+    CUresult result = hook(&call);
     inside_hook = false;
     return result;
 }
 
-#define WRAPPER(wrapper, entry, binding)                                                           \
-    static CUresult wrapper(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h,        \
-                            Word i, Word j, Word k) {                                              \
-        return serve(&(entry), symbols_bind(&(entry).binding, __builtin_return_address(0)),        \
-                     &(DriverCall){.argument = {a, b, c, d, e, f, g, h, i, j, k}});                \
+ThunkExit driver_enter(const ThunkFrame *frame, int index) {
+    Entry *entry = &entries[index];
+    const DriverRole *role = entry->role;
+    if (!role)
+        role = name_entry(entry, driver_names[index]);
+    void *function =
+        entry->function ? entry->function : symbols_bind(&entry->binding, frame->caller);
+    if (!function)
+        return (ThunkExit){.result = CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND};
+    if (inside_hook)
+        return (ThunkExit){function};
+    if (role->is_barrier) {
+        keep_order(frame, role, entry->per_thread);
+        CUresult failure = queue_failure;
+        if (failure && !role->hides_failure)
+            return (ThunkExit){.result = failure};
     }
-
-/* The driver's symbols have no version, and such a reference binds to the first in libshunt.map. */
-#define ENTRY(id, symbol, function, is_per_thread)                                                 \
-    static DriverFunction looked_up##id;                                                           \
-    static Entry entry##id = {{symbol}, {symbol}, function, is_per_thread, looked_up##id};         \
-    WRAPPER(looked_up##id, entry##id, looked_up)                                                   \
-    WRAPPER(linked##id, entry##id, linked)                                                         \
-    SHUNT_EXPORT_VERSION(linked##id, symbol "@libcudart.so.12");
-
-#define PLAIN(name, hook) ENTRY(_##name, #name, hook, false)
-#define BOTH(name, hook)                                                                           \
-    ENTRY(_##name, #name, hook, false) ENTRY(_##name##_ptsz, #name "_ptsz", hook, true)
-DRIVER_ENTRY_POINTS(PLAIN, BOTH)
-
-#define PLAIN_ROW(name, hook) &entry_##name,
-#define BOTH_ROWS(name, hook) &entry_##name, &entry_##name##_ptsz,
-static Entry *const entries[] = {DRIVER_ENTRY_POINTS(PLAIN_ROW, BOTH_ROWS)};
-
-static void *wrap(Entry *entry, void *function) {
-    return symbols_bind_to(&entry->looked_up, function) ? entry->wrapper : function;
+    return role->hook ? (ThunkExit){.result = run_hook(frame, entry, role->hook, function)}
+                      : (ThunkExit){function};
 }
 
-/* The driver chooses among a function's versions by the caller's CUDA version and flags. The
- * address that it returns tells which version to wrap. */
-static CUresult driver_get_address(DriverCall *call) {
-    const char *name = DRIVER_ARGUMENT(call, 0, const char *);
-    void **function = DRIVER_ARGUMENT(call, 1, void **);
-    CUresult result = driver_forward(call);
-    for (int i = 0; i < COUNT_OF(entries) && !result && *function; i++) {
-        const char *exported = entries[i]->looked_up.name;
-        if (!strncmp(exported, name, strlen(name)) &&
-            symbols_beside(*function, exported) == *function) {
-            *function = wrap(entries[i], *function);
-            break;
-        }
-    }
-    return result;
-}
-
-void *driver_lookup_wrap(const char *name, void *function) {
-    for (int i = 0; i < COUNT_OF(entries); i++)
-        if (!strcmp(entries[i]->looked_up.name, name))
-            return wrap(entries[i], function);
-    return function;
+CUresult driver_forward_in_order(DriverCall *call, CUstream stream) {
+    queue_barrier(REACH_STREAM, stream);
+    CUresult failure = queue_failure;
+    return failure ? failure : driver_allocate(call);
 }

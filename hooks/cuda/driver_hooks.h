@@ -1,5 +1,4 @@
-/* Shunt hooks these functions of the driver however a job reaches them: by linking libcuda, with
- * dlsym, or with cuGetProcAddress, as every CUDA runtime does. */
+/* A hook serves one of the driver's functions in its place. driver_roles.c says which. */
 #pragma once
 
 #include "dispatch/cuda/driver.h"
@@ -8,13 +7,17 @@
 
 /* Each hooked function takes at most eleven integers or pointers. On x86-64 it does no harm to pass
  * a function more than it takes, so one prototype serves them all. */
+enum {
+    DRIVER_MOST_ARGUMENTS = 11
+};
 typedef uintptr_t Word;
 typedef CUresult DriverFunction(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word);
 
 typedef struct {
     DriverFunction *real;
+    const void *caller;
     bool per_thread; /* Stream 0 means the per-thread stream. */
-    Word argument[11];
+    Word argument[DRIVER_MOST_ARGUMENTS];
 } DriverCall;
 
 #define DRIVER_ARGUMENT(call, index, Type) ((Type)(call)->argument[index])
@@ -37,11 +40,13 @@ DriverHook driver_allocate;
 
 DriverHook driver_report_memory, driver_destroy_context, driver_destroy_green_context,
     driver_end_primary_context;
-DriverHook driver_launch, driver_launch_extended;
+DriverHook driver_get_address, driver_get_table;
+DriverHook driver_launch, driver_launch_extended, driver_fill, driver_fill_rows, driver_copy;
+DriverHook driver_set_function_attribute, driver_set_kernel_attribute;
 DriverHook driver_begin_capture, driver_end_capture;
 DriverHook driver_instantiate_graph, driver_launch_graph, driver_update_graph,
     driver_update_graph_v1, driver_update_child_graph, driver_update_node, driver_use_graph,
     driver_destroy_graph;
 
-/* This is set while a launch that was counted at the runtime is on its way to the driver. */
-extern _Thread_local bool driver_launch_is_counted;
+/* Makes a call that was not queued, after a barrier for its stream. */
+CUresult driver_forward_in_order(DriverCall *call, CUstream stream);

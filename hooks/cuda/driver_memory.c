@@ -1,12 +1,17 @@
 /* When the job runs out of device memory, Shunt gives its scratch back. These hooks sit below the
  * runtime, so the runtime never sees the first failure and keeps no error for cudaGetLastError. */
 #include "dispatch/cuda/scratch/pool.h"
+#include "dispatch/queue/barrier.h"
+#include "dispatch/queue/queue.h"
 #include "hooks/cuda/driver_hooks.h"
 
 CUresult driver_allocate(DriverCall *call) {
     CUresult result = driver_forward(call);
-    return result == CUDA_ERROR_OUT_OF_MEMORY && scratch_give_back() ? driver_forward(call)
-                                                                     : result;
+    if (result != CUDA_ERROR_OUT_OF_MEMORY)
+        return result;
+    /* A queued sum would take the scratch again at once. */
+    queue_barrier(REACH_NOTHING, NULL);
+    return scratch_give_back() ? driver_forward(call) : result;
 }
 
 /* Scratch counts as free, so that a job which sizes itself by free memory decides as it would
@@ -21,8 +26,10 @@ CUresult driver_report_memory(DriverCall *call) {
 
 static CUresult end_context(const DriverCall *call, CUcontext context) {
     CUresult result = driver_forward(call);
-    if (!result)
+    if (!result) {
+        queue_drop_ended(context);
         scratch_drop_ended(context);
+    }
     return result;
 }
 

@@ -1,8 +1,6 @@
 #include "hooks/cuda/intercept.h"
 
 #include "dispatch/cuda/backend.h"
-#include "dispatch/cuda/step_timer.h"
-#include "hooks/cuda/kernel_cache.h"
 
 #include <string.h>
 
@@ -57,17 +55,9 @@ dispatch_on_probation(KnownKernel *kernel, const Launch *launch, Op *op, const C
     return queued;
 }
 
-bool launch_intercept(const Launch *launch) {
-    KnownKernel *kernel = kernel_cache_find(launch);
-    if (!kernel)
-        return false;
-    if (steps_notice(kernel->step_role))
-        cuda_end_step(launch->stream);
-    if (dispatch_is_off())
-        return false;
-    /* Another preload can pass a launch that was seen at the runtime on to the driver's hook. */
-    Decline decline = launch->runtime ? kernel->decline : DECLINE_NO_RULE;
-    if (!decline && launch->has_attributes)
+bool launch_intercept(KnownKernel *kernel, const Launch *launch) {
+    Decline decline = kernel->decline;
+    if (!decline && launch->attribute_count)
         decline = DECLINE_LAUNCH_ATTRIBUTES;
     Op op;
     CudaCall call;
@@ -82,4 +72,13 @@ bool launch_intercept(const Launch *launch) {
     return probation_is_over(kernel->probation, call.variant)
                ? cuda_dispatch(&op, &call)
                : dispatch_on_probation(kernel, launch, &op, &call);
+}
+
+CUresult launch_issue(KnownKernel *kernel, const Launch *launch, Window *window) {
+    (void)window;
+    profiler_resume(&launch->tag);
+    bool is_done = launch_intercept(kernel, launch) || dispatch_policy().mode == MODE_OBSERVE;
+    CUresult result = is_done ? CUDA_SUCCESS : launch_forward(launch);
+    profiler_leave(&launch->tag);
+    return result;
 }

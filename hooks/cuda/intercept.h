@@ -1,16 +1,13 @@
-/* Every kernel launch takes this one path: its kernel is identified, the launch is decoded into an
- * op, and the op is dispatched. */
+/* A launch of a known kernel is decoded into an op, and the op is dispatched. */
 #pragma once
 
-#include "dispatch/dispatch.h"
-#include "dispatch/rollout/steps.h"
-#include "hooks/launch/launch.h"
+#include "dispatch/window/window.h"
+#include "hooks/cuda/kernel_table.h"
 
-/* Launches mark the training steps, which are followed even in mode off if it may come back on. */
-static inline bool launch_is_wanted(void) {
-    return !dispatch_is_off() ||
-           atomic_load_explicit(&steps_watched_while_off, memory_order_relaxed);
-}
+/* Serves a launch on the job's own thread, and counts it. Returns true if its work is done;
+ * otherwise the hook forwards it. */
+bool launch_intercept(KnownKernel *kernel, const Launch *launch);
 
-/* Counts the launch. Returns true if its work is queued; otherwise the hook forwards it. */
-bool launch_intercept(const Launch *launch);
+/* Serves a launch that was queued, and counts it. It is held in the window, substituted or
+ * forwarded. In mode observe the job has made the launch already. */
+CUresult launch_issue(KnownKernel *kernel, const Launch *launch, Window *window);

@@ -1,6 +1,5 @@
 /* Hooks the CUDA runtime's launch functions, with one wrapper for each name and major version. */
-#include "hooks/cuda/driver_hooks.h"
-#include "hooks/cuda/intercept.h"
+#include "hooks/cuda/launch_path.h"
 #include "shim/symbols.h"
 
 #include <driver_types.h>
@@ -10,19 +9,23 @@ typedef cudaError_t LaunchKernelEx(const cudaLaunchConfig_t *, const void *, voi
 
 static const cudaError_t no_runtime = cudaErrorSharedObjectSymbolNotFound;
 
+_Static_assert(sizeof(cudaLaunchAttribute) == sizeof(CUlaunchAttribute), "the driver takes these");
+
 static inline cudaError_t launch_kernel(Binding *binding, const void *caller, CUstream stream_zero,
                                         const void *handle, dim3 grid, dim3 block, void **arguments,
                                         size_t shared_bytes, cudaStream_t stream) {
     LaunchKernel *real = symbols_bind(binding, caller);
     if (!real)
         return no_runtime;
-    if (launch_is_wanted() &&
-        launch_intercept(&(Launch){handle, caller, real, grid, block, arguments,
-                                   stream ? stream : stream_zero, false, shared_bytes}))
+    if (!launch_is_wanted())
+        return real(handle, grid, block, arguments, shared_bytes, stream);
+    Launch launch = {
+        handle, caller, real, grid, block, arguments, stream ? stream : stream_zero, shared_bytes};
+    Forwarding forwarding;
+    if (launch_take(&launch, &forwarding))
         return cudaSuccess;
-    driver_launch_is_counted = true;
     cudaError_t status = real(handle, grid, block, arguments, shared_bytes, stream);
-    driver_launch_is_counted = false;
+    launch_end_forwarding(&forwarding, status == cudaSuccess);
     return status;
 }
 
@@ -32,14 +35,23 @@ static inline cudaError_t launch_kernel_ex(Binding *binding, const void *caller,
     LaunchKernelEx *real = symbols_bind(binding, caller);
     if (!real)
         return no_runtime;
-    if (launch_is_wanted() && config &&
-        launch_intercept(&(Launch){handle, caller, real, config->gridDim, config->blockDim,
-                                   arguments, config->stream ? config->stream : stream_zero,
-                                   config->numAttrs > 0, config->dynamicSmemBytes}))
+    if (!launch_is_wanted() || !config)
+        return real(config, handle, arguments);
+    Launch launch = {handle,
+                     caller,
+                     real,
+                     config->gridDim,
+                     config->blockDim,
+                     arguments,
+                     config->stream ? config->stream : stream_zero,
+                     config->dynamicSmemBytes,
+                     (const CUlaunchAttribute *)config->attrs,
+                     config->numAttrs};
+    Forwarding forwarding;
+    if (launch_take(&launch, &forwarding))
         return cudaSuccess;
-    driver_launch_is_counted = true;
     cudaError_t status = real(config, handle, arguments);
-    driver_launch_is_counted = false;
+    launch_end_forwarding(&forwarding, status == cudaSuccess);
     return status;
 }
 

@@ -3,5 +3,5 @@
 
 #include "dispatch/rollout/steps.h"
 
-/* The answer holds for launches from the calling thread, which asks once for each kernel. */
+/* The answer holds for launches from the calling thread, which asks once for each launch site. */
 StepRole step_role_of(const char *kernel_name);

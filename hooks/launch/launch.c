@@ -2,7 +2,6 @@
 
 #include "shim/symbols.h"
 
-#include <dlfcn.h>
 #include <driver_types.h>
 
 /* Only the runtime knows its host stubs. If this call fails the launch would fail too, so it leaves
@@ -18,16 +17,36 @@ static CUfunction function_of_stub(const Launch *launch) {
 }
 
 void *launch_driver_handle(const Launch *launch) {
-    Dl_info object;
-    bool is_stub = launch->runtime && dladdr(launch->handle, &object);
+    if (launch->function)
+        return launch->function;
+    bool is_stub = launch->runtime && symbols_in_any_object(launch->handle);
     return is_stub ? function_of_stub(launch) : (void *)launch->handle;
 }
 
-bool launch_as_given(const Launch *launch) {
+CUresult launch_forward(const Launch *launch) {
     CUfunction function = launch_driver_handle(launch);
-    return function &&
-           driver.cuLaunchKernel(function, launch->grid.x, launch->grid.y, launch->grid.z,
-                                 launch->block.x, launch->block.y, launch->block.z,
-                                 (unsigned)launch->shared_bytes, launch->stream, launch->arguments,
-                                 NULL) == CUDA_SUCCESS;
+    if (!function)
+        return CUDA_ERROR_INVALID_HANDLE;
+    size_t packed_bytes = launch->is_packed ? launch->parameter_bytes[0] : 0;
+    void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, launch->is_packed ? *launch->arguments : NULL,
+                      CU_LAUNCH_PARAM_BUFFER_SIZE, &packed_bytes, CU_LAUNCH_PARAM_END};
+    void **arguments = launch->is_packed ? NULL : launch->arguments;
+    void **extra = launch->is_packed ? packed : NULL;
+    dim3 grid = launch->grid;
+    dim3 block = launch->block;
+    unsigned shared_bytes = (unsigned)launch->shared_bytes;
+    if (!launch->attribute_count)
+        return driver.cuLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z,
+                                     shared_bytes, launch->stream, arguments, extra);
+    CUlaunchConfig config = {grid.x,
+                             grid.y,
+                             grid.z,
+                             block.x,
+                             block.y,
+                             block.z,
+                             shared_bytes,
+                             launch->stream,
+                             (CUlaunchAttribute *)launch->attributes,
+                             launch->attribute_count};
+    return driver.cuLaunchKernelEx(&config, function, arguments, extra);
 }

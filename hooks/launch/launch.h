@@ -2,8 +2,14 @@
 #pragma once
 
 #include "dispatch/cuda/driver.h"
+#include "dispatch/cuda/profiler.h"
 
 #include <vector_types.h>
+
+enum {
+    LAUNCH_MAX_PARAMETERS = 96,
+    LAUNCH_MAX_ATTRIBUTES = 8
+};
 
 typedef struct {
     const void *handle;  /* This is a host stub, a cudaKernel_t or a CUfunction. */
@@ -12,12 +18,32 @@ typedef struct {
     dim3 grid, block;
     void **arguments;
     CUstream stream; /* The per-thread stream is CU_STREAM_PER_THREAD here, never 0. */
-    bool has_attributes;
     size_t shared_bytes;
+    const CUlaunchAttribute *attributes;
+    unsigned attribute_count;
+    /* The driver also takes all parameters packed in one buffer, which is then the one argument. */
+    bool is_packed;
+
+    /* The fields below are filled in for a launch that is queued. */
+    int parameter_count;
+    const uint16_t *parameter_bytes;
+    CUfunction function;
+    ProfilerTag tag;
 } Launch;
 
 /* Returns the CUfunction or CUkernel by which the driver knows the kernel, or NULL. */
 void *launch_driver_handle(const Launch *launch);
 
-/* Queues a launch that has no attributes through the driver, where no hook sees it. */
-bool launch_as_given(const Launch *launch);
+/* Makes the launch through the driver, where no hook sees it. */
+CUresult launch_forward(const Launch *launch);
+
+static inline bool launch_as_given(const Launch *launch) {
+    return launch_forward(launch) == CUDA_SUCCESS;
+}
+
+/* Returns the size of a copy that owns its parameters and attributes, or 0 if an argument is
+ * missing. */
+size_t launch_copy_bytes(const Launch *launch);
+
+/* Makes that copy at `to`, which is aligned to 64 bytes. */
+Launch *launch_copy(const Launch *launch, void *to);

@@ -6,16 +6,38 @@ static bool read_from_driver(void *handle, bool is_function, KernelSignature *si
                         : driver.cuKernelGetName(&signature->name, handle)) == CUDA_SUCCESS;
 }
 
+static CUresult ask_size(void *handle, bool is_function, int index, size_t *bytes) {
+    size_t offset;
+    return is_function ? driver.cuFuncGetParamInfo(handle, (size_t)index, &offset, bytes)
+                       : driver.cuKernelGetParamInfo(handle, (size_t)index, &offset, bytes);
+}
+
 size_t signature_parameter_bytes(const KernelSignature *signature, int index) {
     void *handle = signature->handle;
     if (!handle)
         return index < signature->parameter_count ? signature->parameter_bytes[index] : 0;
-    size_t offset;
     size_t bytes;
-    CUresult result = signature->is_function
-                          ? driver.cuFuncGetParamInfo(handle, (size_t)index, &offset, &bytes)
-                          : driver.cuKernelGetParamInfo(handle, (size_t)index, &offset, &bytes);
-    return result == CUDA_SUCCESS ? bytes : 0;
+    if (ask_size(handle, signature->is_function, index, &bytes))
+        return 0;
+    if (signature->promised_count && *signature->promised_count <= index)
+        *signature->promised_count = index + 1;
+    return bytes;
+}
+
+bool signature_read_sizes(const KernelSignature *signature, int count, ParameterSizes *sizes) {
+    size_t bytes;
+    bool is_function = signature->is_function;
+    if (ask_size(signature->handle, is_function, 0, &bytes))
+        is_function = !is_function;
+    for (sizes->count = 0; sizes->count != count; sizes->count++) {
+        CUresult result = ask_size(signature->handle, is_function, sizes->count, &bytes);
+        if (result)
+            return result == CUDA_ERROR_INVALID_VALUE && count < 0;
+        if (sizes->count == LAUNCH_MAX_PARAMETERS || bytes > UINT16_MAX)
+            return false;
+        sizes->bytes[sizes->count] = (uint16_t)bytes;
+    }
+    return true;
 }
 
 bool signature_read(const Launch *launch, KernelSignature *signature) {

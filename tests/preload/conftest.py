@@ -28,6 +28,9 @@ class Finished:
         """Calls by rule, leaving out the rules that had none."""
         return {row["rule"]: row[outcome] for row in self.report["rules"] if row.get(outcome)}
 
+    def queued(self, outcome="substituted"):
+        return self.calls(outcome).get("launch.queue", 0)
+
     def reasons(self):
         return {row["name"] for row in self.report["reasons"]}
 

@@ -6,13 +6,16 @@ import pytest
 from native import COMMAND, LIBRARY, exports, run
 
 GLIBC = {"libc.so.6", "libdl.so.2", "libpthread.so.0", "libm.so.6", "ld-linux-x86-64.so.2"}
-HOOK = r"(__)?cudaLaunchKernel\w*@libcudart|cublas(?!Lt)\w+@libcublas|cublasLt\w+@libcublasLt"
+HOOK = (
+    r"(__)?cudaLaunchKernel\w*@libcudart|cublas(?!Lt)\w+@libcublas|cublasLt\w+@libcublasLt"
+    r"|cupti\w+@libcupti"
+)
 
 
 def test_only_hooks_are_exported_and_none_as_a_default_version():
     hook = rf"({HOOK})\.so\.1[23]|(cu[A-Z]|_ZN3c10)\w+@libcudart\.so\.12"
     others = [name for name in exports(LIBRARY) if not re.fullmatch(hook, name)]
-    assert [name for name in others if not name.startswith("_ZN4ttnn")] == ["dlsym"]
+    assert [name for name in others if not name.startswith("_ZN4ttnn")] == ["dlopen", "dlsym"]
 
 
 def test_every_hook_serves_both_major_versions():

@@ -147,7 +147,7 @@ def test_a_hooked_name_that_the_job_lacks_is_not_found(folder, name):
 
 
 def test_a_later_preloads_dlsym_hook_still_runs(folder):
-    script = f"look_up(load('caller_13'), load({str(DRIVER)!r})._handle, 'cuMemFree_v2')"
+    script = f"look_up(load('caller_13'), load({str(DRIVER)!r})._handle, 'cuInit')"
     assert with_and_without(folder, script, ["lookups"]) == str(folder / "lookups")
     hooked_by_both = f"load({str(DRIVER)!r}).cuMemAlloc_v2(None, 0)"
     assert with_and_without(folder, hooked_by_both, ["lookups"]) == 77

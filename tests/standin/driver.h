@@ -10,6 +10,9 @@ inline CUresult succeed() {
     return injected_failure() ? CUDA_ERROR_UNKNOWN : CUDA_SUCCESS;
 }
 
+// The error that a kernel has left in the context, or CUDA_SUCCESS.
+CUresult device_fault();
+
 // For calls that a capture in global mode forbids, unless the thread is in relaxed mode.
 void note_unsafe_under_capture();
 

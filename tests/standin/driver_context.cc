@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
+#include <mutex>
 #include <utility>
 
 namespace {
@@ -14,7 +16,10 @@ struct Context {
     int compute_capability;
 };
 
-thread_local Context context = {1, "NVIDIA H100 (stand-in)", 90};
+constexpr Context first_context = {1, "NVIDIA H100 (stand-in)", 90};
+thread_local Context context = first_context;
+std::mutex contexts_lock;
+auto &contexts = *new std::map<unsigned long long, Context>; // outlives threads that run at exit
 thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 std::atomic<unsigned long long> last_context_id{1};
 std::atomic<unsigned long long> ended_context{~0ULL};
@@ -32,6 +37,11 @@ template <class T> CUresult answer(T *out, T value) {
 
 bool is_capturing(CUstream stream) {
     return (any_capturing && stream == capturing_stream) || capture_of(stream);
+}
+
+void keep_context() {
+    std::lock_guard<std::mutex> guard(contexts_lock);
+    contexts[context.id] = context;
 }
 
 // A context's handle is its id, so that any thread can ask about it.
@@ -64,6 +74,7 @@ long standin_capture_violations() {
 void standin_new_context(const char *model, int compute_capability) {
     context = {++last_context_id, "", compute_capability};
     snprintf(context.model, sizeof context.model, "%s", model);
+    keep_context();
 }
 
 void standin_set_capturing(CUstream stream, bool capturing) {
@@ -77,7 +88,10 @@ CUresult cuInit(unsigned) {
 CUresult cuDevicePrimaryCtxRetain(CUcontext *primary, CUdevice) {
     return answer(primary, handle_of(context.id));
 }
-CUresult cuCtxSetCurrent(CUcontext) {
+CUresult cuCtxSetCurrent(CUcontext handle) {
+    std::lock_guard<std::mutex> guard(contexts_lock);
+    auto found = contexts.find(reinterpret_cast<unsigned long long>(handle));
+    context = found == contexts.end() ? first_context : found->second;
     return CUDA_SUCCESS;
 }
 CUresult cuCtxGetCurrent(CUcontext *current) {
@@ -94,6 +108,7 @@ CUresult cuCtxDestroy(CUcontext) {
 CUresult cuDevicePrimaryCtxReset(CUdevice) {
     ended_context = context.id;
     context.id = ++last_context_id;
+    keep_context();
     return CUDA_SUCCESS;
 }
 CUresult cuCtxFromGreenCtx(CUcontext *, CUgreenCtx) {
@@ -135,6 +150,19 @@ CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *status, 
                                 size_t *) {
     *id = capture_of(stream);
     return cuStreamIsCapturing(stream, status);
+}
+
+CUresult cuStreamGetCtx(CUstream, CUcontext *owner) {
+    return cuCtxGetCurrent(owner);
+}
+
+CUresult cuStreamGetFlags(CUstream stream, unsigned *flags) {
+    bool blocks = reinterpret_cast<uintptr_t>(stream) < STANDIN_FIRST_NON_BLOCKING_STREAM;
+    return answer(flags, unsigned{blocks ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING});
+}
+
+CUresult cuStreamDestroy(CUstream) {
+    return CUDA_SUCCESS;
 }
 
 CUresult cuStreamGetId(CUstream stream, unsigned long long *id) {

@@ -82,12 +82,21 @@ CUresult cuEventSynchronize(CUevent) {
     return succeed();
 }
 
-CUresult cuStreamSynchronize(CUstream) {
-    return succeed();
+CUresult cuCtxSynchronize() {
+    return device_fault() ? device_fault() : succeed();
 }
 
-CUresult cuCtxSynchronize() {
-    return succeed();
+CUresult cuStreamSynchronize(CUstream) {
+    return cuCtxSynchronize();
+}
+
+CUresult cuStreamQuery(CUstream) {
+    return cuCtxSynchronize();
+}
+
+CUresult cuLaunchHostFunc(CUstream, CUhostFn function, void *argument) {
+    function(argument);
+    return CUDA_SUCCESS;
 }
 
 #undef cuEventElapsedTime

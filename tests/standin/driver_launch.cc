@@ -7,6 +7,7 @@
 #include <list>
 #include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
 struct CUfunc_st {
@@ -16,11 +17,14 @@ struct CUfunc_st {
     unsigned long long context = 0;
     bool loaded = false;
     unsigned most_shared_bytes = 48 << 10;
+    unsigned cluster = 1;
 };
 
 namespace {
 
 std::atomic<long> launches;
+std::atomic<CUresult> next_error, fault;
+std::atomic<bool> next_error_is_fault;
 std::atomic<int64_t> clock_ns{1};
 void (*run_vendor_kernel)(const char *, void **);
 thread_local const char *last_kernel = "";
@@ -33,7 +37,45 @@ CUfunction keep(CUfunc_st function) {
     return &functions->emplace_back(std::move(function));
 }
 
+// Packed parameters are cut into the kernel's own, each of which starts at a multiple of eight.
+std::vector<void *> unpack(CUfunction function, void **extra) {
+    std::vector<void *> arguments;
+    char *next = static_cast<char *>(extra[extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER ? 1 : 3]);
+    for (size_t bytes : function->parameter_bytes)
+        arguments.push_back(std::exchange(next, next + (bytes + 7) / 8 * 8));
+    return arguments;
+}
+
+CUresult check_vendor_launch(CUfunction function, dim3 grid, unsigned threads, unsigned shared) {
+    if (CUresult error = fault ? fault.load() : next_error.exchange(CUDA_SUCCESS)) {
+        fault = next_error_is_fault ? error : CUDA_SUCCESS;
+        return error;
+    }
+    bool is_legal = grid.x && grid.y && grid.y < 65536 && grid.x % function->cluster == 0 &&
+                    threads <= 1024 && shared <= function->most_shared_bytes;
+    return is_legal ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
 } // namespace
+
+CUresult device_fault() {
+    return fault;
+}
+
+void standin_fail_launch(CUresult error, bool is_fault) {
+    next_error_is_fault = is_fault;
+    next_error = error;
+}
+
+void standin_replace_kernel(CUkernel kernel, const char *name, int parameter_count,
+                            const size_t *parameter_bytes) {
+    *reinterpret_cast<CUfunction>(kernel) = {name,
+                                             {parameter_bytes, parameter_bytes + parameter_count}};
+}
+
+void standin_require_cluster(CUkernel kernel, unsigned blocks) {
+    reinterpret_cast<CUfunction>(kernel)->cluster = blocks;
+}
 
 CUkernel standin_add_kernel(const char *name, int parameter_count, const size_t *parameter_bytes) {
     return reinterpret_cast<CUkernel>(
@@ -67,6 +109,10 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     return CUDA_SUCCESS;
 }
 
+CUresult cuModuleUnload(CUmodule) {
+    return CUDA_SUCCESS;
+}
+
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule, const char *name) {
     const CpuKernel *cpu = grid_find(name);
     if (injected_failure() || !cpu)
@@ -87,6 +133,11 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
     return CUDA_SUCCESS;
 }
 
+CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel,
+                              CUdevice) {
+    return cuFuncSetAttribute(reinterpret_cast<CUfunction>(kernel), attribute, value);
+}
+
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction) {
     if (injected_failure() || attribute != CU_FUNC_ATTRIBUTE_PTX_VERSION)
         return CUDA_ERROR_INVALID_VALUE;
@@ -102,7 +153,9 @@ CUresult cuFuncGetName(const char **name, CUfunction function) {
 }
 
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *bytes) {
-    if (injected_failure() || index >= function->parameter_bytes.size())
+    if (injected_failure())
+        return CUDA_ERROR_UNKNOWN;
+    if (index >= function->parameter_bytes.size())
         return CUDA_ERROR_INVALID_VALUE;
     *offset = 0;
     *bytes = function->parameter_bytes[index];
@@ -119,7 +172,7 @@ CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, siz
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                        CUstream stream, void **arguments, void **) {
+                        CUstream stream, void **arguments, void **extra) {
     if (const CpuKernel *cpu = function->cpu) {
         int threads = block_x * block_y * block_z;
         if (injected_failure() || !function->loaded || function->context != current_context_id() ||
@@ -130,8 +183,12 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
         if (!permit || *permit)
             grid_run(*cpu, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes,
                      arguments[1]);
+    } else if (CUresult error = check_vendor_launch(function, {grid_x, grid_y, grid_z},
+                                                    block_x * block_y * block_z, shared_bytes)) {
+        return error;
     } else if (run_vendor_kernel) {
-        run_vendor_kernel(function->name.c_str(), arguments);
+        run_vendor_kernel(function->name.c_str(),
+                          extra ? unpack(function, extra).data() : arguments);
     }
     note_captured(stream, CU_GRAPH_NODE_TYPE_KERNEL);
     launches++;

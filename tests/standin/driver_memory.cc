@@ -77,6 +77,25 @@ CUresult cuMemsetD32Async(CUdeviceptr address, unsigned value, size_t count, CUs
     return CUDA_SUCCESS;
 }
 
+CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes, CUstream) {
+    if (!address)
+        return CUDA_ERROR_INVALID_VALUE;
+    memset(reinterpret_cast<void *>(address), value, bytes);
+    return CUDA_SUCCESS;
+}
+
+// All memory counts as the device's, apart from pages that were registered.
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *asked, void **answers,
+                                CUdeviceptr address) {
+    std::lock_guard<std::mutex> guard(registry_lock);
+    bool on_host = registered.count(reinterpret_cast<void *>(address));
+    for (unsigned i = 0; i < count; i++)
+        if (asked[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
+            *static_cast<unsigned *>(answers[i]) =
+                on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    return succeed();
+}
+
 CUresult cuMemsetD2D8Async(CUdeviceptr address, size_t pitch, unsigned char value, size_t width,
                            size_t rows, CUstream) {
     if (injected_failure() || width > pitch)
@@ -102,6 +121,10 @@ CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t bytes) {
 
 CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
     return cuMemcpyHtoD(to, reinterpret_cast<void *>(from), bytes);
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream) {
+    return cuMemcpyDtoD(to, from, bytes);
 }
 
 CUresult cuMemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp *,

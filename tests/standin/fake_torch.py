@@ -5,6 +5,7 @@ The stand-in runs Shunt's kernels. A launch brings a Python function that plays 
 
 import atexit
 import ctypes
+import os
 import shutil
 import struct
 import tempfile
@@ -12,6 +13,9 @@ import threading
 from pathlib import Path
 
 import numpy as np
+
+# Most tests look at a launch's result at once. Those of the queue set this to 0.
+os.environ.setdefault("CUDA_LAUNCH_BLOCKING", "1")
 
 STANDINS = Path(__file__).resolve().parents[2] / "build" / "standin"
 STREAM_PER_THREAD = 2

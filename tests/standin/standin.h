@@ -9,8 +9,23 @@
 extern "C" {
 #endif
 
+enum {
+    STANDIN_FIRST_NON_BLOCKING_STREAM = 0x1000 /* Any number serves as a stream. */
+};
+
 /* A vendor's kernel. Its handle serves as a CUkernel, and launching it only logs the launch. */
 CUkernel standin_add_kernel(const char *name, int parameter_count, const size_t *parameter_bytes);
+
+/* The handle now stands for another kernel, as it may after its module was unloaded. */
+void standin_replace_kernel(CUkernel kernel, const char *name, int parameter_count,
+                            const size_t *parameter_bytes);
+
+/* From now on, a launch of this vendor's kernel is refused unless its grid's x is a multiple. */
+void standin_require_cluster(CUkernel kernel, unsigned blocks);
+
+/* The next launch of a vendor's kernel gets this error. A fault is also the answer to every later
+ * launch and wait. */
+void standin_fail_launch(CUresult error, bool is_fault);
 
 /* From now on, launching a vendor's kernel also calls this. */
 void standin_set_vendor_kernels(void (*run)(const char *name, void **arguments));

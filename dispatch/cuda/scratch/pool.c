@@ -108,19 +108,10 @@ size_t scratch_bytes_held(void) {
     return bytes;
 }
 
-/* A primary context keeps its handle when it ends, and starts again under a new id. */
-static bool has_ended(const SlabPool *pool, CUcontext destroyed) {
-    unsigned long long id;
-    if (destroyed)
-        return pool->context == destroyed;
-    CUresult result = driver.cuCtxGetId(pool->context, &id);
-    return result ? result == CUDA_ERROR_CONTEXT_IS_DESTROYED : id != pool->context_id;
-}
-
 /* Mapped memory belongs to the process, so the driver does not free it with the context. */
 void scratch_drop_ended(CUcontext destroyed) {
     for (SlabPool *pool = slab_pools; pool; pool = pool->next) {
-        if (pool->ended || !has_ended(pool, destroyed))
+        if (pool->ended || !cuda_context_has_ended(pool->context, pool->context_id, destroyed))
             continue;
         pool->ended = true;
         for (Slab *slab = pool->slab; slab < pool->slab + pool->count; slab++) {

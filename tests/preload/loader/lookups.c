@@ -8,7 +8,7 @@ static int answer(void) {
 
 void *dlsym(void *handle, const char *name) {
     void *(*real)(void *, const char *) = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
-    if (strcmp(name, "cuMemAlloc_v2") == 0 || strcmp(name, "cuMemFree_v2") == 0)
+    if (strcmp(name, "cuMemAlloc_v2") == 0 || strcmp(name, "cuInit") == 0)
         return (void *)answer;
     return real(handle, name);
 }

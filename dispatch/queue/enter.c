@@ -1,0 +1,137 @@
+/* The job's side of a queue: it decides whether to queue, and puts entries in the ring. */
+#include "dispatch/cuda/profiler.h"
+#include "dispatch/queue/refusal.h"
+#include "dispatch/queue/spare_core.h"
+#include "dispatch/queue/state.h"
+#include "dispatch/rollout/graphs.h"
+#include "dispatch/window/events.h"
+#include "rules/tensor/arithmetic.h"
+
+enum {
+    /* The driver's code and data stay in the cache during a batch, which makes up for decoding. */
+    BATCH_ENTRIES = 16
+};
+
+_Static_assert(QUEUE_MAX_PAYLOAD_BYTES < QUEUE_RING_BYTES / 4, "an entry and a gap fit in half");
+
+_Thread_local Queue *queue_last_entered;
+
+QueuePace queue_pace(Policy policy) {
+    if (policy.mode == MODE_OBSERVE)
+        return QUEUE_OBSERVED;
+    if (profiler_is_active())
+        return QUEUE_AT_ONCE;
+    return spare_core_exists() ? QUEUE_BY_LAUNCHER : QUEUE_IN_BATCHES;
+}
+
+bool queue_is_open(const CudaContext *context, Policy policy) {
+    if (!context || policy.mode == MODE_OFF || policy.disabled & RULE_BIT(RULE_LAUNCH_QUEUE) ||
+        !((context->device->measured | policy.enabled) & RULE_BIT(RULE_LAUNCH_QUEUE)))
+        return false;
+    return !queue_is_refused() && !queue_is_bypassed && !graphs_open_captures && !queue_failure;
+}
+
+bool queue_uses_stream(const Queue *queue, CUstream stream) {
+    for (int i = 0, count = queue->stream_count; i < count; i++)
+        if (queue->streams[i] == stream)
+            return true;
+    return false;
+}
+
+static bool try_to_enter(Queue *queue) {
+    return !atomic_exchange_explicit(&queue->is_entered, true, memory_order_acquire);
+}
+
+static void leave(Queue *queue) {
+    atomic_store_explicit(&queue->is_entered, false, memory_order_release);
+}
+
+/* The queue changes hands, or forgets its streams, only when it is empty. Two contexts can share a
+ * stream's order, as a green context and its parent do, so a change of queue is a barrier too. */
+__attribute__((noinline)) static bool enter_after_barrier(Queue *queue, CUstream stream) {
+    queue_wait_for_all(REACH_STREAM, stream);
+    if (!try_to_enter(queue))
+        return false;
+    if (queue->issued < queue->awaited) {
+        leave(queue);
+        return false;
+    }
+    queue_last_entered = queue;
+    queue->owner = &queue_last_entered;
+    queue->stream_count = 0;
+    return true;
+}
+
+static bool enter(Queue *queue, CUstream stream, QueuePace pace) {
+    if (pace == QUEUE_OBSERVED) {
+        queue_wait_for_all(REACH_STREAM, stream);
+        return try_to_enter(queue);
+    }
+    bool entered = queue_last_entered == queue && try_to_enter(queue);
+    if (entered && queue_is_own(queue) && queue_uses_stream(queue, stream))
+        return true;
+    if (entered && (!queue_is_own(queue) || queue->stream_count == QUEUE_MAX_STREAMS)) {
+        leave(queue);
+        entered = false;
+    }
+    if (!entered && !enter_after_barrier(queue, stream))
+        return false;
+    queue->streams[queue->stream_count] = stream;
+    queue->stream_count++;
+    return true;
+}
+
+/* A caller that waits for half the ring is woken once for hundreds of launches. */
+static void wait_for_room(Queue *queue, uint64_t end) {
+    queue->known_taken = queue->taken;
+    if (end - queue->known_taken <= QUEUE_RING_BYTES)
+        return;
+    launcher_wake(queue);
+    queue_wait(queue, &queue->taken, end - QUEUE_RING_BYTES / 2, queue_forever);
+    queue->known_taken = queue->taken;
+}
+
+void *queue_reserve(Queue *queue, CUstream stream, size_t bytes, QueuePace pace) {
+    if (bytes > QUEUE_MAX_PAYLOAD_BYTES || !enter(queue, stream, pace))
+        return NULL;
+    uint64_t head = queue->reserved_end;
+    uint64_t entry_bytes = sizeof(QueueEntry) + (uint64_t)round_up((int64_t)bytes, QUEUE_ALIGNMENT);
+    uint64_t to_ring_end = QUEUE_RING_BYTES - head % QUEUE_RING_BYTES;
+    uint64_t gap = to_ring_end < entry_bytes ? to_ring_end : 0;
+    queue->reserved_at = head + gap;
+    queue->reserved_end = head + gap + entry_bytes;
+    if (queue->reserved_end - queue->known_taken > QUEUE_RING_BYTES)
+        wait_for_room(queue, queue->reserved_end);
+    if (gap)
+        *queue_entry_at(queue, head) = (QueueEntry){.bytes = (uint32_t)gap};
+    return queue_entry_at(queue, queue->reserved_at) + 1;
+}
+
+static void issue_here(Queue *queue, uint64_t head) {
+    pthread_mutex_lock(&queue->seat);
+    queue_take(queue, head);
+    pthread_mutex_unlock(&queue->seat);
+}
+
+void queue_commit(Queue *queue, QueueIssue *issue, Policy policy, QueuePace pace) {
+    uint64_t head = queue->reserved_end;
+    bool after_barrier = atomic_load_explicit(&queue->after_barrier, memory_order_relaxed);
+    if (after_barrier)
+        atomic_store_explicit(&queue->after_barrier, false, memory_order_relaxed);
+    *queue_entry_at(queue, queue->reserved_at) =
+        (QueueEntry){issue,         events_mark(),
+                     policy,        (uint32_t)(head - queue->reserved_at),
+                     after_barrier, pace == QUEUE_BY_LAUNCHER};
+    bool is_due = pace == QUEUE_AT_ONCE ||
+                  (pace == QUEUE_IN_BATCHES && ++queue->batch_size % BATCH_ENTRIES == 0);
+    queue->head = head;
+    if (pace != QUEUE_OBSERVED)
+        atomic_store_explicit(&queue->awaited, head, memory_order_release);
+    leave(queue);
+    if (is_due)
+        issue_here(queue, head);
+    /* The launcher writes its state and then reads `head`, so one of the two sees the other. */
+    LauncherState state = queue->launcher;
+    if (state == LAUNCHER_ASLEEP || (state == LAUNCHER_NAPPING && pace == QUEUE_BY_LAUNCHER))
+        launcher_wake(queue);
+}

@@ -1,0 +1,95 @@
+/* The launcher is a queue's own thread. While launches keep coming it spins, because waking it
+ * would cost the job's thread as much as a launch does. Then it naps, and then it sleeps. */
+#include "dispatch/queue/spare_core.h"
+#include "dispatch/queue/state.h"
+#include "shim/clock.h"
+
+static const int64_t spin_ns = 500000;
+static const int64_t nap_ns = 1000000;
+
+typedef struct {
+    Queue *queue;
+    const CudaContext *context; /* This one is current on the thread. */
+    uint64_t head;              /* This is the latest that the launcher has seen. */
+    int64_t head_seen_ns;
+    bool holds;
+} Launcher;
+
+static bool is_wanted(const Queue *queue) {
+    return queue->wanted > queue->issued;
+}
+
+static bool has_work(const Launcher *launcher) {
+    return launcher->queue->head != launcher->head || is_wanted(launcher->queue);
+}
+
+static void work(Launcher *launcher) {
+    Queue *queue = launcher->queue;
+    uint64_t head = queue->head;
+    if (launcher->context != queue->context && (launcher->context = queue->context))
+        driver.cuCtxSetCurrent(queue->handle);
+    if (head != launcher->head) {
+        queue_take(queue, launcher->head = head);
+        launcher->head_seen_ns = clock_now_ns();
+    }
+    if (window_holds(queue->window) &&
+        (is_wanted(queue) ||
+         clock_now_ns() - launcher->head_seen_ns >= window_patience_ns(queue->window)))
+        queue_flush(queue);
+    launcher->holds = window_holds(queue->window);
+    if (queue->is_backed_up && queue->head == head)
+        queue->is_backed_up = false;
+}
+
+/* Returns false if no work came. A jump of the clock shows that the thread was kept off its core.
+ */
+static bool spin(const Launcher *launcher) {
+    int64_t began = clock_now_ns();
+    for (int64_t now = began; now - began < spin_ns && spare_core_exists();) {
+        if (has_work(launcher))
+            return true;
+        __builtin_ia32_pause();
+        int64_t before = now;
+        now = clock_now_ns();
+        spare_core_note_pause(before, now);
+    }
+    return false;
+}
+
+static void rest(Launcher *launcher) {
+    Queue *queue = launcher->queue;
+    int64_t now = clock_now_ns();
+    bool naps = launcher->holds || now - launcher->head_seen_ns < nap_ns;
+    struct timespec deadline = clock_timespec(now + nap_ns);
+    pthread_mutex_lock(&queue->lock);
+    queue->launcher = naps ? LAUNCHER_NAPPING : LAUNCHER_ASLEEP;
+    for (int timed_out = has_work(launcher); !timed_out && queue->launcher != LAUNCHER_AWAKE;)
+        timed_out = naps ? pthread_cond_timedwait(&queue->has_work, &queue->lock, &deadline)
+                         : pthread_cond_wait(&queue->has_work, &queue->lock);
+    queue->launcher = LAUNCHER_AWAKE;
+    pthread_mutex_unlock(&queue->lock);
+}
+
+void launcher_wake(Queue *queue) {
+    pthread_mutex_lock(&queue->lock);
+    queue->launcher = LAUNCHER_AWAKE;
+    pthread_mutex_unlock(&queue->lock);
+    pthread_cond_signal(&queue->has_work);
+}
+
+void *launcher_run(void *argument) {
+    Launcher launcher = {argument};
+    Queue *queue = launcher.queue;
+    CUstreamCaptureMode mode;
+    pthread_setname_np(pthread_self(), "shunt-launcher");
+    driver_relax_capture(&mode);
+    for (;;) {
+        pthread_mutex_lock(&queue->seat);
+        do
+            work(&launcher);
+        while (queue->is_urgent && spin(&launcher));
+        pthread_mutex_unlock(&queue->seat);
+        spare_core_review();
+        rest(&launcher);
+    }
+}

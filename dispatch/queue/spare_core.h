@@ -1,0 +1,23 @@
+/* Tells whether a launcher has a core to spin on. Without one it would take time from the job: if
+ * the job is pinned to one core, has used its CPU quota, or shares its cores with busy processes.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+extern atomic_bool spare_core_is_missing;
+
+static inline bool spare_core_exists(void) {
+    return !atomic_load_explicit(&spare_core_is_missing, memory_order_relaxed);
+}
+
+/* Looks at the cores that the calling thread may use, which a launcher inherits. */
+void spare_core_count(void);
+
+/* A spinning launcher gives each two readings of the clock to this. */
+void spare_core_note_pause(int64_t before_ns, int64_t now_ns);
+
+/* Lets launchers try again, once they have stood back for long enough. */
+void spare_core_review(void);

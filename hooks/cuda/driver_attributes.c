@@ -1,0 +1,109 @@
+/* Libraries set a kernel's attributes before each launch, nearly always to the values that they
+ * have already. Such a call changes nothing, so it is no barrier. Any other keeps its place in the
+ * order, and the kernel's launches must then be proved again. */
+#include "dispatch/policy.h"
+#include "dispatch/queue/barrier.h"
+#include "dispatch/queue/proofs.h"
+#include "dispatch/queue/queue.h"
+#include "hooks/cuda/driver_hooks.h"
+#include "shim/hash.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_SETTINGS = 8192,
+    OF_FUNCTION = -1
+};
+
+typedef struct {
+    void *handle;
+    const CudaContext *context;
+    int attribute;
+    int device; /* This is OF_FUNCTION for a function, which belongs to one context. */
+} Key;
+
+typedef struct {
+    UT_hash_handle hh;
+    Key key;
+    int value;
+    ProofSubject subject;
+    /* In a later generation, the attribute may have been set through another handle. In a later
+     * epoch, the handle may be another kernel's. */
+    uint32_t generation, epoch;
+} Setting;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Setting *settings;
+
+static bool is_repeated(const Key *key, int value) {
+    Setting *setting;
+    pthread_mutex_lock(&lock);
+    HASH_FIND(hh, settings, key, sizeof *key, setting);
+    bool repeated = setting && setting->value == value &&
+                    setting->generation == proofs_generation(setting->subject);
+    pthread_mutex_unlock(&lock);
+    return repeated;
+}
+
+/* A new setting is from no epoch. */
+static Setting *find_or_add(const Key *key) {
+    Setting *setting;
+    HASH_FIND(hh, settings, key, sizeof *key, setting);
+    if (setting || HASH_COUNT(settings) >= MAX_SETTINGS || !(setting = calloc(1, sizeof *setting)))
+        return setting;
+    setting->key = *key;
+    HASH_ADD(hh, settings, key, sizeof *key, setting);
+    if (HASH_ADDED(setting))
+        return setting;
+    free(setting);
+    return NULL;
+}
+
+static void note_write(const Key *key, int value) {
+    const char *name;
+    if (key->device == OF_FUNCTION ? driver.cuFuncGetName(&name, key->handle)
+                                   : driver.cuKernelGetName(&name, key->handle)) {
+        proofs_forget_all();
+        return;
+    }
+    ProofSubject subject = proofs_subject_of_kernel(name);
+    pthread_mutex_lock(&lock);
+    Setting *setting = find_or_add(key);
+    if (!setting || setting->value != value || setting->epoch != proofs_epoch)
+        proofs_forget(subject);
+    if (setting) {
+        setting->value = value;
+        setting->subject = subject;
+        setting->generation = proofs_generation(subject);
+        setting->epoch = proofs_epoch;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+/* A repeated call is not even forwarded, since it would wait for the lock that the driver holds
+ * during the launcher's launch. */
+static CUresult set_attribute(DriverCall *call, Key key, int value) {
+    if (!queue_exists())
+        return driver_allocate(call);
+    key.context = cuda_context_current();
+    if (is_repeated(&key, value))
+        return policy_acts(policy_in_force()) ? CUDA_SUCCESS : driver_allocate(call);
+    queue_barrier(REACH_CONTEXT, NULL);
+    CUresult result = driver_allocate(call);
+    if (!result)
+        note_write(&key, value);
+    return result;
+}
+
+/* The parameters are (function, attribute, value). */
+CUresult driver_set_function_attribute(DriverCall *call) {
+    Key key = {DRIVER_ARGUMENT(call, 0, void *), NULL, DRIVER_ARGUMENT(call, 1, int), OF_FUNCTION};
+    return set_attribute(call, key, DRIVER_ARGUMENT(call, 2, int));
+}
+
+/* The parameters are (attribute, value, kernel, device). */
+CUresult driver_set_kernel_attribute(DriverCall *call) {
+    Key key = {DRIVER_ARGUMENT(call, 2, void *), NULL, DRIVER_ARGUMENT(call, 0, int),
+               DRIVER_ARGUMENT(call, 3, int)};
+    return set_attribute(call, key, DRIVER_ARGUMENT(call, 1, int));
+}

@@ -1,0 +1,114 @@
+/* Queues memsets and copies within the device. The driver checks their addresses, so one is queued
+ * only if the same call has been accepted before, and no memory can have been freed since. A
+ * caching allocator makes that the rule from a job's second step on. */
+#include "dispatch/dispatch.h"
+#include "dispatch/queue/proofs.h"
+#include "dispatch/queue/queue.h"
+#include "hooks/cuda/coverage.h"
+#include "hooks/cuda/driver_hooks.h"
+#include "shim/thread_cache.h"
+
+#include <errno.h>
+
+enum {
+    MAX_PROOFS = 8192,
+    MOST_ARGUMENTS = 6,
+    NO_VALUE = -1
+};
+
+/* Every form starts with the address to write, and ends with the stream. */
+typedef struct {
+    int value_argument; /* This is NO_VALUE for a copy, whose second argument is its source. */
+    int stream_argument;
+} Form;
+
+typedef struct {
+    DriverFunction *real;
+    CudaContext *context;
+    Word argument[MOST_ARGUMENTS];
+} Key;
+
+typedef struct {
+    uint32_t generation;
+    Queue *queue; /* This is NULL if the call is never queued. */
+} Proof;
+
+static CUresult issue(const void *payload, Window *window) {
+    CUresult result = window_flush(window);
+    return result ? result : driver_forward(payload);
+}
+
+static bool enqueue(Queue *queue, const DriverCall *call, CUstream stream, Policy policy,
+                    QueuePace pace) {
+    DriverCall *queued = queue_reserve(queue, stream, sizeof *queued, pace);
+    if (!queued)
+        return false;
+    *queued = *call;
+    queue_commit(queue, issue, policy, pace);
+    return true;
+}
+
+/* A call that touches the host's memory may have finished with it by the time that it returns. */
+static bool is_on_device(Word address) {
+    unsigned type = 0;
+    unsigned is_managed = 0;
+    CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                   CU_POINTER_ATTRIBUTE_IS_MANAGED};
+    return !driver.cuPointerGetAttributes(2, asked, (void *[]){&type, &is_managed}, address) &&
+           type == CU_MEMORYTYPE_DEVICE && !is_managed;
+}
+
+static Queue *queue_for(const Key *key, const Form *form, CUstream stream) {
+    coverage_check_driver(key->real);
+    return is_on_device(key->argument[0]) &&
+                   (form->value_argument != NO_VALUE || is_on_device(key->argument[1])) &&
+                   cuda_context_owns(stream)
+               ? queue_of(key->context)
+               : NULL;
+}
+
+/* A memset does not start Shunt, because it is no reason to think that the process will launch. */
+static CUresult serve(DriverCall *call, const Form *form) {
+    static _Thread_local ThreadCache proofs;
+    CUstream stream =
+        driver_call_stream(call, DRIVER_ARGUMENT(call, form->stream_argument, CUstream));
+    Policy policy = policy_in_force();
+    QueuePace pace = queue_pace(policy);
+    if (!policy_acts(policy) || pace == QUEUE_AT_ONCE || stream == CU_STREAM_PER_THREAD)
+        return driver_forward_in_order(call, stream);
+    coverage_review();
+    Key key = {call->real, cuda_context_current()};
+    if (!queue_is_open(key.context, policy))
+        return driver_forward_in_order(call, stream);
+
+    for (int i = 0; i <= form->stream_argument; i++)
+        key.argument[i] = i == form->value_argument ? 0 : call->argument[i];
+    uint32_t generation = proofs_generation(PROOF_OF_MEMORY);
+    Proof *proof = thread_cache_find(&proofs, &key, sizeof key);
+    bool is_current = proof && proof->generation == generation;
+    if (is_current && proof->queue && enqueue(proof->queue, call, stream, policy, pace))
+        return CUDA_SUCCESS;
+
+    CUresult result = driver_forward_in_order(call, stream);
+    int saved_errno = errno;
+    if (!result && !is_current &&
+        (proof || (proof = thread_cache_add(&proofs, &key, sizeof key, sizeof *proof, MAX_PROOFS))))
+        *proof = (Proof){generation, queue_for(&key, form, stream)};
+    errno = saved_errno;
+    return result;
+}
+
+/* The parameters are (address, value, count, stream). */
+CUresult driver_fill(DriverCall *call) {
+    return serve(call, &(Form){1, 3});
+}
+
+/* The parameters are (address, pitch, value, width, height, stream). */
+CUresult driver_fill_rows(DriverCall *call) {
+    return serve(call, &(Form){2, 5});
+}
+
+/* The parameters are (target, source, bytes, stream). */
+CUresult driver_copy(DriverCall *call) {
+    return serve(call, &(Form){NO_VALUE, 3});
+}

@@ -1,0 +1,109 @@
+#include "hooks/cuda/kernel_table.h"
+
+#include "dispatch/ledger.h"
+#include "rules/tensor/arithmetic.h"
+#include "shim/thread_cache.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_KERNELS = 16384,
+    MAX_COUNTERS = 4096
+};
+
+/* A kernel of PyTorch's that comes through the driver is only counted, so the way is in the key. */
+typedef struct {
+    const void *handle;
+    uintptr_t is_from_runtime;
+} Key;
+
+typedef struct {
+    UT_hash_handle hh;
+    Key key;
+    _Atomic uint32_t epoch; /* In this epoch, the handle stands for this kernel. */
+    KnownKernel kernel;
+    char name[];
+} Node;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Node *table;
+static atomic_int nodes_made;
+static KnownKernel past_the_limit = {DECLINE_NO_RULE, .name = "other"};
+
+static Node *find(const Key *key) {
+    Node *node;
+    pthread_mutex_lock(&lock);
+    HASH_FIND(hh, table, key, sizeof *key, node);
+    pthread_mutex_unlock(&lock);
+    return node;
+}
+
+static KnownKernel *replace(Node *node) {
+    Node *earlier;
+    pthread_mutex_lock(&lock);
+    HASH_REPLACE(hh, table, key, sizeof node->key, node, earlier);
+    bool is_added = HASH_ADDED(node);
+    pthread_mutex_unlock(&lock);
+    if (is_added)
+        return &node->kernel;
+    free(node);
+    return NULL;
+}
+
+static Node *identify(const Launch *launch, KernelSignature *signature, const char *name) {
+    size_t length = MIN(strlen(name), LEDGER_NAME_BYTES - 1U);
+    Node *node = calloc(1, sizeof *node + length + 1);
+    if (!node)
+        return NULL;
+    KnownKernel *kernel = &node->kernel;
+    kernel->name = memcpy(node->name, name, length);
+    kernel->subject = proofs_subject_of_kernel(name);
+    kernel->decline = DECLINE_NO_RULE;
+    if (signature) {
+        signature->promised_count = &kernel->promised_parameters;
+        kernel->decline = aten_recognise(signature, launch, &kernel->aten);
+    }
+    if (kernel->decline ||
+        (kernel->probation = probation_of(launch->handle, kernel->aten.family->name)))
+        return node;
+    free(node);
+    return NULL;
+}
+
+/* A handle can be used again after its module is unloaded. That can change only a count and a
+ * proof's subject: PyTorch's own library alone is decoded, and it is kept loaded. */
+KnownKernel *kernel_table_find(const Launch *launch) {
+    Key key = {launch->handle, launch->runtime != NULL};
+    uint32_t epoch = proofs_epoch;
+    Node *node = find(&key);
+    if (node && (node->epoch == epoch || node->kernel.probation))
+        return &node->kernel;
+    KernelSignature signature;
+    bool is_named = signature_read(launch, &signature);
+    const char *name = is_named ? signature.name : "unnamed";
+    if (node && !strncmp(node->name, name, LEDGER_NAME_BYTES - 1) &&
+        node->kernel.subject == proofs_subject_of_kernel(name)) {
+        node->epoch = epoch;
+        return &node->kernel;
+    }
+    if (nodes_made >= MAX_KERNELS)
+        return &past_the_limit;
+    if (!(node = identify(launch, is_named ? &signature : NULL, name)))
+        return NULL;
+    nodes_made++;
+    node->key = key;
+    node->epoch = epoch;
+    return replace(node);
+}
+
+void kernel_count_forwarded(const KnownKernel *kernel, Decline reason) {
+    static _Thread_local ThreadCache counters;
+    const uintptr_t key[] = {(uintptr_t)kernel, reason};
+    Counter **cached = thread_cache_find(&counters, key, sizeof key);
+    Counter *counter = cached ? *cached : ledger_tally(kernel->name, reason);
+    if (!cached &&
+        (cached = thread_cache_add(&counters, key, sizeof key, sizeof *cached, MAX_COUNTERS)))
+        *cached = counter;
+    counter_add(counter, 1);
+}

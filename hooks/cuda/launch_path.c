@@ -1,0 +1,116 @@
+#include "hooks/cuda/launch_path.h"
+
+#include "dispatch/cuda/kernels.h"
+#include "dispatch/cuda/step_timer.h"
+#include "dispatch/queue/barrier.h"
+#include "dispatch/queue/refusal.h"
+#include "hooks/cuda/coverage.h"
+#include "hooks/cuda/intercept.h"
+#include "shim/symbols.h"
+
+#include <errno.h>
+
+_Thread_local Forwarding *launch_forwarding;
+
+typedef struct {
+    KnownKernel *kernel;
+    _Alignas(QUEUE_ALIGNMENT) Launch launch; /* This is a copy, whose other parts follow. */
+} QueuedLaunch;
+
+static CUresult issue(const void *payload, Window *window) {
+    const QueuedLaunch *queued = payload;
+    return launch_issue(queued->kernel, &queued->launch, window);
+}
+
+/* An observed launch is only decoded later, so the others need no copy of their parameters. */
+static bool enqueue(const LaunchSite *site, const Launch *launch, Policy policy, QueuePace pace) {
+    Launch whole = *launch;
+    whole.function = site->function;
+    whole.parameter_bytes = site->parameters.bytes;
+    whole.parameter_count =
+        pace == QUEUE_OBSERVED && !site->is_decoded ? 0 : site->parameters.count;
+    if (pace == QUEUE_AT_ONCE)
+        whole.tag = profiler_tag();
+    size_t bytes = launch_copy_bytes(&whole);
+    QueuedLaunch *queued = bytes ? queue_reserve(site->queue, launch->stream,
+                                                 offsetof(QueuedLaunch, launch) + bytes, pace)
+                                 : NULL;
+    if (!queued)
+        return false;
+    queued->kernel = site->kernel;
+    launch_copy(&whole, &queued->launch);
+    queue_commit(site->queue, issue, policy, pace);
+    return true;
+}
+
+/* Shunt's kernels are loaded at the job's first launch, because a later load could fall into a
+ * graph capture, or wait for a collective that is already running. A load can also take the
+ * loader's lock, which the launcher must not do. */
+static void load_kernels_early(CudaContext *context, CUstream stream, Policy policy) {
+    if (!context || context->kernels != KERNELS_UNLOADED || !policy_acts(policy) ||
+        !((context->device->measured | policy.enabled) & ~policy.disabled))
+        return;
+    int saved_errno = errno;
+    cuda_kernels_load(&(CudaQueue){context, stream});
+    errno = saved_errno;
+}
+
+/* Under a profiler, only a launch that may join a chain has a reason to be queued. */
+static bool may_be_queued(const LaunchSite *site, const Launch *launch, QueuePace pace) {
+    return launch_site_covers(site, launch) && (site->is_decoded || pace != QUEUE_AT_ONCE);
+}
+
+__attribute__((noinline)) static void prove(LaunchSite *site, const Launch *launch,
+                                            CUfunction function) {
+    int saved_errno = errno;
+    if (launch->runtime)
+        coverage_check_runtime(launch->runtime);
+    if (queue_is_open(site->context, dispatch_policy()))
+        launch_site_prove(site, launch, function);
+    errno = saved_errno;
+}
+
+/* A substitute proves a site too: probation has run the vendor's kernel, the decoder has checked
+ * the block, and the stream has taken a launch. */
+static bool serve_now(LaunchSite *site, const Launch *launch, Forwarding *forwarding) {
+    queue_barrier(REACH_STREAM, launch->stream);
+    if (!site || dispatch_is_off() || queue_failure || !launch_intercept(site->kernel, launch))
+        return false;
+    if (forwarding->site_to_prove)
+        prove(site, launch, launch_driver_handle(launch));
+    return true;
+}
+
+bool launch_take(const Launch *launch, Forwarding *forwarding) {
+    *forwarding = (Forwarding){launch};
+    coverage_review();
+    LaunchSite *site = launch_site_find(launch);
+    if (site && steps_notice(site->step_role))
+        cuda_end_step(launch->stream);
+    Policy policy = dispatch_policy();
+    if (site && launch->runtime)
+        load_kernels_early(site->context, launch->stream, policy);
+    bool is_queued = false;
+    QueuePace pace = queue_pace(policy);
+    if (site && site->state != SITE_NEVER_QUEUED && queue_is_open(site->context, policy)) {
+        is_queued = may_be_queued(site, launch, pace) && enqueue(site, launch, policy, pace);
+        if (!is_queued && !launch_site_covers(site, launch))
+            forwarding->site_to_prove = site;
+    }
+    if (is_queued ? pace != QUEUE_OBSERVED : serve_now(site, launch, forwarding))
+        return true;
+    launch_forwarding = forwarding;
+    return false;
+}
+
+void launch_end_forwarding(const Forwarding *forwarding, bool succeeded) {
+    launch_forwarding = NULL;
+    if (!succeeded || !forwarding->site_to_prove)
+        return;
+    if (forwarding->function)
+        coverage_check_driver(forwarding->driver_function);
+    else
+        queue_refuse("%s reaches the driver in a way that Shunt cannot follow",
+                     symbols_file_name(forwarding->launch->runtime));
+    prove(forwarding->site_to_prove, forwarding->launch, forwarding->function);
+}
