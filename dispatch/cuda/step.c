@@ -4,24 +4,6 @@
 
 _Static_assert((int)STEP_MAX_OPERANDS == MAP_MAX_OPERANDS, "every step can run as a map");
 
-bool step_can_chain(const Step *step) {
-    for (int operand = 0; operand < step->operands; operand++)
-        if (!function_computes_with(step->type[operand]) ||
-            (uintptr_t)step->base[operand] & (uintptr_t)(dtype_bytes[step->type[operand]] - 1))
-            return false;
-    return true;
-}
-
-void step_view(const Step *step, int operand, Layout *view) {
-    view->rank = step->rank;
-    view->element_bytes = dtype_bytes[step->type[operand]];
-    view->offset = (int64_t)(uintptr_t)step->base[operand];
-    for (int axis = 0; axis < step->rank; axis++) {
-        view->size[axis] = step->axis[axis].size;
-        view->stride[axis] = step->axis[axis].stride[operand];
-    }
-}
-
 void step_as_map(const Step *step, const Device *device, Op *op, CudaCall *call) {
     op_init(op, OP_MAP, device);
     MapOp *map = &op->map;

@@ -2,9 +2,9 @@
  * by value among its parameters. This recognises the functor, and reads it as a step's formula. */
 #pragma once
 
-#include "dispatch/cuda/step.h"
 #include "hooks/aten/functor_list.h"
 #include "rules/decline.h"
+#include "rules/op/step.h"
 
 typedef struct {
     const FunctorRow *row;

@@ -206,6 +206,14 @@ template <int F> DEVICE float element(float a, float b, float c, float s, float 
         return is_nan(a) ? a : is_nan(b) ? b : fmaxf(a, b);
     case FUNCTION_MINIMUM:
         return is_nan(a) ? a : is_nan(b) ? b : fminf(a, b);
+    case FUNCTION_LARGER:
+        return is_nan(a) || a > b ? a : plain_nan(b);
+    case FUNCTION_LARGER_SCALAR:
+        return is_nan(a) || a > s ? a : s;
+    case FUNCTION_SMALLER:
+        return is_nan(a) || a < b ? a : plain_nan(b);
+    case FUNCTION_SMALLER_SCALAR:
+        return is_nan(a) || a < s ? a : s;
     case FUNCTION_LEAKY_RELU:
         return a > 0 ? a : mul(a, s);
     case FUNCTION_LEAKY_RELU_BACKWARD:
@@ -238,12 +246,17 @@ DEVICE void compute(float (&a)[Count], const FunctionArguments<Count> &arguments
     };
     if constexpr (F == FUNCTION_CAST) {
         cast_held(arguments.compute, a);
-    } else if constexpr (F == FUNCTION_CLAMP) {
+    } else if constexpr (F == FUNCTION_CLAMP || F == FUNCTION_CLAMP_COMPARE) {
         // Rounding keeps the order of values, so rounding the limits rounds the result.
         float limits[] = {s, arguments.t};
         round_held(arguments.compute, limits);
         set_each(a, [&](int i) {
-            return is_nan(a[i]) ? a[i] : fminf(fmaxf(a[i], limits[0]), limits[1]);
+            if constexpr (F == FUNCTION_CLAMP)
+                return is_nan(a[i]) ? a[i] : fminf(fmaxf(a[i], limits[0]), limits[1]);
+            else if (a[i] < s)
+                return arguments.t < s ? limits[1] : limits[0];
+            else
+                return arguments.t < a[i] ? limits[1] : a[i];
         });
     } else if constexpr (F == FUNCTION_CUBE) {
         rounded([&](int i) { return mul(a[i], a[i]); });

@@ -48,10 +48,11 @@ typedef enum {
     X(MASKED_SCALE, "masked_scale", NONE, 2, 1, ROUNDED) /* b * a * s, where b is a mask */        \
     X(TANH_BACKWARD, "tanh_backward", NONE, 2, 0, ROUNDED)                                         \
     X(SIGMOID_BACKWARD, "sigmoid_backward", NONE, 2, 0, ROUNDED)                                   \
-    X(WHERE, "where", NONE, 3, 0, PICKED)             /* a ? b : c */                              \
-    X(MASKED_FILL, "masked_fill", NONE, 2, 1, PICKED) /* b ? s : a */                              \
-    X(THRESHOLD, "threshold", NONE, 2, 2, PICKED)     /* a <= s ? t : b */                         \
-    X(CLAMP, "clamp", NONE, 1, 2, PICKED)             /* from s to t */                            \
+    X(WHERE, "where", NONE, 3, 0, PICKED)                 /* a ? b : c */                          \
+    X(MASKED_FILL, "masked_fill", NONE, 2, 1, PICKED)     /* b ? s : a */                          \
+    X(THRESHOLD, "threshold", NONE, 2, 2, PICKED)         /* a <= s ? t : b */                     \
+    X(CLAMP, "clamp", NONE, 1, 2, PICKED)                 /* from s to t */                        \
+    X(CLAMP_COMPARE, "clamp_compare", NONE, 1, 2, PICKED) /* The same, but -0 is not below 0. */   \
     X(EQUAL, "eq", NONE, 2, 0, BOOL)                                                               \
     X(NOT_EQUAL, "ne", NONE, 2, 0, BOOL)                                                           \
     X(LESS, "lt", NONE, 2, 0, BOOL)                                                                \
@@ -98,6 +99,10 @@ typedef enum {
     X(SIGN, "sign", NONE, 1, 0, ROUNDED)                                                           \
     X(MAXIMUM, "maximum", NONE, 2, 0, PICKED)                                                      \
     X(MINIMUM, "minimum", NONE, 2, 0, PICKED)                                                      \
+    X(LARGER, "larger", NONE, 2, 0, ROUNDED) /* These four choose by comparing. */                 \
+    X(LARGER_SCALAR, "larger", RIGHT, 1, 1, ROUNDED)                                               \
+    X(SMALLER, "smaller", NONE, 2, 0, ROUNDED)                                                     \
+    X(SMALLER_SCALAR, "smaller", RIGHT, 1, 1, ROUNDED)                                             \
     X(LEAKY_RELU, "leaky_relu", NONE, 1, 1, ROUNDED)                                               \
     X(LEAKY_RELU_BACKWARD, "leaky_relu_backward", NONE, 2, 1, ROUNDED)                             \
     X(HARDTANH_BACKWARD, "hardtanh_backward", NONE, 2, 2, ROUNDED)                                 \

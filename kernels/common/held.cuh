@@ -16,31 +16,39 @@ DEVICE bool is_nan(float value) {
     return value != value;
 }
 
-// The hardware's conversions turn every NaN into one pattern, so an f16 NaN is moved by hand.
-DEVICE float hold_half(uint32_t bits) {
-    float value = __half2float(__ushort_as_half(static_cast<uint16_t>(bits)));
-    return is_nan(value) ? __uint_as_float((bits & 0x8000) << 16 | bits << 13 | 0x7f800000) : value;
+// The hardware's arithmetic and conversions give every NaN the same bits, and so does this.
+DEVICE float plain_nan(float value) {
+    return is_nan(value) ? __uint_as_float(0x7fffffff) : value;
 }
 
-DEVICE uint32_t half_of_held(float value) {
-    uint32_t bits = __float_as_uint(value);
-    return is_nan(value) ? (bits >> 16 & 0x8000) | (bits >> 13 & 0x7fff)
-                         : __half_as_ushort(__float2half_rn(value));
+template <int Count> DEVICE bool has_nan(const float (&values)[Count]) {
+    bool found = false;
+#pragma unroll
+    for (float value : values)
+        found |= is_nan(value);
+    return __builtin_expect(found, false);
 }
 
 // Reads Count packed elements of this DType. Any byte but zero is a true bool.
 template <int Type, int Count>
 DEVICE void unpack_held(const uint32_t *words, float (&values)[Count]) {
+    auto half = [&](int i) { return static_cast<uint16_t>(words[i / 2] >> i % 2 * 16); };
     set_each(values, [&](int i) {
         if constexpr (Type == DTYPE_F32)
             return __uint_as_float(words[i]);
         else if constexpr (Type == DTYPE_BF16)
             return __uint_as_float(i % 2 ? words[i / 2] & 0xffff0000 : words[i / 2] << 16);
         else if constexpr (Type == DTYPE_F16)
-            return hold_half(words[i / 2] >> i % 2 * 16 & 0xffff);
+            return __half2float(__ushort_as_half(half(i)));
         else
             return words[i / 4] & 0xffU << i % 4 * 8 ? 1.0F : 0.0F;
     });
+    // Converting an f16 loses a NaN's bits, so those are moved by hand.
+    if (Type == DTYPE_F16 && has_nan(values))
+        set_each(values, [&](int i) {
+            uint32_t moved = (half(i) & 0x8000U) << 16 | half(i) << 13 | 0x7f800000;
+            return is_nan(values[i]) ? __uint_as_float(moved) : values[i];
+        });
 }
 
 // Packs values that already have this DType. Count is a multiple of the elements in a word.
@@ -55,10 +63,19 @@ DEVICE void pack_held(const float (&values)[Count], uint32_t *words) {
         else if constexpr (Type == DTYPE_BF16)
             words[word] = __byte_perm(__float_as_uint(at[0]), __float_as_uint(at[1]), 0x7632);
         else if constexpr (Type == DTYPE_F16)
-            words[word] = half_of_held(at[0]) | half_of_held(at[1]) << 16;
+            words[word] = pair_bits(__floats2half2_rn(at[0], at[1]));
         else
             words[word] =
                 (at[0] != 0) | (at[1] != 0) << 8 | (at[2] != 0) << 16 | (at[3] != 0) << 24;
+    }
+    if (Type == DTYPE_F16 && has_nan(values)) {
+#pragma unroll
+        for (int i = 0; i < Count; i++) {
+            uint32_t bits = __float_as_uint(values[i]);
+            uint32_t moved = (bits >> 16 & 0x8000) | (bits >> 13 & 0x7fff);
+            if (is_nan(values[i]))
+                words[i / 2] = __byte_perm(words[i / 2], moved, i % 2 ? 0x5410 : 0x3254);
+        }
     }
 }
 
@@ -77,9 +94,7 @@ template <int Count> DEVICE void round_held(uint32_t type, float (&values)[Count
 // function_cast_is_needed for the conversions that change nothing.
 template <int Count> DEVICE void cast_held(uint32_t type, float (&values)[Count]) {
     if (type == DTYPE_F32)
-        set_each(values, [&](int i) {
-            return is_nan(values[i]) ? __uint_as_float(0x7fffffff) : values[i];
-        });
+        set_each(values, [&](int i) { return plain_nan(values[i]); });
     else if (type == DTYPE_BOOL)
         set_each(values, [&](int i) { return values[i] != 0 ? 1.0F : 0.0F; });
     else

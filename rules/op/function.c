@@ -7,6 +7,25 @@
 
 const FunctionInfo function_info[FUNCTION_COUNT] = {FUNCTIONS(ROW)};
 
+static bool can_return_an_input(Function function) {
+    switch (function) {
+    case FUNCTION_LARGER:
+    case FUNCTION_LARGER_SCALAR:
+    case FUNCTION_SMALLER:
+    case FUNCTION_SMALLER_SCALAR:
+    case FUNCTION_LEAKY_RELU_BACKWARD:
+    case FUNCTION_HARDTANH_BACKWARD:
+    case FUNCTION_SOFTPLUS_BACKWARD:
+        return true;
+    default:
+        return function_info[function].result == RESULT_PICKED;
+    }
+}
+
+bool function_input_needs_cast(Function function, DType from, DType to) {
+    return function_cast_is_needed(from, to) && (to != DTYPE_F32 || can_return_an_input(function));
+}
+
 typedef union {
     uint32_t bits;
     float value;

@@ -45,9 +45,4 @@ static inline bool function_cast_is_needed(DType from, DType to) {
 
 /* Does the same for an input of this function. It spares the cast from f16 to f32 if no NaN's bits
  * can reach the result. */
-static inline bool function_input_needs_cast(Function function, DType from, DType to) {
-    return function_cast_is_needed(from, to) &&
-           (to != DTYPE_F32 || function_info[function].result == RESULT_PICKED ||
-            function == FUNCTION_LEAKY_RELU_BACKWARD || function == FUNCTION_HARDTANH_BACKWARD ||
-            function == FUNCTION_SOFTPLUS_BACKWARD);
-}
+bool function_input_needs_cast(Function function, DType from, DType to);
