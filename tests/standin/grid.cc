@@ -62,7 +62,9 @@ void confirm_switch() {
 #endif
 }
 
-[[gnu::noinline, gnu::no_sanitize_address]] void jump_to_running() {
+// A caller that knew that this never returns would have the sanitizer clear the fiber's stack,
+// which takes a system call. The fiber is resumed later, so its frames stay in use.
+[[gnu::noipa, gnu::no_sanitize_address]] void jump_to_running() {
     __builtin_longjmp(running->resume_at, 1);
 }
 
