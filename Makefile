@@ -53,8 +53,8 @@ all: $(PRODUCT)/libshunt.so $(PRODUCT)/shunt
 $(PRODUCT)/libshunt.so: $(LIB_OBJECTS) hooks/libshunt.map
 	@echo "link $@" && $(CC) -o $@ $(LIB_OBJECTS) $(LIB_LDFLAGS) $(LIB_LIBS)
 
-# The command takes from this archive only what it calls, and so none of the entry points.
-$(PRODUCT)/obj/libshunt.a: $(LIB_OBJECTS)
+# The command takes from this archive only what it calls. Its own dlopen must not find the hook.
+$(PRODUCT)/obj/libshunt.a: $(filter-out %/hooks/lookup.o,$(LIB_OBJECTS))
 	@rm -f $@ && $(AR) qcs $@ $^
 
 $(PRODUCT)/shunt: $(call objects,obj,$(CLI_SOURCES)) $(PRODUCT)/obj/libshunt.a

@@ -65,3 +65,13 @@ BEFORE_SANITIZERS __attribute__((used)) static Dlsym lookup_choose(ThunkFrame *f
 }
 
 THUNK("dlsym", lookup_choose);
+
+/* The loader searches the caller's own run path, so this too is a thunk and not a wrapper. */
+BEFORE_SANITIZERS __attribute__((used)) static void *load_choose(const ThunkFrame *frame) {
+    int flags = (int)(intptr_t)frame->argument[1];
+    if (frame->argument[0] && !(flags & RTLD_NOLOAD))
+        driver_note_load(frame->argument[0], flags);
+    return symbols_next_dlopen();
+}
+
+THUNK("dlopen", load_choose);

@@ -14,3 +14,6 @@ LookupWrap cublas_lookup_wrap;
 /* Answers a lookup with RTLD_DEFAULT or RTLD_NEXT, if it would find a function of the CUDA driver.
  * Otherwise it returns NULL. */
 void *driver_lookup_in_scope(void *scope, const char *name, const void *caller);
+
+/* The dlopen hook calls this before a library is loaded. */
+void driver_note_load(const char *path, int flags);

@@ -6,6 +6,11 @@ WRAPPED_misread := cuda_launch $(addsuffix _elementwise_step,vectorized strided 
 
 $(BUILD)/faults/libshunt.so: $(BUILD)/obj/tests/faults/wrong_kernel.o
 $(BUILD)/faults/misread.so: $(BUILD)/obj/tests/faults/misread.o
+# In this one no call is a barrier, which the queue's random programs must notice.
+WRAPPED_unordered := queue_barrier
+$(BUILD)/faults/unordered.so: $(BUILD)/obj/tests/faults/unordered.o
+test-preload: $(BUILD)/faults/unordered.so
+
 # This one has no fault. It tells a test which calls of the driver it has seen.
 WRAPPED_watched := driver_enter launch_take profiler_begin_activity
 $(BUILD)/faults/watched.so: $(BUILD)/obj/tests/faults/watched.o

@@ -24,7 +24,7 @@ $(BUILD)/san/%.o: %.c
 
 $(BUILD)/san/dispatch/cuda/kernels.o: $(FATBINS)
 
-$(BUILD)/san/libshunt.a: $(call objects,san,$(filter %.c,$(LIB_SOURCES)))
+$(BUILD)/san/libshunt.a: $(call objects,san,$(filter-out hooks/lookup.c,$(LIB_SOURCES)))
 	@rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/san/helpers.a: $(call objects,san,$(UNIT_HELPERS))

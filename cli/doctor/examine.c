@@ -12,6 +12,7 @@
 typedef struct {
     const json_object *hooks;
     TextBuffer reached, missed;
+    TextBuffer strangers; /* These are named like the driver's functions, and have no hook. */
     bool registers_kernels, uses_dlsym;
 } Imports;
 
@@ -46,13 +47,20 @@ void examine_finish(Examination *examination) {
     free(examination->torch_library);
 }
 
+/* The other hooks only keep the queue in order, and are too many to list. */
+static bool starts_work(const char *name) {
+    return fnmatch("@(dlopen|cupti*|_ZN3c10*|cu[A-Z]!(aunch*))", name, FNM_EXTMATCH) != 0;
+}
+
 static void note_import(const char *name, const char *version, void *context) {
     Imports *imports = context;
     const json_object *versions = json_object_object_get(imports->hooks, name);
     imports->registers_kernels |= !strcmp(name, "__cudaRegisterFatBinary");
     if (!strcmp(name, "dlsym")) {
         imports->uses_dlsym = true;
-    } else if (versions) {
+    } else if (!versions && !*version && fnmatch("cu[A-Z]*", name, 0) == 0) {
+        text_append(&imports->strangers, "%s%s", imports->strangers.length ? ", " : "", name);
+    } else if (versions && starts_work(name)) {
         bool hooked = !*version || json_object_object_get_ex(versions, version, NULL);
         TextBuffer *list = hooked ? &imports->reached : &imports->missed;
         text_append(list, "%s%s%s%s", list->length ? ", " : "", name, *version ? "@" : "", version);
@@ -74,6 +82,11 @@ static bool is_named(const char *path, const char *pattern) {
     return fnmatch(pattern, basename(path), FNM_EXTMATCH) == 0;
 }
 
+static bool links_driver(const ElfFile *file) {
+    Text names = elf_file_section(file, ".dynstr");
+    return names.length && memmem(names.start, names.length, "libcuda.so.1", sizeof "libcuda.so.1");
+}
+
 static void note_static_runtime(Examination *examination, const char *path) {
     TextBuffer *list = &examination->static_runtimes;
     if (is_named(path, "libtorch_cuda.so"))
@@ -85,8 +98,9 @@ static void note_static_runtime(Examination *examination, const char *path) {
 }
 
 static void examine_calls(Examination *examination, const char *path, const ElfFile *file) {
-    char reached[1600], missed[1600], lookups[128];
-    Imports imports = {examination->hooks, TEXT_BUFFER(reached), TEXT_BUFFER(missed)};
+    char reached[1600], missed[1600], strangers[256], lookups[128];
+    Imports imports = {examination->hooks, TEXT_BUFFER(reached), TEXT_BUFFER(missed),
+                       TEXT_BUFFER(strangers)};
     TextBuffer looked_up = TEXT_BUFFER(lookups);
     elf_file_imports(file, note_import, &imports);
     if (imports.uses_dlsym && !imports.reached.length)
@@ -101,6 +115,11 @@ static void examine_calls(Examination *examination, const char *path, const ElfF
     if (imports.missed.length)
         findings_add(findings, FINDING_PROBLEM, path, "Install a build for CUDA 12 or 13.",
                      "Shunt has no hook for the version of %s", missed);
+    if (imports.strangers.length && links_driver(file))
+        findings_add(findings, FINDING_NOTE, path, "Install a newer Shunt.",
+                     "launches are not queued in a job that loads this, since Shunt would not see "
+                     "its calls to %s",
+                     strangers);
     if (!imports.registers_kernels && elf_file_section(file, ".nvFatBinSegment").length)
         note_static_runtime(examination, path);
 }

@@ -50,6 +50,19 @@ static void judge_rule(json_object *findings, const char *rule, bool fired, bool
     free(disable);
 }
 
+static void judge_queue(json_object *findings, const json_object *summary) {
+    const char *rule = rules[RULE_LAUNCH_QUEUE].name;
+    const char *why = "";
+    JSON_FOR_EACH (job, json_object_object_get(summary, "jobs"))
+        why = json_get_text(job, "unqueued");
+    if (*why)
+        findings_add(findings, FINDING_NOTE, subject,
+                     "Remove that cause, if the job can do without.", "launches are not queued: %s",
+                     why);
+    else
+        judge_rule(findings, rule, substituted(summary, rule) > 0, true);
+}
+
 static void judge(json_object *findings, const Job *job) {
     char *path = command_format("%s/%sverdicts", job->dir, job->record_prefix);
     json_object *verdicts = job->status == 0 ? json_object_from_file(path) : NULL;
@@ -66,6 +79,7 @@ static void judge(json_object *findings, const Job *job) {
         if (json_object_object_get(verdicts, rule->name))
             judge_rule(findings, rule->name, substituted(summary, rule->name) > 0,
                        json_get_count(verdicts, rule->name));
+    judge_queue(findings, summary);
     json_object_put(summary);
     json_object_put(verdicts);
 }

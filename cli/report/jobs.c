@@ -14,8 +14,8 @@ static const char *const summed[] = {
     "substituted", "observed", "forwarded",    "checked",       "mismatches", "saved_ns",
     "possible_ns", "finished", "reproducible", "graph_replays", "graph_ops",  "graphs_stale"};
 /* These fields are taken from the latest process of the job's first rank. */
-static const char *const copied[] = {"arm",     "mode",  "device",  "framework",
-                                     "program", "steps", "step_ns", "workload"};
+static const char *const copied[] = {"arm",   "mode",    "device",   "framework", "program",
+                                     "steps", "step_ns", "workload", "unqueued"};
 
 enum {
     SUMMED = sizeof summed / sizeof *summed,

@@ -1,10 +1,13 @@
 #include "cli/report/summary.h"
 
+#include "cli/command.h"
 #include "cli/records.h"
 #include "cli/report/advice.h"
 #include "cli/report/arms.h"
 #include "cli/report/group.h"
 #include "cli/report/jobs.h"
+
+#include <stdlib.h>
 
 enum {
     REPORT_VERSION = 1,
@@ -46,6 +49,19 @@ static void add_rows(Group *group, const json_object *record, const char *list, 
     }
 }
 
+static void add_unqueued(Group *notes, const json_object *record, const char *job) {
+    const char *why = json_get_text(record, "unqueued");
+    if (!*why)
+        return;
+    char *note = command_format("launches are not queued: %s", why);
+    json_object *row = json_object_new_object();
+    json_set_text(row, "job", job);
+    json_set_text(row, "note", note);
+    group_add(notes, row);
+    json_object_put(row);
+    free(note);
+}
+
 static void add_record(json_object *record, const char *path, void *context) {
     Merge *merge = context;
     const char *job = jobs_add(&merge->jobs, record, path);
@@ -55,6 +71,7 @@ static void add_record(json_object *record, const char *path, void *context) {
     add_rows(&merge->kernels, record, "kernels", NULL);
     add_rows(&merge->quarantined, record, "quarantined", job);
     add_rows(&merge->notes, record, "notes", job);
+    add_unqueued(&merge->notes, record, job);
     json_object *ops = json_object_object_get(record, "ops");
     JSON_FOR_EACH (op, ops)
         group_add(*json_get_text(op, "reason") ? &merge->declined : &merge->chosen, op);

@@ -10,6 +10,16 @@ static const int64_t backed_up_ns = 2000000;
 
 _Thread_local bool queue_is_bypassed;
 
+typedef struct {
+    const _Atomic uint64_t *position;
+    uint64_t target;
+} Goal;
+
+static bool is_reached(const void *context) {
+    const Goal *goal = context;
+    return *goal->position >= goal->target;
+}
+
 static void lower_wake_at(Queue *queue, uint64_t target) {
     if (target < queue->wake_at)
         queue->wake_at = target;
@@ -18,9 +28,7 @@ static void lower_wake_at(Queue *queue, uint64_t target) {
 bool queue_wait(Queue *queue, const _Atomic uint64_t *position, uint64_t target,
                 int64_t patience_ns) {
     int64_t began = clock_now_ns();
-    while (*position < target && spare_core_exists() && clock_now_ns() - began < spin_ns)
-        __builtin_ia32_pause();
-    if (*position >= target)
+    if (spare_core_spin(is_reached, &(Goal){position, target}, spin_ns))
         return true;
     struct timespec deadline = clock_timespec(began + patience_ns);
     int timed_out = 0;

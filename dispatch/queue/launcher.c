@@ -19,7 +19,8 @@ static bool is_wanted(const Queue *queue) {
     return queue->wanted > queue->issued;
 }
 
-static bool has_work(const Launcher *launcher) {
+static bool has_work(const void *context) {
+    const Launcher *launcher = context;
     return launcher->queue->head != launcher->head || is_wanted(launcher->queue);
 }
 
@@ -39,21 +40,6 @@ static void work(Launcher *launcher) {
     launcher->holds = window_holds(queue->window);
     if (queue->is_backed_up && queue->head == head)
         queue->is_backed_up = false;
-}
-
-/* Returns false if no work came. A jump of the clock shows that the thread was kept off its core.
- */
-static bool spin(const Launcher *launcher) {
-    int64_t began = clock_now_ns();
-    for (int64_t now = began; now - began < spin_ns && spare_core_exists();) {
-        if (has_work(launcher))
-            return true;
-        __builtin_ia32_pause();
-        int64_t before = now;
-        now = clock_now_ns();
-        spare_core_note_pause(before, now);
-    }
-    return false;
 }
 
 static void rest(Launcher *launcher) {
@@ -87,7 +73,7 @@ void *launcher_run(void *argument) {
         pthread_mutex_lock(&queue->seat);
         do
             work(&launcher);
-        while (queue->is_urgent && spin(&launcher));
+        while (queue->is_urgent && spare_core_spin(has_work, &launcher, spin_ns));
         pthread_mutex_unlock(&queue->seat);
         spare_core_review();
         rest(&launcher);

@@ -13,6 +13,7 @@ enum {
     STANDING_BACK_FACTOR = 200
 };
 
+static const int64_t offer_every_ns = 50000;
 static const int64_t least_pause_ns = 200000;
 static const int64_t most_debt_ns = 20000000;
 static const int64_t longest_standing_back_ns = 30 * NS_PER_SECOND;
@@ -28,7 +29,7 @@ void spare_core_count(void) {
     spare_core_is_missing = true;
 }
 
-void spare_core_note_pause(int64_t before_ns, int64_t now_ns) {
+static void note_pause(int64_t before_ns, int64_t now_ns) {
     static _Thread_local int64_t debt_ns, debt_since_ns;
     if (now_ns - before_ns < least_pause_ns)
         return;
@@ -39,6 +40,25 @@ void spare_core_note_pause(int64_t before_ns, int64_t now_ns) {
     retry_at_ns = now_ns + MIN(debt_ns * STANDING_BACK_FACTOR, longest_standing_back_ns);
     spare_core_is_missing = true;
     log_debug("no core is spare, so the job's threads issue their own launches for a while");
+}
+
+/* The thread offers its core now and then. A jump of the clock shows that someone else took it, or
+ * that the quota ran out. */
+bool spare_core_spin(bool (*is_done)(const void *context), const void *context, int64_t most_ns) {
+    int64_t began = clock_now_ns();
+    for (int64_t now = began, offered = began; !is_done(context);) {
+        if (now - began >= most_ns || !spare_core_exists())
+            return false;
+        if (now - offered >= offer_every_ns) {
+            offered = now;
+            sched_yield();
+        }
+        __builtin_ia32_pause();
+        int64_t before = now;
+        now = clock_now_ns();
+        note_pause(before, now);
+    }
+    return true;
 }
 
 void spare_core_review(void) {

@@ -16,8 +16,9 @@ static inline bool spare_core_exists(void) {
 /* Looks at the cores that the calling thread may use, which a launcher inherits. */
 void spare_core_count(void);
 
-/* A spinning launcher gives each two readings of the clock to this. */
-void spare_core_note_pause(int64_t before_ns, int64_t now_ns);
+/* Spins until `is_done` returns true. Returns false if the time is up first, or if the core turns
+ * out not to be spare. */
+bool spare_core_spin(bool (*is_done)(const void *context), const void *context, int64_t most_ns);
 
 /* Lets launchers try again, once they have stood back for long enough. */
 void spare_core_review(void);

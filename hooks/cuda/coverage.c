@@ -4,7 +4,7 @@
 #include "dispatch/queue/barrier.h"
 #include "dispatch/queue/refusal.h"
 #include "hooks/cuda/driver_thunks.h"
-#include "hooks/thunk.h"
+#include "hooks/lookup.h"
 #include "shim/imports.h"
 #include "shim/symbols.h"
 
@@ -32,7 +32,7 @@ bool coverage_driver_exports(const char *name) {
 
 /* A library's first call comes only after it has loaded, and so after this barrier. One that is
  * bound deeply finds the driver's functions, and the C library's dlsym, before Shunt's. */
-static void note_load(const char *path, int flags) {
+void driver_note_load(const char *path, int flags) {
     int saved_errno = errno;
     coverage_loads++;
     if (flags & RTLD_DEEPBIND)
@@ -40,17 +40,6 @@ static void note_load(const char *path, int flags) {
     queue_barrier(REACH_NOTHING, NULL);
     errno = saved_errno;
 }
-
-/* The loader searches the caller's own run path, so this is a thunk and not a wrapper. */
-__attribute__((used, no_sanitize("address", "thread"))) static void *
-choose_dlopen(const ThunkFrame *frame) {
-    int flags = (int)(intptr_t)frame->argument[1];
-    if (frame->argument[0] && !(flags & RTLD_NOLOAD))
-        note_load(frame->argument[0], flags);
-    return symbols_next_dlopen();
-}
-
-THUNK("dlopen", choose_dlopen);
 
 /* A stranger is an import that looks like the driver's, and for which Shunt has no thunk. */
 typedef struct {

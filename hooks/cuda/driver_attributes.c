@@ -11,8 +11,9 @@
 #include <stdlib.h>
 
 enum {
-    MAX_SETTINGS = 8192,
-    OF_FUNCTION = -1
+    MAX_SETTINGS = 16384,
+    OF_FUNCTION = -1,
+    OF_NAME = -2
 };
 
 typedef struct {
@@ -22,25 +23,30 @@ typedef struct {
     int device; /* This is OF_FUNCTION for a function, which belongs to one context. */
 } Key;
 
-typedef struct {
+/* One kernel can have several handles. So each handle's setting points to another, which is kept
+ * under a hash of the kernel's name and has the value that was written last through any of them. */
+typedef struct Setting {
     UT_hash_handle hh;
     Key key;
+    struct Setting *by_name;
     int value;
-    ProofSubject subject;
-    /* In a later generation, the attribute may have been set through another handle. In a later
-     * epoch, the handle may be another kernel's. */
-    uint32_t generation, epoch;
+    uint32_t changes; /* A handle's setting is current while it has the same count as its name's. */
+    uint32_t epoch;   /* In a later epoch, the handle may be another kernel's. */
 } Setting;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Setting *settings;
 
+static bool is_current(const Setting *setting, int value) {
+    return setting && setting->epoch == proofs_epoch && setting->by_name->value == value &&
+           setting->by_name->changes == setting->changes;
+}
+
 static bool is_repeated(const Key *key, int value) {
     Setting *setting;
     pthread_mutex_lock(&lock);
     HASH_FIND(hh, settings, key, sizeof *key, setting);
-    bool repeated = setting && setting->value == value &&
-                    setting->generation == proofs_generation(setting->subject);
+    bool repeated = is_current(setting, value);
     pthread_mutex_unlock(&lock);
     return repeated;
 }
@@ -66,15 +72,19 @@ static void note_write(const Key *key, int value) {
         proofs_forget_all();
         return;
     }
-    ProofSubject subject = proofs_subject_of_kernel(name);
+    proofs_forget(proofs_subject_of_kernel(name));
+    Key name_key = {(void *)(uintptr_t)hash_bytes(name, strlen(name)), NULL, key->attribute,
+                    OF_NAME};
     pthread_mutex_lock(&lock);
-    Setting *setting = find_or_add(key);
-    if (!setting || setting->value != value || setting->epoch != proofs_epoch)
-        proofs_forget(subject);
+    Setting *by_name = find_or_add(&name_key);
+    Setting *setting = by_name ? find_or_add(key) : NULL;
+    if (by_name) {
+        by_name->changes += by_name->value != value;
+        by_name->value = value;
+    }
     if (setting) {
-        setting->value = value;
-        setting->subject = subject;
-        setting->generation = proofs_generation(subject);
+        setting->by_name = by_name;
+        setting->changes = by_name->changes;
         setting->epoch = proofs_epoch;
     }
     pthread_mutex_unlock(&lock);

@@ -2,6 +2,7 @@
 #include "tests/standin/driver.h"
 
 #include <cstring>
+#include <utility>
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments,
                           void **extra) {
@@ -17,14 +18,27 @@ extern "C" CUresult cuLaunchKernelEx_ptsz(const CUlaunchConfig *config, CUfuncti
     return cuLaunchKernelEx(&per_thread, function, arguments, extra);
 }
 
+// Shunt knows no function of this name, as it knows none that a later driver adds.
+extern "C" CUresult cuFutureFunction(double *sum, double term, long a, long b, long c, long d,
+                                     long e, long on_stack) {
+    *sum += term + static_cast<double>(a + b + c + d + e + on_stack);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuGetProcAddress(const char *name, void **function, int, cuuint64_t flags,
                           CUdriverProcAddressQueryResult *) {
     bool per_thread = flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
-    *function = !strcmp(name, "cuGetProcAddress")  ? (void *)cuGetProcAddress
-                : !strcmp(name, "cuLaunchKernel")  ? (void *)cuLaunchKernel
-                : !strcmp(name, "cuMemAlloc")      ? (void *)cuMemAlloc
-                : strcmp(name, "cuLaunchKernelEx") ? nullptr
-                : per_thread                       ? (void *)cuLaunchKernelEx_ptsz
-                                                   : (void *)cuLaunchKernelEx;
+    const std::pair<const char *, void *> functions[] = {
+        {"cuGetProcAddress", (void *)cuGetProcAddress},
+        {"cuLaunchKernel", (void *)cuLaunchKernel},
+        {"cuLaunchKernelEx", per_thread ? (void *)cuLaunchKernelEx_ptsz : (void *)cuLaunchKernelEx},
+        {"cuMemAlloc", (void *)cuMemAlloc},
+        {"cuMemcpyDtoH", (void *)cuMemcpyDtoH},
+        {"cuFutureFunction", (void *)cuFutureFunction},
+    };
+    *function = nullptr;
+    for (auto [known, address] : functions)
+        if (!strcmp(name, known))
+            *function = address;
     return *function ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }

@@ -1,0 +1,371 @@
+"""The launch queue: who issues a launch, when a call waits, and what becomes of errors."""
+
+import os
+import subprocess
+from textwrap import dedent
+
+import pytest
+from conftest import Finished
+from native import LIBRARY, ROOT, compile_c, compile_library, run
+
+SOURCES = ROOT / "tests" / "preload" / "queue"
+STANDINS = ROOT / "build" / "standin"
+DRIVER = [STANDINS / "libcuda.so.1", f"-Wl,-rpath,{STANDINS}"]
+
+pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two cores")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("queue")
+    compile_library(folder / "library.so", SOURCES / "library.c", *DRIVER)
+    return folder
+
+
+@pytest.fixture
+def job(run_job, folder):
+    def start(source, **variables):
+        defaults = {"CUDA_LAUNCH_BLOCKING": "0", "QUEUE_LIBRARY": str(folder / "library.so")}
+        return run_job("from fake_queue import *\n" + dedent(source), **defaults | variables)
+
+    return start
+
+
+def small_library(folder, name, source, *flags):
+    (folder / f"{name}.c").write_text(source)
+    return compile_library(folder / name, folder / f"{name}.c", *flags)
+
+
+def unqueued(done):
+    why = done.report["jobs"][0].get("unqueued", "")
+    notes = [row["note"] for row in done.report["notes"]]
+    assert notes == [f"launches are not queued: {why}"] * bool(why)
+    return why
+
+
+@pytest.mark.parametrize("mode", ["on", "exact"])
+def test_only_a_kernels_first_launch_holds_the_jobs_thread(job, mode):
+    done = job("launch(times=5)\nassert ran_here() == [True] + [False] * 4", SHUNT_MODE=mode)
+    assert (done.queued(), done.stderr, unqueued(done)) == (4, "", "")
+    assert done.report["totals"]["forwarded"] == 5 and done.report["totals"]["substituted"] == 0
+
+
+def test_the_launcher_decodes_and_substitutes(job):
+    done = job("""
+        torch = Torch()
+        source = counting(96, 80).T
+        outs = [np.zeros(source.shape, np.float32) for _ in range(4)]
+        for out in outs:
+            torch.copy(out, source)
+        library.synchronize(None)
+        assert all((out == source).all() for out in outs)
+    """)
+    assert done.calls() == {"permute.trans": 4, "launch.queue": 3}
+
+
+def test_observe_launches_at_once_and_counts_later(job):
+    source = "torch = Torch()\nassert not any(torch.transpose() for _ in range(4))"
+    done = job(source, SHUNT_MODE="observe")
+    assert done.calls("observed") == {"permute.trans": 4, "launch.queue": 3}
+    assert done.calls() == {}
+
+
+@pytest.mark.parametrize(
+    ("variables", "why"),
+    [
+        ({"SHUNT_MODE": "off"}, ""),
+        ({"SHUNT_DISABLE": "launch"}, ""),
+        ({"CUDA_LAUNCH_BLOCKING": "1"}, "CUDA_LAUNCH_BLOCKING is set"),
+    ],
+)
+def test_the_queue_can_be_switched_off(job, variables, why):
+    done = job("launch(times=3)\nassert all(ran_here())", **variables)
+    assert (done.queued(), done.stderr, unqueued(done)) == (0, "", why)
+
+
+def test_the_kill_switch_keeps_the_order(job, tmp_path):
+    source = """
+        block_the_launcher()
+        Path(os.environ["SHUNT_CONTROL"]).write_text("mode=off")
+        wait_for_record('"mode":"off"')
+        thread = in_thread(lambda: launch(3))
+        time.sleep(0.1)
+        gate_is_shut.value = False
+        thread.join()
+        assert logged() == [1, -1, 2, 3]
+    """
+    assert job(source, SHUNT_CONTROL=str(tmp_path / "control")).queued() == 2
+
+
+def test_an_unmeasured_gpu_has_no_queue(job):
+    source = "driver.standin_new_context(b'NVIDIA A100', 80)\nlaunch(times=3)"
+    assert (job(source).queued(), job(source, SHUNT_ENABLE="launch.queue").queued()) == (0, 2)
+
+
+def test_pinned_to_one_core_the_job_issues_its_own_launches(job):
+    done = job("""
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        launch(times=3000)
+        assert sum(ran_here()) > 2000
+        launch(7)
+        wait_until(lambda: logged()[-1] == 7)
+    """)
+    assert done.queued() == 3000
+
+
+def test_a_launcher_that_loses_its_core_stands_back(job):
+    done = job(
+        """
+        launch(times=2)
+        for thread in os.listdir("/proc/self/task"):
+            os.sched_setaffinity(int(thread), [min(os.sched_getaffinity(0))])
+
+        def launches_here():
+            for _ in range(200):
+                launch()
+                sum(range(2000))
+            return sum(ran_here()[-200:]) > 150
+
+        wait_until(launches_here)
+        """,
+        SHUNT_LOG="debug",
+    )
+    assert "no core is spare" in done.stderr
+
+
+def test_an_idle_launcher_is_never_woken(job):
+    job("""
+        launch(times=100)
+        (launcher,) = (path for path in Path("/proc/self/task").iterdir()
+                       if wait_until(lambda: len(logged()) == 100) >= 0
+                       and (path / "comm").read_text() == "shunt-launcher\\n")
+
+        def stays_asleep():
+            before = (launcher / "status").read_text().split("voluntary", 1)[1]
+            time.sleep(0.3)
+            status = (launcher / "status").read_text()
+            return "(sleeping)" in status and status.endswith(before)
+
+        wait_until(stays_asleep, 5)
+    """)
+
+
+def test_a_full_queue_makes_the_caller_wait(job):
+    job("""
+        gate_is_shut.value = True
+        thread = in_thread(lambda: (launch(), launch(-1), launch(2, times=20000)))
+        wait_until(lambda: launches_returned.value > 200)
+        time.sleep(0.2)
+        assert launches_returned.value < 2000
+        gate_is_shut.value = False
+        thread.join()
+        assert library.synchronize(None) == 0 and logged() == [1, -1] + [2] * 20000
+    """)
+
+
+def test_a_proxy_thread_goes_ahead_of_a_blocked_launcher(job):
+    """The GPU may be waiting for these calls, so they must not wait for the GPU."""
+    job("""
+        def proxy():
+            memory, event = c_void_p(), c_void_p()
+            assert not driver.cuMemAlloc_v2(ctypes.byref(memory), 64)
+            assert not driver.cuEventCreate(ctypes.byref(event), 0)
+            for _ in range(3):
+                assert not driver.cuMemsetD8Async(memory, 0, 64, SIDE_STREAM)
+                assert not launch(9, SIDE_STREAM)
+                assert not driver.cuEventRecord(event, SIDE_STREAM)
+                assert not driver.cuEventQuery(event)
+                assert not driver.cuStreamSynchronize(SIDE_STREAM)
+            assert logged()[-3:] == [9] * 3
+            done.append(True)
+
+        def other_gpu():
+            driver.standin_new_context(b"NVIDIA H100", 90)
+            assert not launch(8, times=3) and not driver.cuCtxSynchronize()
+            assert logged()[-3:] == [8] * 3
+            done.append(True)
+
+        done = []
+        assert goes_ahead(proxy) and goes_ahead(other_gpu) and len(done) == 2
+    """)
+
+
+def test_a_call_that_may_depend_on_the_queue_waits_however_long(job):
+    job("""
+        def in_other_context(call):
+            return lambda: (driver.standin_new_context(b"NVIDIA H100", 90), call())
+
+        free = lambda: driver.cuMemFree_v2(None)
+        assert waits_for_the_queue(lambda: launch(3))
+        assert logged() == [1, -1, 2, 3]
+        assert waits_for_the_queue(lambda: driver.cuStreamSynchronize(BLOCKING_STREAM))
+        assert waits_for_the_queue(driver.cuCtxSynchronize)
+        assert waits_for_the_queue(free) and waits_for_the_queue(in_other_context(free))
+
+        block_the_launcher(SIDE_STREAM)
+        in_thread(lambda: (time.sleep(0.1), setattr(gate_is_shut, "value", False)))
+        assert not driver.cuStreamSynchronize(OTHER_STREAM) and not gate_is_shut.value
+    """)
+
+
+def test_every_way_to_a_function_is_a_barrier(job):
+    done = job("""
+        Future = ctypes.CFUNCTYPE(c_int, c_void_p, ctypes.c_double, *[ctypes.c_long] * 6)
+        name, address, total = b"cuFutureFunction", c_void_p(), ctypes.c_double()
+        driver.cuGetProcAddress_v2(name, ctypes.byref(address), 13000, ctypes.c_uint64(0), None)
+        scopes = driver._handle, 0, -1
+        for found in address.value, *(library.look_up(c_void_p(scope), name) for scope in scopes):
+            call = lambda: Future(found)(ctypes.byref(total), 0.5, 1, 2, 3, 4, 5, 6)
+            assert waits_for_the_queue(call)
+        assert total.value == 4 * 21.5
+        assert waits_for_the_queue(lambda: library.synchronize(None))
+    """)
+    assert unqueued(done) == ""
+
+
+FUTURE = "int cuFutureFunction(void); int call(void) { return cuFutureFunction(); }"
+
+
+@pytest.mark.parametrize(
+    ("source", "mode", "why"),
+    [
+        (FUTURE, 0, "late.so calls cuFutureFunction, which is newer than this Shunt"),
+        ("", os.RTLD_DEEPBIND, "late.so was loaded with RTLD_DEEPBIND, which hides its calls"),
+    ],
+    ids=["newer function", "bound deeply"],
+)
+def test_a_library_that_could_go_around_ends_the_queue(job, tmp_path, source, mode, why):
+    late = small_library(tmp_path, "late.so", source, *DRIVER)
+    done = job(f"""
+        block_the_launcher()
+        in_thread(lambda: (time.sleep(0.1), setattr(gate_is_shut, "value", False)))
+        ctypes.CDLL(None).dlopen({bytes(late)}, {mode | os.RTLD_NOW})
+        assert logged() == [1, -1, 2]
+        launch(times=3)
+        assert ran_here()[-3:] == [True] * 3
+    """)
+    assert (done.queued(), unqueued(done)) == (2, why)
+
+
+TRACER = """
+#include <dlfcn.h>
+typedef int Launch(long, long, long, long, long, long, long, long, long, long, long);
+int seen;
+int cuLaunchKernel(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j,
+                   long k) {
+    seen++;
+    Launch *real = dlsym(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), "cuLaunchKernel");
+    return real(a, b, c, d, e, f, g, h, i, j, k);
+}
+"""
+
+
+def test_another_preload_misses_no_launch(job, tmp_path):
+    tracer = small_library(tmp_path, "tracer.so", TRACER)
+    source = "launch(times=3)\nassert c_int.in_dll(ctypes.CDLL(None), 'seen').value == 3"
+    done = job(source, LD_PRELOAD=f"{LIBRARY} {tracer}")
+    assert unqueued(done) == "tracer.so also intercepts launches, and would miss queued ones"
+
+
+def test_another_hook_on_dlsym_ends_the_queue(job, tmp_path):
+    rival = compile_library(tmp_path / "rival.so", SOURCES.parent / "loader" / "lookups.c")
+    for preload in f"{LIBRARY} {rival}", f"{rival} {LIBRARY}":
+        done = job("launch(times=3)\nassert all(ran_here())", LD_PRELOAD=preload)
+        assert unqueued(done) == "rival.so also hooks dlsym, and may hide calls"
+
+
+CUPTI = """
+int cuptiActivityEnable(int kind) { return 0; }
+int cuptiActivityDisable(int kind) { return 0; }
+"""
+
+
+def test_under_a_profiler_the_jobs_thread_launches(job, tmp_path):
+    cupti = small_library(tmp_path, "libcupti.so.13", CUPTI)
+    job(f"""
+        cupti = ctypes.CDLL({str(cupti)!r})
+        launch(times=2)
+        cupti.cuptiActivityEnable(10), cupti.cuptiActivityEnable(4)
+        assert len(logged()) == 2
+        cupti.cuptiActivityDisable(4), launch()
+        cupti.cuptiActivityDisable(10), launch()
+        assert ran_here() == [True, False, True, False]
+    """)
+
+
+def test_a_lost_launch_fails_the_job_until_its_context_ends(job):
+    done = job("""
+        launch(times=2)
+        assert library.synchronize(None) == 0
+        driver.standin_fail_launch(701, False)
+        launch(3, times=2)
+        assert [library.synchronize(None), launch(), driver.cuCtxSynchronize()] == [701] * 3
+        assert logged() == [1, 1]
+        assert driver.cuDevicePrimaryCtxReset_v2(0) == launch(4, times=2) == 0
+        assert library.synchronize(None) == 0 and logged() == [1, 1, 4, 4]
+    """)
+    assert "a queued call failed with CUDA error 701" in done.stderr
+
+
+def test_a_fault_on_the_device_reaches_the_job_as_the_drivers_own(job):
+    done = job("""
+        launch()
+        driver.standin_fail_launch(710, True)
+        wait_until(lambda: launch() == 710)
+        assert library.synchronize(None) == 710
+    """)
+    assert done.stderr == "" and done.queued() >= 1
+
+
+def test_a_forked_child_does_not_wait_for_its_parents_queue(job):
+    job("""
+        block_the_launcher()
+        if os.fork() == 0:
+            os._exit(library.synchronize(None) or launch())
+        assert os.wait()[1] == 0
+        gate_is_shut.value = False
+    """)
+
+
+def test_exit_does_not_wait_for_ever(job):
+    assert job("block_the_launcher()").report["jobs"][0]["unfinished"] == 0
+
+
+@pytest.fixture(scope="module")
+def programs(folder):
+    sources = [SOURCES / "programs.c", STANDINS / "libcudart.so.13", *DRIVER]
+    return compile_c(folder / "programs", "-O1", *sources)
+
+
+def share_queued(folder):
+    report = Finished("", "", folder)
+    return report.queued() / report.report["totals"]["forwarded"]
+
+
+@pytest.mark.parametrize("pinned", [[], ["taskset", "-c", str(min(os.sched_getaffinity(0)))]])
+def test_random_programs_see_the_same_queued_and_not(programs, tmp_path, pinned):
+    seeds = ["1000", "40"] if pinned else ["0", "60"]
+    expected = run(programs, *seeds)
+    assert len(set(expected.split())) > 100 and expected.count("the last launch ran") == 2
+    assert run(*pinned, programs, *seeds, preload=[LIBRARY], SHUNT_DIR=str(tmp_path)) == expected
+    assert share_queued(tmp_path) > 0.3
+
+
+def test_random_programs_notice_a_missing_barrier(programs):
+    faulty = {"LD_PRELOAD": str(ROOT / "build" / "faults" / "unordered.so")}
+    done = subprocess.run([programs, "1", "1"], env=faulty, capture_output=True, timeout=60)
+    assert done.stdout.decode() != run(programs, "1", "1")
+
+
+@pytest.mark.parametrize("mode", ["on", "observe"])
+def test_the_queue_has_no_race(programs, folder, tmp_path, mode):
+    sources = [SOURCES / "programs.c", STANDINS / "libcudart.so.13", *DRIVER]
+    flags = ["-O1", "-g", "-fsanitize=thread", "-rdynamic"]
+    sanitized = compile_c(folder / "sanitized", *flags, *sources)
+    variables = {"SHUNT_DIR": str(tmp_path), "SHUNT_MODE": mode, "TSAN_OPTIONS": "die_after_fork=0"}
+    preload = ROOT / "build" / "tsan" / "libshunt.so"
+    seen = run("setarch", "-R", "env", f"LD_PRELOAD={preload}", sanitized, "2000", "6", **variables)
+    assert seen == run(programs, "2000", "6")
+    assert (
+        Finished("", "", tmp_path).queued("observed" if mode == "observe" else "substituted") > 999
+    )
