@@ -6,6 +6,7 @@
 #include "dispatch/queue/proofs.h"
 #include "dispatch/queue/queue.h"
 #include "hooks/cuda/driver_hooks.h"
+#include "hooks/launch/signature.h"
 #include "shim/hash.h"
 
 #include <stdlib.h>
@@ -66,12 +67,12 @@ static Setting *find_or_add(const Key *key) {
 }
 
 static void note_write(const Key *key, int value) {
-    const char *name;
-    if (key->device == OF_FUNCTION ? driver.cuFuncGetName(&name, key->handle)
-                                   : driver.cuKernelGetName(&name, key->handle)) {
+    KernelSignature signature;
+    if (!signature_read_handle(key->handle, key->device == OF_FUNCTION, &signature)) {
         proofs_forget_all();
         return;
     }
+    const char *name = signature.name;
     proofs_forget(proofs_subject_of_kernel(name));
     Key name_key = {(void *)(uintptr_t)hash_bytes(name, strlen(name)), NULL, key->attribute,
                     OF_NAME};

@@ -119,9 +119,10 @@ static bool read_parameters(LaunchSite *site, const Launch *launch, CUfunction f
         return true;
     }
     int count = profiler_has_tool() ? site->kernel->promised_parameters : -1;
-    KernelSignature signature = {.handle = function,
-                                 .is_function = !launch->runtime || function != launch->handle};
+    KernelSignature signature;
     return (count < 0 || site->is_decoded) &&
+           signature_read_handle(function, !launch->runtime || function != launch->handle,
+                                 &signature) &&
            signature_read_sizes(&signature, count, &site->parameters) &&
            (site->parameters.count || !launch->arguments);
 }

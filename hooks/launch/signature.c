@@ -26,11 +26,8 @@ size_t signature_parameter_bytes(const KernelSignature *signature, int index) {
 
 bool signature_read_sizes(const KernelSignature *signature, int count, ParameterSizes *sizes) {
     size_t bytes;
-    bool is_function = signature->is_function;
-    if (ask_size(signature->handle, is_function, 0, &bytes))
-        is_function = !is_function;
     for (sizes->count = 0; sizes->count != count; sizes->count++) {
-        CUresult result = ask_size(signature->handle, is_function, sizes->count, &bytes);
+        CUresult result = ask_size(signature->handle, signature->is_function, sizes->count, &bytes);
         if (result)
             return result == CUDA_ERROR_INVALID_VALUE && count < 0;
         if (sizes->count == LAUNCH_MAX_PARAMETERS || bytes > UINT16_MAX)
@@ -40,12 +37,14 @@ bool signature_read_sizes(const KernelSignature *signature, int count, Parameter
     return true;
 }
 
+/* The driver's launches and setters accept both kinds of handle, but its questions do not. */
+bool signature_read_handle(void *handle, bool is_likely_function, KernelSignature *signature) {
+    return handle && driver_load() &&
+           (read_from_driver(handle, is_likely_function, signature) ||
+            read_from_driver(handle, !is_likely_function, signature));
+}
+
 bool signature_read(const Launch *launch, KernelSignature *signature) {
     void *handle = launch_driver_handle(launch);
-    if (!handle || !driver_load())
-        return false;
-    /* Both interfaces accept both kinds of handle, so try the usual kind first. */
-    bool is_function = handle != launch->handle || !launch->runtime;
-    return read_from_driver(handle, is_function, signature) ||
-           read_from_driver(handle, !is_function, signature);
+    return signature_read_handle(handle, handle != launch->handle || !launch->runtime, signature);
 }

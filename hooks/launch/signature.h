@@ -24,6 +24,7 @@ typedef struct {
 } KernelSignature;
 
 bool signature_read(const Launch *launch, KernelSignature *signature);
+bool signature_read_handle(void *handle, bool is_likely_function, KernelSignature *signature);
 
 /* Returns 0 past the last parameter. Ask only for parameters that the kernel's name promises,
  * because the driver answers other questions with an error, which compute-sanitizer would report in
