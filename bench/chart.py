@@ -7,7 +7,7 @@ import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "benchmarks.md"
-NINE_JOBS = {"exact": "#9ecae1", "on": "#2171b5"}
+SUITE = {"exact": "#9ecae1", "on": "#2171b5", "compiled": "#fdae6b"}
 ALTERNATIVES = {
     "TunableOp": "#969696",
     "Shunt": "#2171b5",
@@ -24,28 +24,32 @@ def table_under(heading: str) -> list[dict[str, str]]:
 
 
 def draw(axes: Axes, heading: str, colours: dict[str, str]) -> None:
-    """Bars grow from stock's speed, so that a loss hangs below the line."""
+    """Bars grow from stock's speed, so that a loss hangs below the line. A job that failed
+    in an arm has no bar there."""
     rows = table_under(heading)
-    width = 0.8 / len(colours)
-    for place, (column, colour) in enumerate(colours.items()):
-        speedups = [float(row["stock"]) / float(row[column]) for row in rows]
-        centres = [job - 0.4 + (place + 0.5) * width for job in range(len(rows))]
+    columns = [column for column in colours if column in rows[0]]
+    width = 0.8 / len(columns)
+    for place, column in enumerate(columns):
+        timed = {job: row for job, row in enumerate(rows) if row[column][:1].isdigit()}
+        speedups = [float(row["stock"]) / float(row[column]) for row in timed.values()]
+        centres = [job - 0.4 + (place + 0.5) * width for job in timed]
         gains = [speedup - 1 for speedup in speedups]
-        bars = axes.bar(centres, gains, width, bottom=1, color=colour, label=column)
-        axes.bar_label(bars, [f"{speedup:.2f}" for speedup in speedups], padding=2, fontsize=8)
+        bars = axes.bar(centres, gains, width, bottom=1, color=colours[column], label=column)
+        axes.bar_label(bars, [f"{speedup:.2f}" for speedup in speedups], padding=2, fontsize=7)
     axes.axhline(1, color="black", linewidth=0.8)
     axes.set_xticks(range(len(rows)), [row["Job"] for row in rows])
     axes.set(title=heading, ylabel="Speed-up over stock")
     axes.use_sticky_edges = False
     axes.margins(y=0.12)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, ncols=2)
+    axes.legend(frameon=False, ncols=len(columns))
 
 
 def main() -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "shunt"})
-    figure, (top, bottom) = plt.subplots(2, figsize=(9, 6), layout="constrained")
-    draw(top, "Nine training jobs", NINE_JOBS)
+    figure, (top, middle, bottom) = plt.subplots(3, figsize=(9, 9), layout="constrained")
+    draw(top, "Field jobs", SUITE)
+    draw(middle, "Nine training jobs", SUITE)
     draw(bottom, "Beside TunableOp and torch.compile", ALTERNATIVES)
     figure.savefig(PAGE.with_suffix(".svg"), metadata={"Date": None})
 

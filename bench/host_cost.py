@@ -1,101 +1,67 @@
-"""What a launch costs the host under Shunt, over the same launch without it in the same process."""
+"""The time for which a launch or a matmul holds the job's thread, under stock and under Shunt."""
 
-import ctypes
-import struct
-import sys
-import threading
+import argparse
+import subprocess
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-import numpy as np
-import torch
-from arms import LIBRARY, Worker, serve
+from arms import Worker, environment
+from suites import SUITES
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "standin"))
-from fake_torch import COPY_KERNEL, strided_closure
-
-BUILT = LIBRARY.parent / "bench"
-THREADS = [1, 2, 4, 8, 16]
-EMPTY_KERNEL = """.version 7.8\n.target sm_80\n.address_size 64
-.visible .entry {}(.param .u32 count, .param .align 8 .b8 closure[536]) {{ ret; }}"""
+HERE = Path(__file__).resolve().parent
+LOOPS = ["loop", "loop_in_4_threads"]
+UNHOOKED = "observe, past cuBLAS's hooks"
 
 
-def empty_kernel(name: str) -> ctypes.c_void_p:
-    driver = ctypes.CDLL("libcuda.so.1")
-    library, kernel = ctypes.c_void_p(), ctypes.c_void_p()
-    source = EMPTY_KERNEL.format(name).encode()
-    assert not driver.cuLibraryLoadData(ctypes.byref(library), source, None, None, 0, None, None, 0)
-    assert not driver.cuLibraryGetKernel(ctypes.byref(kernel), library, name.encode())
-    return kernel
+def build_stopwatch(folder: Path) -> Path:
+    """Shunt reads PyTorch's version from the file beside the library's folder."""
+    library = folder / "lib" / "libtorch_cuda.so"
+    library.parent.mkdir()
+    (folder / "version.py").write_text(f"\n__version__ = '{version('torch')}'\n")
+    flags = ["-O2", "-fPIC", "-shared", "-D_GNU_SOURCE", "-ftls-model=initial-exec"]
+    subprocess.run(["cc", *flags, "-o", str(library), str(HERE / "host/stopwatch.c")], check=True)
+    return library
 
 
-def head_transpose(memory: torch.Tensor) -> list[bytes]:
-    """The parameters of PyTorch's kernel for out.copy_(x.transpose(1, 2)), on the GPU's memory."""
-    host = (ctypes.c_float * memory.numel()).from_address(memory.data_ptr())  # never read
-    out, source = np.frombuffer(host, np.float32).reshape(2, 4, -1)
-    views = [out.reshape(4, 8, -1, 64), source.reshape(4, -1, 8, 64).swapaxes(1, 2)]
-    return [struct.pack("i", out.size), strided_closure(views, b"")]
+def start(arm: str, stopwatch: Path) -> Worker:
+    preload = f"{stopwatch} {environment(arm).get('LD_PRELOAD', '')}"
+    return Worker(str(HERE / "host_cost_worker.py"), arm, LD_PRELOAD=preload)
 
 
-def measure(name: str, elements: int, threads: int, real: bool) -> float:
-    # The empty kernel passes probation because its output already holds the copy.
-    source = torch.randn(4, elements // 2048, 8, 64)
-    memory = torch.cat([source.transpose(1, 2).flatten(), source.flatten()]).cuda()
-    loop = ctypes.CDLL(str(BUILT / "lib" / "libtorch_cuda.so")).launch_loop
-    loop.restype = ctypes.c_double
-    runtime = f"libcudart.so.{str(torch.version.cuda).split('.')[0]}"
-    direct = ctypes.CDLL(runtime).cudaLaunchKernel if real else ctypes.CDLL(None).null_launch
-    arguments = (ctypes.c_char_p * 2)(*head_transpose(memory))
-    call = (empty_kernel(name), elements // 256, arguments, 200 if real else 20_000)
-    together = threading.Barrier(threads)
-
-    def extra_ns(_: int) -> float:
-        # A kernel is decoded only if its first launch has a context, and comes through the runtime.
-        torch.cuda.synchronize()
-        loop(None, *call)
-        differences = []
-        for _ in range(101 if real else 15):
-            pair = []
-            for route in direct, None:
-                torch.cuda.synchronize()
-                together.wait()
-                pair.append(loop(route, *call))
-            assert min(pair) > 0, "a launch failed"
-            differences.append(pair[1] - pair[0])
-        return median(differences)
-
-    with ThreadPoolExecutor(threads) as pool:
-        return median(pool.map(extra_ns, range(threads)))
-
-
-def row(label: str, target: str, worker: Worker, thread_counts: list[int], **launch: Any) -> None:
-    costs = "".join(f"{worker.ask(threads=count, **launch):7.0f}" for count in thread_counts)
-    print(f"{label:52}{target:>7}{costs}", flush=True)
+def measure(job: str, workers: dict[str, Worker], steps: int) -> None:
+    """The last column is the same process as observe's, so the two differ by the hooks alone."""
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda worker: worker.ask(job=job), workers.values()))
+    columns = workers | {UNHOOKED: workers["observe"]}
+    results: dict[str, list[Any]] = {name: [] for name in columns}
+    for step in range(steps):
+        for name in reversed(columns) if step % 2 else columns:
+            results[name].append(columns[name].ask(job=job, skip_cublas_hooks=name == UNHOOKED))
+    for kind, (calls, _) in results["stock"][0].items():
+        times = (median(result[kind][1] for result in own) for own in results.values())
+        print(f"{job:18}{kind:13}{calls:6}" + "".join(f"{us:9.2f}" for us in times), flush=True)
 
 
 def main() -> None:
-    (BUILT / "version.py").write_text(f"\n__version__ = '{torch.__version__}'\n")
-    null = {"LD_PRELOAD": f"{LIBRARY}:{BUILT / 'null_launch.so'}"}
-    workers = [Worker(__file__, mode, **null) for mode in ("off", "on", "observe")]
-    workers.append(Worker(__file__, "on"))
-    off, on, observe, real = workers
-    other = {"name": "other_kernel", "elements": 1 << 11, "real": False}
-    small = other | {"name": COPY_KERNEL}
-    large = small | {"elements": 1 << 20}
-    print(f"Host ns a launch over stock, by threads: {torch.cuda.get_device_name()}")
-    print(f"{'':52}{'target':>7}" + "".join(f"{count:7}" for count in THREADS))
-    row("mode off", "10", off, THREADS, **other)
-    row("forwarded: no rule", "50", on, THREADS, **other)
-    row("forwarded: too small", "50", on, THREADS, **small)
-    row("decoded and looked up, without the driver's launch", "", observe, THREADS, **large)
-    row(
-        "substituted, against the real runtime's launch", "500", real, [1], **large | {"real": True}
-    )
-    for worker in workers:
-        worker.close()
+    parser = argparse.ArgumentParser(description=__doc__)
+    choices = [*LOOPS, *SUITES["field"]]
+    parser.add_argument("--jobs", nargs="+", choices=choices, default=[*LOOPS, "lora_small"])
+    parser.add_argument("--steps", type=int, default=8)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        stopwatch = build_stopwatch(Path(folder))
+        workers = {arm: start(arm, stopwatch) for arm in ("stock", "off", "on", "observe")}
+        print("Microseconds for which a call holds its thread: the median of each step's mean")
+        print(f"{'calls':>37}" + "".join(f"{arm:>9}" for arm in workers) + f"  {UNHOOKED}")
+        for job in options.jobs:
+            measure(job, workers, options.steps)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(Worker.close, workers.values()))
 
 
 if __name__ == "__main__":
-    serve(measure) if sys.argv[1:] == ["--serve"] else main()
+    main()

@@ -1,0 +1,37 @@
+"""The losses of the field jobs, beside stock's."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import training
+from arms import Worker
+from conftest import substituted
+from suites import FIELD
+
+DETERMINISTIC = {"CUBLAS_WORKSPACE_CONFIG": ":4096:8", "NCCL_SOCKET_IFNAME": "lo"}
+# These need much memory, or must find the kernels that stock's compiler chose in its cache.
+ONE_AFTER_THE_OTHER = {"sft", "fsdp", "moe", "compiled_gpt"}
+
+
+@pytest.fixture(scope="module")
+def workers(tmp_path_factory):
+    records = tmp_path_factory.mktemp("records")
+    pair = [
+        Worker(training.WORKER, arm, SHUNT_DIR=str(records), **DETERMINISTIC)
+        for arm in ("stock", "exact")
+    ]
+    yield pair
+    for worker in pair:
+        worker.close()
+    assert substituted(records)["launch.queue"] > 1000
+
+
+@pytest.mark.parametrize("job", FIELD)
+def test_deterministic_losses_equal_stock_in_exact_mode(workers, job):
+    def losses(worker):
+        return worker.ask(job=job, steps=0, deterministic=True, warm_up=4)["losses"]
+
+    with ThreadPoolExecutor(1 if job in ONE_AFTER_THE_OTHER else 2) as pool:
+        stock, shunt = pool.map(losses, workers)
+    assert len(set(stock)) > 1
+    assert shunt == stock
