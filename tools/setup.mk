@@ -7,7 +7,8 @@ APT_PACKAGES := $(BUILD_PACKAGES) g++ python3 python3-venv libcmocka-dev strace 
 	clang-tidy libclang-rt-dev
 PYTHON_PACKAGES := pytest==8.4.2 pytest-xdist==3.8.0 numpy ruff==0.14.0 mypy==1.18.2 uv==0.13.15
 CUDA_PACKAGES := nvidia-cuda-nvcc==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-nvvm==13.0.88 \
-	nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85 nvidia-cublas==13.1.0.3
+	nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85 nvidia-cublas==13.1.0.3 \
+	nvidia-cuda-cupti==13.0.85
 
 VENV := $(BUILD)/venv
 PIP_INSTALL := $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check

@@ -1,0 +1,35 @@
+"""Seeded random programs give the same results queued and not."""
+
+import pytest
+from queue_support import Outcome, build_extension
+
+PROGRAMS = 6
+
+
+@pytest.fixture(scope="module")
+def runs(start):
+    scripts = [
+        start(arm, "queue_programs.py", build_extension(), PROGRAMS) for arm in ("stock", "on")
+    ]
+    return [Outcome(script) for script in scripts]
+
+
+def test_each_action_by_itself(runs):
+    stock, shunt = runs
+    assert [name for name in stock["actions"] if shunt[name] != stock[name]] == []
+
+
+def test_programs_that_wander_between_threads_and_streams(runs):
+    stock, shunt = runs
+    assert len({program["digest"] for program in stock["alone"]}) == PROGRAMS
+    assert {name for row in stock["alone"] for name in row["actions"]} == set(stock["actions"])
+    assert shunt["alone"] == stock["alone"]
+
+
+def test_programs_that_run_at_the_same_time(runs):
+    stock, shunt = runs
+    assert shunt["together"] == stock["together"]
+
+
+def test_the_job_was_queued_and_exits_with_launches_in_the_queue(runs):
+    runs[1].assert_was_queued(least=20_000)
