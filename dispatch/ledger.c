@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 Ledger *_Atomic ledger_list;
+_Thread_local uint64_t ledger_epoch;
 _Alignas(64) Counter ledger_queued[OUTCOME_OBSERVED + 1];
 
 static _Thread_local Ledger *own;
@@ -14,6 +15,7 @@ static bool have_release_key;
 /* This takes no lock, because it also runs in a forked child. */
 static void release(void *ledger) {
     own = NULL;
+    ledger_epoch++;
     ((Ledger *)ledger)->claimed = false;
 }
 
@@ -116,6 +118,7 @@ static void evict_oldest(Ledger *ledger) {
     ledger_add_to_totals(&oldest->entry, &ledger->evicted);
     HASH_DEL(ledger->entries, oldest);
     free(oldest);
+    ledger_epoch++;
 }
 
 static void log_decision(const Op *op, const Decision *decision) {

@@ -75,6 +75,10 @@ typedef struct {
  * ledger_entry. */
 LedgerEntry *ledger_entry(const Op *op);
 
+/* This grows whenever one of the calling thread's entries may have gone. A pointer into an entry
+ * can be kept for as long as it does not. */
+extern _Thread_local uint64_t ledger_epoch;
+
 /* Returns the calling thread's counter for this name, which is valid while the thread lives. Names
  * past LEDGER_MAX_TALLIES share one counter, called "other". */
 Counter *ledger_tally(const char *name, Decline reason);

@@ -1,5 +1,6 @@
 #include "dispatch/cublas/library.h"
 
+#include "dispatch/cublas/descriptor_mask.h"
 #include "shim/log.h"
 #include "shim/symbols.h"
 #include "shim/text.h"
@@ -92,6 +93,7 @@ static void fill_in(Cublas *cublas) {
         log_warn_once("%s is not beside the job's cuBLAS, so its matmuls are forwarded", missing);
     if (missing || !learn_attributes(cublas))
         return;
+    descriptor_masks_learn(cublas);
     cublas->has_handle_functions =
         !find_functions(cublas, handle_functions, COUNT_OF(handle_functions));
     cublas->is_batch_invariant = is_batch_invariant(cublas);
@@ -112,6 +114,22 @@ const Cublas *cublas_beside(const void *entry) {
     while (!atomic_compare_exchange_weak(&list, &cublas->next, cublas))
         continue;
     return cublas->version ? cublas : NULL;
+}
+
+bool cublas_read_attributes(const Cublas *cublas, cublasLtMatmulDesc_t operation,
+                            cublasLtMatrixLayout_t layout, CublasValues value) {
+    const struct CublasAttributes *all = operation ? &cublas->operation : &cublas->layout;
+    for (int i = 0; i < CUBLAS_MAX_ATTRIBUTES; i++) {
+        size_t bytes = all->bytes[i];
+        value[i] = 0;
+        if (!bytes)
+            continue;
+        if (operation
+                ? cublas->cublasLtMatmulDescGetAttribute(operation, i, &value[i], bytes, &bytes)
+                : cublas->cublasLtMatrixLayoutGetAttribute(layout, i, &value[i], bytes, &bytes))
+            return false;
+    }
+    return true;
 }
 
 bool cublas_to_dtype(int type, int32_t *dtype) {

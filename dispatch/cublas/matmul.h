@@ -13,6 +13,7 @@ typedef struct {
     cublasLtMatmulAlgo_t algorithm; /* This is the vendor's choice, if the op has one. */
     LtConfig config;                /* These are the attributes of `algorithm`. */
     const LtConfig *planned;        /* The plan file names this kernel, or it is NULL. */
+    bool predicts_anew; /* The next such call may get another answer from the heuristic. */
     /* This becomes an error if a plan fails when it is too late to forward the call. */
     cublasStatus_t status;
     /* This runs the caller's own call. It cannot compute a part of the output. */

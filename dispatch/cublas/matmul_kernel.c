@@ -125,7 +125,9 @@ void matmul_predict(MatmulCall *call, int64_t workspace_bytes, bool any_reductio
     Key key;
     key_init(&key, call, any_reduction ? FOR_PREDICTION : FOR_STRICT_PREDICTION, matmul);
     key.matmul.workspace_bytes = workspace_bytes;
-    if (!predict(call, &key, any_reduction))
+    Decline decline = predict(call, &key, any_reduction);
+    call->predicts_anew = decline || matmul->opaque;
+    if (!decline)
         lt_config_to_choice(call->problem.cublas, &call->config, &matmul->choice);
 }
 

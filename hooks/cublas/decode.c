@@ -31,33 +31,29 @@ bool decode_matrix(const GemmMatrix *matrix, bool transposed, MatmulRole role, M
     return matrix->ld >= matmul->size[inner] && cublas_to_dtype(matrix->type, &operand->type);
 }
 
-static bool is_zero(const MatmulOp *matmul, const void *scalar) {
-    size_t bytes = matmul->compute == COMPUTE_F16 ? 2 : matmul->compute == COMPUTE_F64 ? 8 : 4;
+static bool is_zero(MatmulCompute compute, const void *scalar) {
+    size_t bytes = compute == COMPUTE_F16 ? 2 : compute == COMPUTE_F64 ? 8 : 4;
     uint64_t bits = 0;
     memcpy(&bits, scalar, bytes);
     return !(bits & ~((uint64_t)1 << (bytes * 8 - 1))); /* Negative zero counts too. */
 }
 
-/* An opaque call's scalars may be of any type, so they are not read. A call with an alpha of zero
- * is refused, because it must not read A and B. */
-static bool decode_scalars(const LtArguments *arguments, bool device_scalars, MatmulOp *matmul) {
-    if (matmul->opaque) {
-        matmul->beta = BETA_ZERO;
-        return true;
-    }
+bool decode_scalars(const LtArguments *arguments, MatmulCompute compute, bool on_device,
+                    uint8_t *beta) {
     if (!arguments->alpha || !arguments->beta)
         return false;
-    matmul->beta = device_scalars                     ? BETA_DEVICE
-                   : is_zero(matmul, arguments->beta) ? BETA_ZERO
-                                                      : BETA_NONZERO;
-    return device_scalars || !is_zero(matmul, arguments->alpha);
+    *beta = on_device ? BETA_DEVICE : is_zero(compute, arguments->beta) ? BETA_ZERO : BETA_NONZERO;
+    return on_device || !is_zero(compute, arguments->alpha);
 }
 
 Decline decode_finish(MatmulCall *call, bool device_scalars, Op *op) {
     MatmulOp *matmul = &op->matmul;
     if (call->problem.cublas->is_batch_invariant)
         return DECLINE_ATTRIBUTES;
-    if (!decode_scalars(&call->arguments, device_scalars, matmul))
+    /* An opaque call's scalars may be of any type, so they are not read. */
+    matmul->beta = BETA_ZERO;
+    if (!matmul->opaque &&
+        !decode_scalars(&call->arguments, matmul->compute, device_scalars, &matmul->beta))
         return DECLINE_ARGUMENTS;
     for (MatmulRole role = 0; role < MATMUL_OPERANDS; role++) {
         if (!matmul_has(matmul, role))
@@ -95,7 +91,8 @@ static Decline keep_graphs_alike(const MatmulCall *call, MatmulOp *matmul) {
     return capturing && policy_may_change ? DECLINE_REPEATED_CAPTURE : DECLINE_NONE;
 }
 
-bool decode_dispatch(CublasEntry *entry, Decline decline, MatmulCall *call, Op *op) {
+bool decode_dispatch(CublasEntry *entry, Decline decline, MatmulCall *call, Op *op,
+                     const Repeat *repeat) {
     if (!decline && entry->looked_up)
         decline = keep_graphs_alike(call, &op->matmul);
     if (decline) {
@@ -110,6 +107,8 @@ bool decode_dispatch(CublasEntry *entry, Decline decline, MatmulCall *call, Op *
     bool substituted = dispatch_call(op, &matmul_backend, call);
     if (op->policy.mode == MODE_EXACT && matmul_drops_tail(matmul, &matmul->choice))
         warn_of_kept_fault();
+    if (!substituted)
+        repeat_remember(repeat, call, op);
     entry->status = call->status;
     return substituted;
 }

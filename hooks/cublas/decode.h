@@ -1,7 +1,7 @@
 /* The decoders of cuBLAS calls and of cuBLASLt calls share these steps. */
 #pragma once
 
-#include "hooks/cublas/entry.h"
+#include "hooks/cublas/repeats.h"
 
 /* This counts the wrappers that the thread is inside, because cuBLAS itself calls cuBLASLt's public
  * functions. */
@@ -17,9 +17,14 @@ bool decode_compute(int compute, MatmulOp *matmul);
  * one. */
 bool decode_matrix(const GemmMatrix *matrix, bool transposed, MatmulRole role, MatmulOp *matmul);
 
+/* Sets a MatmulBeta. A call with an alpha of zero is refused, because it must not read A and B. */
+bool decode_scalars(const LtArguments *arguments, MatmulCompute compute, bool on_device,
+                    uint8_t *beta);
+
 /* Completes an op that has its sizes, operands and compute type, from the call's arguments. */
 Decline decode_finish(MatmulCall *call, bool device_scalars, Op *op);
 
 /* Dispatches the op, or counts a call that did not become one. Returns true if it was substituted.
  */
-bool decode_dispatch(CublasEntry *entry, Decline decline, MatmulCall *call, Op *op);
+bool decode_dispatch(CublasEntry *entry, Decline decline, MatmulCall *call, Op *op,
+                     const Repeat *repeat);

@@ -11,18 +11,21 @@ typedef struct {
     cublasMath_t math;
     bool any_reduction;
     cublasPointerMode_t pointers;
+    int sm_target;
+    bool has_workspace;
 } HandleModes;
 
-static bool read_handle(cublasHandle_t handle, HandleModes *modes, MatmulCall *call,
-                        MatmulOp *matmul) {
-    const Cublas *cublas = call->problem.cublas;
-    if (!cublas->has_handle_functions || cublas->cublasGetMathMode(handle, &modes->math) ||
+static bool read_handle(const Cublas *cublas, cublasHandle_t handle, HandleModes *modes,
+                        LtArguments *arguments) {
+    if (!cublas || !cublas->has_handle_functions ||
+        cublas->cublasGetMathMode(handle, &modes->math) ||
         cublas->cublasGetPointerMode_v2(handle, &modes->pointers) ||
-        cublas->cublasGetSmCountTarget(handle, &matmul->sm_target) ||
-        cublas->cublasGetStream_v2(handle, &call->arguments.stream))
+        cublas->cublasGetSmCountTarget(handle, &modes->sm_target))
         return false;
     modes->any_reduction = !(modes->math & CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
     modes->math &= ~CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+    modes->has_workspace =
+        workspace_get(handle, &arguments->workspace, &arguments->workspace_bytes);
     return true;
 }
 
@@ -67,22 +70,21 @@ static bool decode_operands(const Gemm *gemm, MatmulOp *matmul) {
            matmul->operand[MATMUL_A].type != DTYPE_FP8;
 }
 
-static Decline decode(const Gemm *gemm, MatmulCall *call, Op *op) {
+static Decline decode(const Gemm *gemm, const HandleModes *modes, MatmulCall *call, Op *op) {
     MatmulOp *matmul = &op->matmul;
-    LtArguments *arguments = &call->arguments;
-    HandleModes modes;
-    if (!call->problem.cublas || !read_handle(gemm->handle, &modes, call, matmul))
+    if (call->problem.cublas->cublasGetStream_v2(gemm->handle, &call->arguments.stream))
         return DECLINE_LIBRARY_REFUSED;
-    if (!decode_precision(gemm, modes.math, matmul))
+    if (!decode_precision(gemm, modes->math, matmul))
         return DECLINE_ATTRIBUTES;
     if (!decode_operands(gemm, matmul))
         return DECLINE_ARGUMENTS;
+    matmul->sm_target = modes->sm_target;
     matmul->self_tuned = !leaves_the_choice_to_cublas(gemm);
-    bool given = workspace_get(gemm->handle, &arguments->workspace, &arguments->workspace_bytes);
-    Decline decline = decode_finish(call, modes.pointers == CUBLAS_POINTER_MODE_DEVICE, op);
+    Decline decline = decode_finish(call, modes->pointers == CUBLAS_POINTER_MODE_DEVICE, op);
     if (!decline)
-        matmul_predict(call, given ? matmul->workspace_bytes : library_workspace_bytes,
-                       modes.any_reduction, matmul);
+        matmul_predict(call,
+                       modes->has_workspace ? matmul->workspace_bytes : library_workspace_bytes,
+                       modes->any_reduction, matmul);
     return decline;
 }
 
@@ -110,17 +112,49 @@ static bool run_as_given(const void *context, const ElementRange *part) {
                    gemm->batch, compute, gemm->algorithm) == CUBLAS_STATUS_SUCCESS;
 }
 
-bool cublas_gemm_intercept(CublasEntry *entry, const Gemm *gemm) {
-    if (!cublas_is_wanted())
-        return false;
-    MatmulCall call = {
-        .problem = {cublas_beside(entry->real), (cublasLtHandle_t)gemm->handle},
-        .arguments = {{gemm->b.address, gemm->a.address, gemm->c.address, gemm->c.address},
-                      gemm->alpha,
-                      gemm->beta},
-    };
+static void add_to_key(const Gemm *gemm, const HandleModes *modes, CallKey *key) {
+    const int64_t sizes[] = {gemm->m,    gemm->n,
+                             gemm->k,    gemm->batch,
+                             gemm->a.ld, gemm->a.batch_stride,
+                             gemm->b.ld, gemm->b.batch_stride,
+                             gemm->c.ld, gemm->c.batch_stride};
+    const int32_t choices[] = {gemm->a.type,     gemm->b.type,         gemm->c.type,
+                               gemm->compute,    gemm->transa,         gemm->transb,
+                               gemm->algorithm,  modes->math,          modes->pointers,
+                               modes->sm_target, modes->any_reduction, modes->has_workspace};
+    call_key_add_plain(key, sizes, sizeof sizes);
+    call_key_add_plain(key, choices, sizeof choices);
+}
+
+/* This is not inlined, so that a repeated call does not pay for its large stack frame. */
+__attribute__((noinline)) static bool
+decode_and_dispatch(CublasEntry *entry, const Cublas *cublas, const Gemm *gemm,
+                    const HandleModes *modes, const LtArguments *arguments, const Repeat *repeat) {
+    MatmulCall call = {.problem = {cublas, (cublasLtHandle_t)gemm->handle},
+                       .arguments = *arguments};
     Op op;
     op_init(&op, OP_MATMUL, NULL);
     call.vendor = (VendorCall){run_as_given, &(Given){entry, gemm, &op.matmul}};
-    return decode_dispatch(entry, decode(gemm, &call, &op), &call, &op);
+    return decode_dispatch(entry, decode(gemm, modes, &call, &op), &call, &op, repeat);
+}
+
+bool cublas_gemm_intercept(CublasEntry *entry, const Gemm *gemm) {
+    if (!cublas_is_wanted())
+        return false;
+    const Cublas *cublas = cublas_beside(entry->real);
+    LtArguments arguments = {{gemm->b.address, gemm->a.address, gemm->c.address, gemm->c.address},
+                             gemm->alpha,
+                             gemm->beta};
+    HandleModes modes;
+    if (!read_handle(cublas, gemm->handle, &modes, &arguments)) {
+        dispatch_count_forwarded(entry->name, DECLINE_LIBRARY_REFUSED);
+        return false;
+    }
+    Repeat repeat;
+    if (repeat_begin(entry, cublas, &arguments, &repeat)) {
+        add_to_key(gemm, &modes, &repeat.key);
+        if (repeat_count(&repeat, &arguments, NULL))
+            return false;
+    }
+    return decode_and_dispatch(entry, cublas, gemm, &modes, &arguments, &repeat);
 }

@@ -1,7 +1,7 @@
 /* Decodes a cublasLtMatmul call. Every attribute that the library has is read. One that Shunt does
  * not know makes the op opaque, unless it has its default value. */
 #include "hooks/cublas/decode.h"
-#include "hooks/cublas/offers.h"
+#include "hooks/cublas/repeats.h"
 
 #define OPERATION(name) ((uint64_t)1 << CUBLASLT_MATMUL_DESC_##name)
 #define LAYOUT(name) ((uint64_t)1 << CUBLASLT_MATRIX_LAYOUT_##name)
@@ -14,24 +14,15 @@ static const uint64_t known_of_layout = LAYOUT(TYPE) | LAYOUT(ORDER) | LAYOUT(RO
                                         LAYOUT(LD) | LAYOUT(BATCH_COUNT) |
                                         LAYOUT(STRIDED_BATCH_OFFSET);
 
-typedef uint64_t Attributes[CUBLAS_MAX_ATTRIBUTES];
-
 /* Reads either `operation` or `layout`. The other must be NULL. */
 static bool read_attributes(const Cublas *cublas, cublasLtMatmulDesc_t operation,
-                            cublasLtMatrixLayout_t layout, Attributes value, bool *opaque) {
+                            cublasLtMatrixLayout_t layout, CublasValues value, bool *opaque) {
     const struct CublasAttributes *all = operation ? &cublas->operation : &cublas->layout;
     uint64_t known = operation ? known_of_operation : known_of_layout;
-    for (int i = 0; i < CUBLAS_MAX_ATTRIBUTES; i++) {
-        size_t bytes = all->bytes[i];
-        value[i] = 0;
-        if (!bytes)
-            continue;
-        if (operation
-                ? cublas->cublasLtMatmulDescGetAttribute(operation, i, &value[i], bytes, &bytes)
-                : cublas->cublasLtMatrixLayoutGetAttribute(layout, i, &value[i], bytes, &bytes))
-            return false;
+    if (!cublas_read_attributes(cublas, operation, layout, value))
+        return false;
+    for (int i = 0; i < CUBLAS_MAX_ATTRIBUTES; i++)
         *opaque |= !(known >> i & 1) && value[i] != all->usual[i];
-    }
     return true;
 }
 
@@ -43,7 +34,7 @@ static bool agree(MatmulOp *matmul, MatmulAxis axis, uint64_t size) {
 }
 
 /* `flipped` means that the stored columns, not the rows, run along the operand's first axis. */
-static bool decode_layout(const Attributes layout, bool flipped, MatmulRole role,
+static bool decode_layout(const CublasValues layout, bool flipped, MatmulRole role,
                           MatmulOp *matmul) {
     uint64_t order = layout[CUBLASLT_MATRIX_LAYOUT_ORDER];
     GemmMatrix matrix = {.type = (int)layout[CUBLASLT_MATRIX_LAYOUT_TYPE],
@@ -60,10 +51,10 @@ static bool decode_layout(const Attributes layout, bool flipped, MatmulRole role
 }
 
 /* Orients the op so that the output's contiguous axis is n. */
-static bool decode_layouts(const Attributes operation, MatmulCall *call, MatmulOp *matmul) {
+static bool decode_layouts(const CublasValues operation, MatmulCall *call, MatmulOp *matmul) {
     LtProblem *problem = &call->problem;
     const void **address = call->arguments.address;
-    Attributes layout;
+    CublasValues layout;
     for (int position = MATMUL_D; position >= 0; position--) {
         bool just_read =
             position == MATMUL_C && problem->layout[MATMUL_C] == problem->layout[MATMUL_D];
@@ -88,7 +79,7 @@ static bool decode_layouts(const Attributes operation, MatmulCall *call, MatmulO
     return true;
 }
 
-static bool decode_epilogue(const Attributes operation, MatmulCall *call, MatmulOp *matmul) {
+static bool decode_epilogue(const CublasValues operation, MatmulCall *call, MatmulOp *matmul) {
     uint64_t epilogue = operation[CUBLASLT_MATMUL_DESC_EPILOGUE];
     uint64_t activation = epilogue & ~(uint64_t)CUBLASLT_EPILOGUE_BIAS;
     if (epilogue == CUBLASLT_EPILOGUE_DEFAULT)
@@ -113,7 +104,7 @@ static bool decode_epilogue(const Attributes operation, MatmulCall *call, Matmul
 }
 
 /* Returns false if the call has settings that an op cannot express. */
-static bool decode_operation(const Attributes operation, MatmulCall *call, MatmulOp *matmul) {
+static bool decode_operation(const CublasValues operation, MatmulCall *call, MatmulOp *matmul) {
     const MatmulOperand *operand = matmul->operand;
     matmul->sm_target = (int32_t)operation[CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET];
     return decode_compute((int)operation[CUBLASLT_MATMUL_DESC_COMPUTE_TYPE], matmul) &&
@@ -125,7 +116,7 @@ static bool decode_operation(const Attributes operation, MatmulCall *call, Matmu
 }
 
 static void decode_algorithm(const cublasLtMatmulAlgo_t *algorithm, MatmulCall *call,
-                             MatmulOp *matmul) {
+                             MatmulOp *matmul, OfferRecall *offer) {
     /* It is not documented which way a tile lies on a row-major output, so the kernel of such a
      * call is treated as the caller's own choice. */
     matmul->self_tuned = !call->problem.swapped;
@@ -136,26 +127,30 @@ static void decode_algorithm(const cublasLtMatmulAlgo_t *algorithm, MatmulCall *
     call->algorithm = *algorithm;
     lt_config_read(call->problem.cublas, algorithm, &call->config);
     lt_config_to_choice(call->problem.cublas, &call->config, &matmul->choice);
-    offers_recall(&call->problem, algorithm, &call->config, matmul);
+    *offer = offers_recall(&call->problem, algorithm, &call->config, matmul);
 }
 
-static Decline decode(const LtMatmul *lt, MatmulCall *call, Op *op) {
+static bool is_complete(const LtMatmul *lt) {
+    bool complete = lt->problem.handle && lt->problem.operation;
+    for (int position = 0; position <= MATMUL_D; position++)
+        complete &= lt->problem.layout[position] != NULL;
+    return complete && (lt->arguments.workspace || !lt->arguments.workspace_bytes);
+}
+
+static Decline decode(const LtMatmul *lt, MatmulCall *call, Op *op, OfferRecall *offer) {
     MatmulOp *matmul = &op->matmul;
     const LtProblem *problem = &call->problem;
-    Attributes operation;
+    CublasValues operation;
     if (!problem->cublas)
         return DECLINE_LIBRARY_REFUSED;
-    bool complete = problem->handle && problem->operation;
-    for (int position = 0; position <= MATMUL_D; position++)
-        complete &= problem->layout[position] != NULL;
-    if (!complete || (lt->arguments.workspace_bytes && !lt->arguments.workspace) ||
+    if (!is_complete(lt) ||
         !read_attributes(problem->cublas, problem->operation, NULL, operation, &matmul->opaque) ||
         !decode_layouts(operation, call, matmul))
         return DECLINE_ARGUMENTS;
     matmul->opaque |= !decode_operation(operation, call, matmul);
     Decline decline = decode_finish(call, operation[CUBLASLT_MATMUL_DESC_POINTER_MODE], op);
     if (!decline)
-        decode_algorithm(lt->algorithm, call, matmul);
+        decode_algorithm(lt->algorithm, call, matmul, offer);
     return decline;
 }
 
@@ -177,13 +172,42 @@ static bool run_as_given(const void *context, const ElementRange *part) {
                 arguments->workspace_bytes, arguments->stream) == CUBLAS_STATUS_SUCCESS;
 }
 
+static bool count_if_repeated(const CublasEntry *entry, const Cublas *cublas, const LtMatmul *lt,
+                              Repeat *repeat) {
+    CallKey *key = &repeat->key;
+    key->words = 0;
+    if (!cublas || !cublas->masks.are_known || !is_complete(lt))
+        return false;
+    const DescriptorMasks *masks = &cublas->masks;
+    LtArguments arguments = lt->arguments;
+    arguments.address[MATMUL_BIAS] =
+        (const void *)((uint64_t *)lt->problem.operation)[masks->bias_word];
+    if (!repeat_begin(entry, cublas, &arguments, repeat))
+        return false;
+    call_key_add_descriptor(key, &masks->operation, lt->problem.operation);
+    for (int position = 0; position <= MATMUL_D; position++)
+        call_key_add_descriptor(key, &masks->layout, lt->problem.layout[position]);
+    if (lt->algorithm)
+        call_key_add_plain(key, lt->algorithm, sizeof *lt->algorithm);
+    return repeat_count(repeat, &arguments, lt->algorithm);
+}
+
+/* This is not inlined, so that a repeated call does not pay for its large stack frame. */
+__attribute__((noinline)) static bool decode_and_dispatch(CublasEntry *entry, const Cublas *cublas,
+                                                          const LtMatmul *matmul, Repeat *repeat) {
+    MatmulCall call = {.problem = matmul->problem, .arguments = matmul->arguments};
+    call.vendor = (VendorCall){run_as_given, &(Given){entry, matmul}};
+    call.problem.cublas = cublas;
+    Op op;
+    op_init(&op, OP_MATMUL, NULL);
+    return decode_dispatch(entry, decode(matmul, &call, &op, &repeat->offer), &call, &op, repeat);
+}
+
 bool cublas_lt_intercept(CublasEntry *entry, const LtMatmul *matmul) {
     if (!cublas_is_wanted())
         return false;
-    MatmulCall call = {.problem = matmul->problem, .arguments = matmul->arguments};
-    call.vendor = (VendorCall){run_as_given, &(Given){entry, matmul}};
-    call.problem.cublas = cublas_beside(entry->real);
-    Op op;
-    op_init(&op, OP_MATMUL, NULL);
-    return decode_dispatch(entry, decode(matmul, &call, &op), &call, &op);
+    const Cublas *cublas = cublas_beside(entry->real);
+    Repeat repeat;
+    return !count_if_repeated(entry, cublas, matmul, &repeat) &&
+           decode_and_dispatch(entry, cublas, matmul, &repeat);
 }

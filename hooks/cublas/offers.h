@@ -18,7 +18,16 @@ typedef struct {
 /* Call this after the heuristic has answered. It returns `status`. */
 cublasStatus_t offers_note(const CublasEntry *entry, const Offer *offer, cublasStatus_t status);
 
+/* This names an algorithm for a shape, and holds the terms on which it was offered. */
+typedef struct {
+    uint64_t key;
+    uint8_t terms;
+} OfferRecall;
+
 /* Sets self_tuned and no_split for a call that passes `algorithm`, whose attributes are `config`.
  */
-void offers_recall(const LtProblem *problem, const cublasLtMatmulAlgo_t *algorithm,
-                   const LtConfig *config, MatmulOp *matmul);
+OfferRecall offers_recall(const LtProblem *problem, const cublasLtMatmulAlgo_t *algorithm,
+                          const LtConfig *config, MatmulOp *matmul);
+
+/* Returns true if a later call, with the same shape and an equal algorithm, gets the same terms. */
+bool offers_are_unchanged(const cublasLtMatmulAlgo_t *algorithm, const OfferRecall *recall);

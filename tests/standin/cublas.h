@@ -23,6 +23,9 @@ StandinProducts *standin_products(void);
 
 void standin_set_cublas_version(size_t version);
 
+/* This counts the attributes that anyone has read, the stand-in itself included. */
+extern long standin_getter_calls;
+
 /* Takes the version and all descriptors from the real libcublasLt at `path`. Call it first. */
 bool standin_borrow_descriptors(const char *path);
 

@@ -38,6 +38,7 @@ static const Sizes config_sizes = {4, 4, 4, 4, 4, 4, 4, 2, 2};
 
 static size_t version = 130100;
 static void *real_library;
+long standin_getter_calls;
 
 /* Returns what the real library's function does, if there is a real library. */
 #define BORROW(name, ...)                                                                          \
@@ -67,6 +68,11 @@ static char *field(const Sizes sizes, const void *descriptor, int attribute) {
     return at;
 }
 
+/* As in the real library, the rest of a descriptor keeps whatever was in its memory. */
+static void clear(const Sizes sizes, void *descriptor) {
+    memset(descriptor, 0, (size_t)(field(sizes, descriptor, ATTRIBUTES) - (char *)descriptor));
+}
+
 static void put(const Sizes sizes, void *descriptor, int attribute, int64_t value) {
     memcpy(field(sizes, descriptor, attribute), &value, sizes[attribute]);
 }
@@ -83,6 +89,7 @@ static void put(const Sizes sizes, void *descriptor, int attribute, int64_t valu
     }                                                                                              \
     cublasStatus_t prefix##GetAttribute(Readable descriptor, Attribute attr, void *buf,            \
                                         size_t bytes, size_t *written) {                           \
+        __atomic_fetch_add(&standin_getter_calls, 1, __ATOMIC_RELAXED);                            \
         if (borrowed)                                                                              \
             BORROW(prefix##GetAttribute, descriptor, attr, buf, bytes, written);                   \
         if (attr >= (int)ATTRIBUTES || !(sizes)[attr] || (bytes && bytes != (sizes)[attr]))        \
@@ -112,7 +119,7 @@ cublasStatus_t cublasLtMatmulDescInit_internal(cublasLtMatmulDesc_t matmulDesc, 
                                                cublasComputeType_t computeType,
                                                cudaDataType_t scaleType) {
     BORROW(cublasLtMatmulDescInit_internal, matmulDesc, size, computeType, scaleType);
-    memset(matmulDesc, 0, size);
+    clear(operation_sizes, matmulDesc);
     put(operation_sizes, matmulDesc, OPERATION(COMPUTE_TYPE), computeType);
     put(operation_sizes, matmulDesc, OPERATION(SCALE_TYPE), scaleType);
     put(operation_sizes, matmulDesc, OPERATION(FILL_MODE), CUBLAS_FILL_MODE_FULL);
@@ -125,7 +132,7 @@ cublasStatus_t cublasLtMatrixLayoutInit_internal(cublasLtMatrixLayout_t matLayou
                                                  cudaDataType type, uint64_t rows, uint64_t cols,
                                                  int64_t ld) {
     BORROW(cublasLtMatrixLayoutInit_internal, matLayout, size, type, rows, cols, ld);
-    memset(matLayout, 0, size);
+    clear(layout_sizes, matLayout);
     put(layout_sizes, matLayout, LAYOUT(TYPE), type);
     put(layout_sizes, matLayout, LAYOUT(ROWS), (int64_t)rows);
     put(layout_sizes, matLayout, LAYOUT(COLS), (int64_t)cols);
