@@ -53,8 +53,7 @@ bool queue_wait_until_issued(Queue *queue, uint64_t target, int64_t patience_ns)
 
 /* Only the entries' own thread may issue them, because that can block in the driver. */
 static bool issue_own(Queue *queue) {
-    if (queue->launcher == LAUNCHER_AWAKE || cuda_context_current() != queue->context ||
-        pthread_mutex_trylock(&queue->seat))
+    if (cuda_context_current() != queue->context || pthread_mutex_trylock(&queue->seat))
         return false;
     queue_flush(queue);
     pthread_mutex_unlock(&queue->seat);

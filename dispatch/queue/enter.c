@@ -107,10 +107,15 @@ void *queue_reserve(Queue *queue, CUstream stream, size_t bytes, QueuePace pace)
     return queue_entry_at(queue, queue->reserved_at) + 1;
 }
 
-static void issue_here(Queue *queue, uint64_t head) {
-    pthread_mutex_lock(&queue->seat);
+static void issue_and_leave_seat(Queue *queue, uint64_t head) {
     queue_take(queue, head);
     pthread_mutex_unlock(&queue->seat);
+}
+
+/* The launcher would otherwise nap until the ring is full. */
+static bool is_half_full(Queue *queue, uint64_t head) {
+    return head - queue->known_taken > QUEUE_RING_BYTES / 2 &&
+           head - (queue->known_taken = queue->taken) > QUEUE_RING_BYTES / 2;
 }
 
 void queue_commit(Queue *queue, QueueIssue *issue, Policy policy, QueuePace pace) {
@@ -124,14 +129,20 @@ void queue_commit(Queue *queue, QueueIssue *issue, Policy policy, QueuePace pace
                      after_barrier, pace == QUEUE_BY_LAUNCHER};
     bool is_due = pace == QUEUE_AT_ONCE ||
                   (pace == QUEUE_IN_BATCHES && ++queue->batch_size % BATCH_ENTRIES == 0);
+    bool is_urgent =
+        pace == QUEUE_BY_LAUNCHER || (pace == QUEUE_OBSERVED && is_half_full(queue, head));
     queue->head = head;
     if (pace != QUEUE_OBSERVED)
         atomic_store_explicit(&queue->awaited, head, memory_order_release);
     leave(queue);
-    if (is_due)
-        issue_here(queue, head);
-    /* The launcher writes its state and then reads `head`, so one of the two sees the other. */
+    /* The launcher writes its state and then reads `head`, so one of the two sees the other. It
+     * takes longer to wake than a launch takes, and the GPU may be idle, so the caller issues this
+     * one. */
     LauncherState state = queue->launcher;
-    if (state == LAUNCHER_ASLEEP || (state == LAUNCHER_NAPPING && pace == QUEUE_BY_LAUNCHER))
+    if (is_due ? !pthread_mutex_lock(&queue->seat)
+               : pace == QUEUE_BY_LAUNCHER && state != LAUNCHER_AWAKE &&
+                     !pthread_mutex_trylock(&queue->seat))
+        issue_and_leave_seat(queue, head);
+    if (state == LAUNCHER_ASLEEP || (state == LAUNCHER_NAPPING && is_urgent))
         launcher_wake(queue);
 }

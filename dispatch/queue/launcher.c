@@ -5,14 +5,15 @@
 #include "shim/clock.h"
 
 static const int64_t spin_ns = 500000;
-static const int64_t nap_ns = 1000000;
+static const int64_t nap_ns = 2000000;
 
 typedef struct {
     Queue *queue;
     const CudaContext *context; /* This one is current on the thread. */
     uint64_t head;              /* This is the latest that the launcher has seen. */
     int64_t head_seen_ns;
-    bool holds;
+    int64_t flush_at_ns; /* This is 0 if the window is empty. */
+    bool is_urgent;
 } Launcher;
 
 static bool is_wanted(const Queue *queue) {
@@ -33,11 +34,11 @@ static void work(Launcher *launcher) {
         queue_take(queue, launcher->head = head);
         launcher->head_seen_ns = clock_now_ns();
     }
-    if (window_holds(queue->window) &&
-        (is_wanted(queue) ||
-         clock_now_ns() - launcher->head_seen_ns >= window_patience_ns(queue->window)))
+    int64_t flush_at_ns = launcher->head_seen_ns + window_patience_ns(queue->window);
+    if (window_holds(queue->window) && (is_wanted(queue) || clock_now_ns() >= flush_at_ns))
         queue_flush(queue);
-    launcher->holds = window_holds(queue->window);
+    launcher->flush_at_ns = window_holds(queue->window) ? flush_at_ns : 0;
+    launcher->is_urgent = queue->is_urgent;
     if (queue->is_backed_up && queue->head == head)
         queue->is_backed_up = false;
 }
@@ -45,8 +46,9 @@ static void work(Launcher *launcher) {
 static void rest(Launcher *launcher) {
     Queue *queue = launcher->queue;
     int64_t now = clock_now_ns();
-    bool naps = launcher->holds || now - launcher->head_seen_ns < nap_ns;
-    struct timespec deadline = clock_timespec(now + nap_ns);
+    bool naps = launcher->flush_at_ns || now - launcher->head_seen_ns < nap_ns;
+    struct timespec deadline = clock_timespec(
+        launcher->flush_at_ns && launcher->is_urgent ? launcher->flush_at_ns : now + nap_ns);
     pthread_mutex_lock(&queue->lock);
     queue->launcher = naps ? LAUNCHER_NAPPING : LAUNCHER_ASLEEP;
     for (int timed_out = has_work(launcher); !timed_out && queue->launcher != LAUNCHER_AWAKE;)
@@ -73,7 +75,7 @@ void *launcher_run(void *argument) {
         pthread_mutex_lock(&queue->seat);
         do
             work(&launcher);
-        while (queue->is_urgent && spare_core_spin(has_work, &launcher, spin_ns));
+        while (launcher.is_urgent && spare_core_spin(has_work, &launcher, spin_ns));
         pthread_mutex_unlock(&queue->seat);
         spare_core_review();
         rest(&launcher);

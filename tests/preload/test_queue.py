@@ -44,10 +44,10 @@ def unqueued(done):
 
 
 @pytest.mark.parametrize("mode", ["on", "exact"])
-def test_only_a_kernels_first_launch_holds_the_jobs_thread(job, mode):
-    done = job("launch(times=5)\nassert ran_here() == [True] + [False] * 4", SHUNT_MODE=mode)
-    assert (done.queued(), done.stderr, unqueued(done)) == (4, "", "")
-    assert done.report["totals"]["forwarded"] == 5 and done.report["totals"]["substituted"] == 0
+def test_all_but_a_kernels_first_launch_are_queued(job, mode):
+    done = job("assert launcher_is_in_use() and ran_here()[0]", SHUNT_MODE=mode)
+    assert (done.queued(), done.stderr, unqueued(done)) == (49, "", "")
+    assert done.report["totals"]["forwarded"] == 50 and done.report["totals"]["substituted"] == 0
 
 
 def test_the_launcher_decodes_and_substitutes(job):
@@ -92,9 +92,9 @@ def test_the_kill_switch_keeps_the_order(job, tmp_path):
         time.sleep(0.1)
         gate_is_shut.value = False
         thread.join()
-        assert logged() == [1, -1, 2, 3]
+        assert logged() == [1, 2, 3]
     """
-    assert job(source, SHUNT_CONTROL=str(tmp_path / "control")).queued() == 2
+    assert job(source, SHUNT_CONTROL=str(tmp_path / "control")).queued() >= 2
 
 
 def test_an_unmeasured_gpu_has_no_queue(job):
@@ -152,14 +152,13 @@ def test_an_idle_launcher_is_never_woken(job):
 
 def test_a_full_queue_makes_the_caller_wait(job):
     job("""
-        gate_is_shut.value = True
-        thread = in_thread(lambda: (launch(), launch(-1), launch(2, times=20000)))
+        thread = in_thread(lambda: (block_the_launcher(), launch(2, times=20000)))
         wait_until(lambda: launches_returned.value > 200)
         time.sleep(0.2)
         assert launches_returned.value < 2000
         gate_is_shut.value = False
         thread.join()
-        assert library.synchronize(None) == 0 and logged() == [1, -1] + [2] * 20000
+        assert library.synchronize(None) == 0 and logged() == [1] + [2] * 20001
     """)
 
 
@@ -197,7 +196,7 @@ def test_a_call_that_may_depend_on_the_queue_waits_however_long(job):
 
         free = lambda: driver.cuMemFree_v2(None)
         assert waits_for_the_queue(lambda: launch(3))
-        assert logged() == [1, -1, 2, 3]
+        assert logged() == [1, 2, 3]
         assert waits_for_the_queue(lambda: driver.cuStreamSynchronize(BLOCKING_STREAM))
         assert waits_for_the_queue(driver.cuCtxSynchronize)
         assert waits_for_the_queue(free) and waits_for_the_queue(in_other_context(free))
@@ -240,11 +239,10 @@ def test_a_library_that_could_go_around_ends_the_queue(job, tmp_path, source, mo
         block_the_launcher()
         in_thread(lambda: (time.sleep(0.1), setattr(gate_is_shut, "value", False)))
         ctypes.CDLL(None).dlopen({bytes(late)}, {mode | os.RTLD_NOW})
-        assert logged() == [1, -1, 2]
-        launch(times=3)
-        assert ran_here()[-3:] == [True] * 3
+        assert logged() == [1, 2]
+        assert not launcher_is_in_use()
     """)
-    assert (done.queued(), unqueued(done)) == (2, why)
+    assert done.queued() and unqueued(done) == why
 
 
 TRACER = """
@@ -284,12 +282,13 @@ def test_under_a_profiler_the_jobs_thread_launches(job, tmp_path):
     cupti = small_library(tmp_path, "libcupti.so.13", CUPTI)
     job(f"""
         cupti = ctypes.CDLL({str(cupti)!r})
-        launch(times=2)
+        launch(times=20)
         cupti.cuptiActivityEnable(10), cupti.cuptiActivityEnable(4)
-        assert len(logged()) == 2
-        cupti.cuptiActivityDisable(4), launch()
-        cupti.cuptiActivityDisable(10), launch()
-        assert ran_here() == [True, False, True, False]
+        assert len(logged()) == 20
+        cupti.cuptiActivityDisable(4)
+        assert not launcher_is_in_use()
+        cupti.cuptiActivityDisable(10)
+        assert launcher_is_in_use()
     """)
 
 

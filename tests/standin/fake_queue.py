@@ -31,12 +31,25 @@ def ran_here():
     return [thread == threading.get_ident() for thread in logged("log_threads", c_ulong)]
 
 
+def launcher_is_in_use():
+    """The caller issues a launch itself if the launcher is asleep, or if a barrier comes first."""
+    count = len(logged()) + 50
+    launch(times=50)
+    wait_until(lambda: len(logged()) == count)
+    return not all(ran_here()[-50:])
+
+
 def block_the_launcher(stream=None):
     """Leaves the launcher in the driver, with a launch of the number 2 queued behind it."""
     is_at_gate = c_bool.in_dll(library, "is_at_gate")
     is_at_gate.value, gate_is_shut.value = False, True
-    assert launch(1, stream) == launch(-1, stream) == launch(2, stream) == 0
-    wait_until(lambda: is_at_gate.value)
+    assert launch(1, stream) == 0
+
+    def is_blocked():
+        return is_at_gate.value or launch(-1, stream, times=3)
+
+    wait_until(is_blocked)
+    assert launch(2, stream) == 0
 
 
 def in_thread(call):

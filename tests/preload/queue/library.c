@@ -6,6 +6,8 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 enum {
@@ -17,14 +19,18 @@ int log_numbers[LOG_LENGTH];
 pthread_t log_threads[LOG_LENGTH];
 atomic_bool gate_is_shut, is_at_gate;
 
-/* A negative number is one that waits at the gate. */
+/* A negative number is not logged. It waits at the gate, if it is the launcher that issues it. */
 static void run_kernel(const char *name, void **arguments) {
     (void)name;
     int number = *(int *)arguments[0];
-    while (number < 0 && gate_is_shut) {
+    char thread[16];
+    prctl(PR_GET_NAME, thread);
+    while (number < 0 && gate_is_shut && !strcmp(thread, "shunt-launcher")) {
         is_at_gate = true;
         usleep(1000);
     }
+    if (number < 0)
+        return;
     int place = log_count++;
     log_numbers[place] = number;
     log_threads[place] = pthread_self();
