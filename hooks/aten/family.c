@@ -59,7 +59,7 @@ Decline aten_decode(const AtenKernel *kernel, const Launch *launch, const Device
     const AtenFamily *family = kernel->family;
     if (family->decode)
         return family->decode(&kernel->traits, launch, device, op, call);
-    if (family->decode_step == vectorized_elementwise_step)
+    if (kernel->traits.is_fast_alone)
         return DECLINE_VENDOR_IS_FAST;
     Step step;
     Decline decline = aten_decode_step(kernel, launch, &step);

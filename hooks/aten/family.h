@@ -11,12 +11,14 @@
 
 /* A family learns these from a signature, once for each kernel. */
 typedef struct {
-    int version; /* This is PyTorch's, and is set before the family is asked. */
+    int version;        /* This is PyTorch's, and is set before the family is asked. */
+    bool is_fast_alone; /* The kernel is substituted only as a part of a chain. */
     union {
         MapTraits map;
         SumTraits sum;
         NormTraits norm;
         CopyTraits copy;
+        TransposeTraits transpose;
     };
 } AtenTraits;
 
@@ -51,7 +53,9 @@ typedef void AtenLister(const AtenTraits *traits, const Launch *launch, VendorPo
 #define ATEN_STEP_FAMILIES(X)                                                                      \
     X(vectorized_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                           \
     X(strided_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                              \
-    X(unrolled_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))
+    X(unrolled_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                             \
+    X(transpose_copy, TORCH_VERSION(2, 15), TORCH_VERSION(2, 16))                                  \
+    X(chunk_copy, TORCH_VERSION(2, 16), TORCH_VERSION(2, 16))
 
 #define ATEN_STEP_FUNCTIONS(prefix, oldest, newest)                                                \
     AtenRecogniser prefix##_recognise;                                                             \

@@ -176,5 +176,9 @@ Decline functor_read(const Functor *functor, const char *bytes, const int8_t *co
     }
     int variant = variant_of(functor, mode, step);
     step->variant = (uint8_t)variant;
+    /* From PyTorch 2.13 on, `where` takes floats as integers of their size. */
+    DType compute = step->formula.compute;
+    if (step->formula.function == FUNCTION_WHERE && (compute == DTYPE_I16 || compute == DTYPE_I32))
+        step_retype(step, compute == DTYPE_I16 ? DTYPE_BF16 : DTYPE_F32);
     return variant > UINT8_MAX ? DECLINE_TYPES : DECLINE_NONE;
 }

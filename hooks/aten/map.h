@@ -4,6 +4,7 @@
 
 #include "dispatch/cuda/check/probation.h"
 #include "hooks/aten/functor.h"
+#include "hooks/aten/types.h"
 #include "hooks/launch/launch.h"
 
 enum {
@@ -30,5 +31,9 @@ Decline aten_map_recognise(const char *mangled, int version, MapTraits *traits);
 /* Starts a step on contiguous operands. It reads the element count, which is the first parameter
  * and must agree with the grid, and the addresses. */
 Decline aten_map_start_step(const MapTraits *traits, const Launch *launch, Step *step);
+
+/* Reads an OffsetCalculator's axes into a step that has its count of elements and its types.
+ * Returns false if they disagree. */
+bool aten_map_read_axes(const AtenSizes *sizes, const uint32_t *stride, Step *step);
 
 void aten_map_pointers(const MapTraits *traits, const Launch *launch, VendorPointers *pointers);

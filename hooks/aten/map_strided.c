@@ -64,7 +64,9 @@ Decline strided_elementwise_recognise(const KernelSignature *signature, AtenTrai
 
 /* PyTorch splits a call until every byte offset fits 31 bits, so a larger offset means that the
  * parameters have an unknown layout. */
-static bool read_axes(const AtenSizes *sizes, const uint32_t *stride, Step *step) {
+bool aten_map_read_axes(const AtenSizes *sizes, const uint32_t *stride, Step *step) {
+    if (sizes->dims < 1 || !aten_sizes_are_consistent(sizes, step->elements))
+        return false;
     step->rank = sizes->dims;
     for (int dim = 0; dim < sizes->dims; dim++)
         step->axis[sizes->dims - 1 - dim] = (StepAxis){sizes->size[dim].divisor};
@@ -86,16 +88,15 @@ static bool read_axes(const AtenSizes *sizes, const uint32_t *stride, Step *step
 Decline strided_elementwise_step(const AtenTraits *any, const Launch *launch, Step *step) {
     const MapTraits *traits = &any->map;
     const AtenSizes *sizes = launch->arguments[1];
-    if (aten_map_start_step(traits, launch, step) || sizes->dims < 1 ||
-        !aten_sizes_are_consistent(sizes, step->elements))
+    if (aten_map_start_step(traits, launch, step))
         return DECLINE_UNKNOWN_LAYOUT;
     const char *functor = (const char *)sizes + offsets[traits->functor.operands].functor;
     const int8_t *codes = traits->casts ? (const int8_t *)functor + traits->functor.bytes : NULL;
     Decline decline = functor_read(&traits->functor, functor, codes, step);
     if (decline)
         return decline;
-    return read_axes(sizes, (const uint32_t *)(sizes + 1), step) ? DECLINE_NONE
-                                                                 : DECLINE_UNKNOWN_LAYOUT;
+    return aten_map_read_axes(sizes, (const uint32_t *)(sizes + 1), step) ? DECLINE_NONE
+                                                                          : DECLINE_UNKNOWN_LAYOUT;
 }
 
 void strided_elementwise_pointers(const AtenTraits *any, const Launch *launch,

@@ -33,6 +33,7 @@ Decline vectorized_elementwise_recognise(const KernelSignature *signature, AtenT
     /* From PyTorch 2.15 on, a last template flag gives some GPUs another amount of work. */
     if (strstr(width, "ELb1EEEvi"))
         return DECLINE_UNKNOWN_LAYOUT;
+    any->is_fast_alone = true;
     traits->thread_elements = thread_elements(&traits->functor, any->version);
     size_t pointer_bytes = traits->functor.operands * sizeof(char *);
     traits->pointers = (PointerPlace){PARAMETER_COUNT, POINTERS, (uint16_t)pointer_bytes, 0};

@@ -19,3 +19,11 @@ typedef struct {
     int rank;
     bool strided; /* Each input has strides of its own. */
 } CopyTraits;
+
+typedef struct {
+    DType type;       /* Any type of this size would do. */
+    int packing;      /* A word holds this many elements. */
+    int access, tile; /* A thread loads this many words at once, of a tile this many wide. */
+    bool takes_batch; /* The shape is one struct, with room for the axes of a batch. */
+    bool is_tall;     /* The kernel can take a batch, or more rows of tiles than a grid has. */
+} TransposeTraits;

@@ -47,5 +47,9 @@ static inline size_t step_bytes(const Step *step) {
 /* Returns true if all its types can be held as floats, as a chain needs. */
 bool step_can_chain(const Step *step);
 
+/* Makes a copy or a `where` that converts nothing move the same bits as elements of another type.
+ * Returns false, with the step unchanged, for any other step or if the elements would not fit. */
+bool step_retype(Step *step, DType type);
+
 /* The view's offset is the operand's address. */
 void step_view(const Step *step, int operand, Layout *view);
