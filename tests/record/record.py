@@ -68,9 +68,9 @@ def build_standins(libraries, folder, more_source):
 class Recorder:
     """Lives in the process that has imported PyTorch."""
 
-    def __init__(self):
+    def __init__(self, arena=None):
         self.runtime = ctypes.CDLL(os.environ["LD_PRELOAD"])
-        self.arena = map_arena()
+        self.arena = arena or map_arena()
         self.next_free = ctypes.c_size_t.in_dll(self.runtime, "recorder_next_free")
         self.launches = []
         pointers = (ctypes.POINTER(ctypes.c_uint), ctypes.POINTER(ctypes.c_size_t))
@@ -117,19 +117,23 @@ class Recorder:
         }
 
 
-def record_all():
-    recorder = Recorder()
+def save(folder, cases):
     import torch
-    from cases import CASES
 
     recording = {"version": torch.__version__, "cuda": int(torch.version.cuda.split(".")[0])}
-    recording["cases"] = {name: recorder.record(case) for name, case in CASES.items()}
-    path = HERE / f"torch-{'.'.join(torch.__version__.split('.')[:2])}.json.xz"
-    path.write_bytes(lzma.compress(json.dumps(recording).encode()))
-    print(f"{path}: {len(CASES)} cases from PyTorch {torch.__version__}")
+    path = folder / f"torch-{'.'.join(torch.__version__.split('.')[:2])}.json.xz"
+    path.write_bytes(lzma.compress(json.dumps(recording | {"cases": cases}).encode()))
+    print(f"{path}: {len(cases)} cases from PyTorch {torch.__version__}")
 
 
-def run_inside(record, usage, more_source=""):
+def record_all():
+    recorder = Recorder()
+    from cases import CASES
+
+    save(HERE, {name: recorder.record(case) for name, case in CASES.items()})
+
+
+def run_inside(record, usage, more_source="", caching=False):
     """Starts the running script again, over the stand-ins, where it calls `record`."""
     if sys.argv[1:] == ["--inside"]:
         return record()
@@ -141,8 +145,9 @@ def run_inside(record, usage, more_source=""):
             "LD_PRELOAD": str(build_standins(libraries, Path(folder), more_source)),
             "LD_LIBRARY_PATH": folder,
             "PYTHONPATH": sys.argv[1],
-            "PYTORCH_NO_CUDA_MEMORY_CACHING": "1",
         }
+        if not caching:
+            environment["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"
         return subprocess.run([sys.executable, sys.argv[0], "--inside"], env=environment).returncode
 
 

@@ -8,14 +8,12 @@ It works as record.py does. tests/preload/test_recorded_matmuls.py replays the f
 
 import ctypes
 import itertools
-import json
-import lzma
 import sys
 from ctypes import c_int, c_int64
 
 from arena import ARENA
 from cublas_signatures import SIGNATURES, parameters
-from record import HERE, Recorder, run_inside
+from record import HERE, Recorder, run_inside, save
 
 MOST_PARAMETERS = 24
 HEURISTIC_RESULT_BYTES = 96
@@ -91,14 +89,9 @@ class MatmulRecorder(Recorder):
 
 def record_all():
     recorder = MatmulRecorder()
-    import torch
     from cublas_cases import CASES
 
-    recording = {"version": torch.__version__, "cuda": int(torch.version.cuda.split(".")[0])}
-    recording["cases"] = {name: recorder.record(case) for name, case in CASES.items()}
-    path = HERE / "matmuls" / f"torch-{'.'.join(torch.__version__.split('.')[:2])}.json.xz"
-    path.write_bytes(lzma.compress(json.dumps(recording).encode()))
-    print(f"{path}: {len(CASES)} cases from PyTorch {torch.__version__}")
+    save(HERE / "matmuls", {name: recorder.record(case) for name, case in CASES.items()})
 
 
 if __name__ == "__main__":

@@ -22,8 +22,8 @@ RELEASES = sorted(
 )
 
 
-def load(release):
-    return json.loads(lzma.decompress((HERE / f"torch-{release}.json.xz").read_bytes()))
+def load(release, folder=HERE):
+    return json.loads(lzma.decompress((folder / f"torch-{release}.json.xz").read_bytes()))
 
 
 def stored_view(arena, dtype, offset, shape, strides, **_):
@@ -115,7 +115,7 @@ def play(torch, arena, case):
     seen_by_vendor = []
 
     def vendor(arguments):
-        seen_by_vendor.append(arena[: len(memory)])
+        seen_by_vendor.append(bytes(arena[: len(memory)]))
         play_vendor(arena, case, arguments)
 
     for launch in case["launches"]:

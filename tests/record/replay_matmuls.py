@@ -1,20 +1,12 @@
 """Replays a recording of matmuls over the stand-in cuBLAS, with Shunt preloaded."""
 
 import ctypes
-import json
-import lzma
 from ctypes import byref, c_int, c_int64, c_void_p
-from pathlib import Path
 
 from arena import map_arena
 from cublas_signatures import parameters
 from fake_cublas import HEURISTIC_RESULT_BYTES, Standin, address, nans
-
-RECORDINGS = Path(__file__).resolve().parent / "matmuls"
-
-
-def load(release):
-    return json.loads(lzma.decompress((RECORDINGS / f"torch-{release}.json.xz").read_bytes()))
+from replay import HERE, load
 
 
 class Replay:
@@ -53,6 +45,6 @@ class Replay:
 
 def replay(release, major=None):
     """For each case, whether its result is the CPU's, and its last product's compute type."""
-    recording = load(release)
+    recording = load(release, HERE / "matmuls")
     player = Replay(major or recording["cuda"])
     return {name: player.outcome(case) for name, case in recording["cases"].items()}

@@ -22,6 +22,8 @@ typedef struct {
 /* Set by record.py. */
 void (*recorder_on_launch)(const char *entry_point, const char *name, const void *fatbin,
                            const Configuration *configuration, void **arguments);
+void (*recorder_on_memory)(const char *event, const void *address, int64_t bytes,
+                           uintptr_t source_or_value);
 char *recorder_next_free;
 
 static Kernel *kernels;
@@ -85,9 +87,31 @@ int cudaMalloc(void **memory, size_t bytes) {
     return cudaSuccess;
 }
 
-int cudaMemcpyAsync(void *to, const void *from, size_t bytes) {
+int cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind) {
     memcpy(to, from, bytes);
+    if (recorder_on_memory && kind != cudaMemcpyDeviceToHost)
+        recorder_on_memory(kind == cudaMemcpyHostToDevice ? "upload" : "copy", to, (int64_t)bytes,
+                           (uintptr_t)from);
     return cudaSuccess;
+}
+
+int cudaMemsetAsync(void *to, int value, size_t bytes) {
+    memset(to, value, bytes);
+    if (recorder_on_memory)
+        recorder_on_memory("memset", to, (int64_t)bytes, (uint8_t)value);
+    return cudaSuccess;
+}
+
+/* PyTorch's caching allocator calls this for each block, with negative bytes for a free. The low
+ * byte of `device` is 1 for a GPU. */
+void report_memory(
+    void *block, int64_t bytes, size_t allocated, size_t reserved,
+    uint16_t device) __asm__("_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE");
+
+void report_memory(void *block, int64_t bytes, __attribute__((unused)) size_t allocated,
+                   __attribute__((unused)) size_t reserved, uint16_t device) {
+    if (recorder_on_memory && (uint8_t)device == 1)
+        recorder_on_memory(bytes > 0 ? "allocate" : "free", block, llabs(bytes), 0);
 }
 
 #define ANSWER(function, value)                                                                    \
