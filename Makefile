@@ -72,10 +72,13 @@ $(PRODUCT)/$(EMBEDDER): dispatch/cuda/kernels.c $(FATBINS)
 GENCODES = $(foreach arch,$(ARCHS),-gencode=arch=compute_$(arch),code=sm_$(arch)) \
 	-gencode=arch=compute_$(firstword $(ARCHS)),code=compute_$(firstword $(ARCHS))
 
+# Without this option, the interpreter would find each function's code by a binary search.
+$(PRODUCT)/kernels/chain/%.fatbin: KERNEL_FLAGS := --jump-table-density=0
+
 $(PRODUCT)/kernels/%.fatbin: kernels/%.cu | $(TOOLS_FOUND)
 	@mkdir -p $(@D) && echo "nvcc $<"
 	@$(NVCC) -std=c++17 -I. -Werror all-warnings $(GENCODES) -MMD -MP -MF $(@:.fatbin=.d) \
-		-fatbin -o $@ $<
+		$(KERNEL_FLAGS) -fatbin -o $@ $<
 
 clean:
 	rm -rf $(BUILD)

@@ -2,6 +2,7 @@
  * "shunt_" followed by its name. */
 #pragma once
 
+#include "kernels/chain/chain.h"
 #include "kernels/check/shadow.h"
 #include "kernels/check/step_clock.h"
 #include "kernels/map/map.h"
@@ -21,6 +22,7 @@
     X(reduce, affine, REDUCE_AFFINE_KERNELS)                                                       \
     X(norm, norm, NORM_KERNELS)                                                                    \
     X(norm, softmax, SOFTMAX_KERNELS)                                                              \
+    X(chain, chain, CHAIN_KERNELS)                                                                 \
     X(map, tile, MAP_TILE_KERNELS)
 
 #define KERNEL_ID(name, ...) KERNEL_##name,

@@ -36,11 +36,26 @@ DEVICE uint32_t shared_address(const void *pointer) {
     return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
-// Starts a copy of 16 aligned bytes to shared memory, which bypasses the registers and L1.
-DEVICE void copy_async(void *shared, const void *global) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)),
-                 "l"(global)
-                 : "memory");
+// Returns the value, but hides where it came from. The compiler then neither computes it again at
+// each use, nor moves what follows from it out of a loop and into many registers.
+DEVICE uint32_t opaque(uint32_t value) {
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
+DEVICE char *opaque_shared(char *pointer) {
+    return static_cast<char *>(__cvta_shared_to_generic(opaque(shared_address(pointer))));
+}
+
+// Starts a copy of 4, 8 or 16 aligned bytes to shared memory, which bypasses the registers. Only
+// the largest can bypass L1 too.
+template <int Bytes = 16> DEVICE void copy_async(void *shared, const void *global) {
+    uint32_t to = shared_address(shared);
+    if constexpr (Bytes == 16)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(global) : "memory");
+    else
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(global), "n"(Bytes)
+                     : "memory");
 }
 
 // Waits for this thread's copy_async calls.

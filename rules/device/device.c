@@ -13,7 +13,7 @@
 #define HOPPER_MEASURED                                                                            \
     (RULE_BIT(RULE_MATMUL_FOLD) | RULE_BIT(RULE_MATMUL_PAD) | RULE_BIT(RULE_REDUCE_NORM) |         \
      RULE_BIT(RULE_REDUCE_SOFTMAX) | RULE_BIT(RULE_PERMUTE_ROWS) | RULE_BIT(RULE_PERMUTE_GATHER) | \
-     RULE_BIT(RULE_PERMUTE_TRANS) | RULE_BIT(RULE_LAUNCH_QUEUE))
+     RULE_BIT(RULE_PERMUTE_TRANS) | RULE_BIT(RULE_LAUNCH_QUEUE) | RULE_BIT(RULE_FUSE_MAP))
 
 /* These come from 16 tilings of 30 sums, and 2,160 random sums, on an H100. Keeping the vendor's
  * order costs 5% in the mean. It costs 6 us where 2,112 of the vendor's blocks fill the GPU. */
@@ -53,7 +53,7 @@
     }
 
 #define ASCEND_ADVISED                                                                             \
-    (RULE_BIT(RULE_PERMUTE_GATHER) | RULE_BIT(RULE_PERMUTE_TRANS) | RULE_BIT(RULE_LAUNCH_QUEUE))
+    (RULE_BIT(RULE_PERMUTE_GATHER) | RULE_BIT(RULE_PERMUTE_TRANS) | RULE_BIT(RULE_LAUNCH_QUEUE) | RULE_BIT(RULE_FUSE_MAP))
 
 /* These come from sweeps of 136 ops on an H200, most of them moving 64 MB. The figures are shares
  * of a device copy's speed. Gates of 128 and 256 bytes give 91 and 92% in the mean, and tiles of 8,
@@ -72,6 +72,9 @@
         .hot_bytes = 16 * KIB, .one_input_fill = 0.35, .many_inputs_fill = 0.7,                    \
         .many_inputs_vectors = 0.8,                                                                \
     }
+
+#define HOPPER_CHAIN                                                                               \
+    { .large_sm_elements = 4096, .block_shared_bytes = 32 * KIB }
 
 #define HOPPER_TILING_GATES                                                                        \
     { .least_outputs = 128 * 96, .least_k = 256, .least_us = 14, .least_gain_us = 0.5 }
@@ -102,7 +105,8 @@
 /* Every CUDA card starts from these. Launching early saves 1 to 2 us a call. */
 #define CUDA_THRESHOLDS                                                                            \
     .vendor = VENDOR_CUDA, .min_bytes = 1024 * KIB, .launch_early = true, .map = HOPPER_MAP,       \
-    .reduce = HOPPER_REDUCE, .fold = HOPPER_FOLD, .matmul = HOPPER_MATMUL_LIMITS
+    .chain = HOPPER_CHAIN, .reduce = HOPPER_REDUCE, .fold = HOPPER_FOLD,                           \
+    .matmul = HOPPER_MATMUL_LIMITS
 
 /* A card's file may include another's, and then sets some of its numbers again. */
 #pragma GCC diagnostic ignored "-Woverride-init"

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "rules/device/agmm_limits.h"
+#include "rules/device/chain_limits.h"
 #include "rules/device/map_limits.h"
 #include "rules/device/matmul_limits.h"
 #include "rules/device/reduce_limits.h"
@@ -30,6 +31,7 @@ typedef struct {
     int64_t min_bytes;         /* A memory-bound call that moves less is left alone. */
     bool launch_early;         /* A kernel may start before the last has ended: see KernelLaunch. */
     MapLimits map;
+    ChainLimits chain;
     BufferedLimits buffered;
     AgmmLimits agmm;
     ReduceLimits reduce;

@@ -75,7 +75,7 @@ void chain_set_addresses(ChainOp *chain, const ChainArguments *arguments);
 /* Counts the bytes read and written. A broadcast element counts once. */
 int64_t chain_bytes_moved(const ChainOp *chain);
 
-/* Returns why the interpreter cannot run the chain, or DECLINE_NONE. It runs any chain of f32, f16,
- * bf16 and bool with under 2^31 elements whose operands each span under 2 GiB, and are aligned to
- * their elements. Of a list, only the types and the alignment are checked. */
+/* Returns why the interpreter cannot run the chain, or DECLINE_NONE. It takes f32, f16, bf16 and
+ * bool, under 2^31 elements, and operands that span under 2 GiB and are aligned to their elements.
+ * Of a list, only the types and the alignment are checked. */
 Decline chain_check(const ChainOp *chain);

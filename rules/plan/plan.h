@@ -50,6 +50,12 @@ typedef struct {
 } NormPlan;
 
 typedef struct {
+    KernelLaunch launch;
+    ChainGeometry geometry;
+    ChainProgram program;
+} ChainPlan;
+
+typedef struct {
     RuleId rule;
     union {
         AgmmPlan agmm;
@@ -57,6 +63,7 @@ typedef struct {
         ReducePlan reduce;
         NormPlan norm;
         MatmulPlan matmul;
+        ChainPlan chain;
     };
 } Plan;
 

@@ -6,7 +6,7 @@
 
 typedef Decline CudaRunner(const CudaCall *call, const Op *op, const Plan *plan);
 
-CudaRunner cuda_run_map, cuda_run_reduce, cuda_run_norm;
+CudaRunner cuda_run_map, cuda_run_reduce, cuda_run_norm, cuda_run_chain;
 
 /* Calls the runner for the op's kind. */
 CudaRunner cuda_run;

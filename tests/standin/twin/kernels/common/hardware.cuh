@@ -85,13 +85,21 @@ inline char *dynamic_shared() {
     return grid_shared();
 }
 
-inline void copy_aligned(void *to, const void *from, uint32_t bytes) {
-    assert((reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from) | bytes) % 16 == 0);
+inline uint32_t opaque(uint32_t value) {
+    return value;
+}
+inline char *opaque_shared(char *pointer) {
+    return pointer;
+}
+
+inline void copy_aligned(void *to, const void *from, uint32_t bytes, uint32_t alignment = 16) {
+    uintptr_t addresses = reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from);
+    assert((addresses | bytes) % alignment == 0);
     std::memcpy(to, from, bytes);
 }
 
-inline void copy_async(void *shared, const void *global) {
-    copy_aligned(shared, global, 16);
+template <int Bytes = 16> void copy_async(void *shared, const void *global) {
+    copy_aligned(shared, global, Bytes, Bytes);
 }
 inline void copy_async_wait() {}
 inline void prefetch(const void *global) {

@@ -1,0 +1,9 @@
+#include "dispatch/cuda/kernels.h"
+#include "dispatch/cuda/run/run.h"
+
+Decline cuda_run_chain(const CudaCall *call, const Op *op, const Plan *plan) {
+    (void)op;
+    const ChainPlan *chain = &plan->chain;
+    return cuda_launch(&call->queue, &chain->launch,
+                       &(ChainParams){call->chain, chain->geometry, chain->program});
+}

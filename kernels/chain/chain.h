@@ -1,0 +1,53 @@
+/* The host and chain.cu share these types. That file has a picture. */
+#pragma once
+
+#include "kernels/chain/program.h"
+#include "kernels/common/divider.h"
+
+enum {
+    CHAIN_THREADS = 128,
+    CHAIN_MAX_OUTER_AXES = CHAIN_MAX_RANK - 2
+};
+
+/* x is the innermost axis, and y one other. The remaining axes number the planes. */
+typedef struct {
+    uint32_t x, y;
+} ChainPoint;
+
+/* These are an operand's distances in bytes. */
+typedef struct {
+    uint32_t x, y;
+    uint32_t element, quad; /* These follow from the geometry's element_step and quad_step. */
+    uint32_t outer[CHAIN_MAX_OUTER_AXES];
+} ChainStrides;
+
+typedef struct {
+    uint32_t threads;
+    ChainPoint size;
+    /* A thread's number is split by each of these in turn. That gives its lane in a tile and the
+     * tile's place. The planes of axes that lie between x and y in memory come before tiles_y. */
+    Divider lanes_x, lanes_y, tiles_x, inner_planes, tiles_y;
+    /* These are the distances between tiles, between a tile's threads, between a thread's quads,
+     * and between a quad's elements. */
+    ChainPoint tile_step, lane_step, quad_step, element_step;
+    uint32_t outer_axes;
+    Divider outer[CHAIN_MAX_OUTER_AXES]; /* The innermost comes first. */
+    ChainStrides strides[CHAIN_MAX_OPERANDS];
+} ChainGeometry;
+
+typedef struct {
+    ChainArguments arguments;
+    ChainGeometry geometry;
+    ChainProgram program;
+} ChainParams;
+
+/* A row gives a kernel's name and the quads of each of its threads. Many quads spread the cost of
+ * interpreting, and few give a small chain enough threads. */
+#define CHAIN_KERNELS(X)                                                                           \
+    X(chain_small, CHAIN_FEW_QUADS)                                                                \
+    X(chain_large, CHAIN_MANY_QUADS)
+
+enum {
+    CHAIN_FEW_QUADS = 2,
+    CHAIN_MANY_QUADS = 8
+};

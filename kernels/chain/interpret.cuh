@@ -1,0 +1,238 @@
+// The interpreter runs a ChainProgram on one thread's elements. No thread waits for another, and
+// each has loaded all of its inputs before it stores anything. An Access says where they are:
+//
+//   inside       an Inside, for the elements that exist
+//   strip(i)     the Strip of the operand at place i
+//   scalar(i)    the chain's scalar i
+//
+// A block is whole warps, with program.units * CHAIN_UNIT_BYTES(Quads) shared bytes for each
+// thread.
+#pragma once
+
+#include "kernels/chain/strip.cuh"
+#include "kernels/common/functions.cuh"
+
+template <int Quads, class Access> struct Interpreter {
+    static constexpr int count = Quads * CHAIN_QUAD;
+    static constexpr int unit_bytes = CHAIN_UNIT_BYTES(Quads);
+    using Values = float[count];
+
+    const Access &access;
+    char *slots;
+    Values accumulator;
+
+    DEVICE Interpreter(const ChainProgram &program, const Access &access)
+        : access(access),
+          slots(opaque_shared(dynamic_shared() +
+                              threadIdx.x / CHAIN_WARP * (program.units * CHAIN_WARP * unit_bytes) +
+                              threadIdx.x % CHAIN_WARP * CHAIN_VECTOR_BYTES)),
+          accumulator() {}
+
+    DEVICE Slot slot(uint32_t unit) const {
+        return {slots + unit * (CHAIN_WARP * unit_bytes)};
+    }
+
+    template <int Bytes> DEVICE Mover<Bytes, Quads> mover(const Strip &strip) const {
+        return {strip, access.inside};
+    }
+
+    DEVICE void start_load(const ChainLoad &load) const {
+        Strip strip = access.strip(load.operand);
+        if (load.element_bytes == 2)
+            mover<2>(strip).start_load(slot(load.slot));
+        else if (load.element_bytes == 4)
+            mover<4>(strip).start_load(slot(load.slot));
+        else
+            mover<1>(strip).start_load(slot(load.slot));
+    }
+
+    template <int Type, int Count> DEVICE static void read(Slot from, float (&values)[Count]) {
+        constexpr int bytes = Count * (Type == DTYPE_F32 ? 4 : Type == DTYPE_BOOL ? 1 : 2);
+        constexpr int vectors = (bytes + CHAIN_VECTOR_BYTES - 1) / CHAIN_VECTOR_BYTES;
+        uint32_t words[vectors * 4];
+#pragma unroll
+        for (int i = 0; i < vectors; i++) {
+            Vector vector = load_bytes<CHAIN_VECTOR_BYTES>(from.at(i * CHAIN_VECTOR_BYTES));
+#pragma unroll
+            for (int word = 0; word < 4; word++)
+                words[i * 4 + word] = vector.word[word];
+        }
+        unpack_held<Type>(words, values);
+    }
+
+    DEVICE static void read(Slot from, uint32_t type, Values &values) {
+        if (type == DTYPE_BF16)
+            read<DTYPE_BF16>(from, values);
+        else if (type == DTYPE_F32)
+            read<DTYPE_F32>(from, values);
+        else if (type == DTYPE_F16)
+            read<DTYPE_F16>(from, values);
+        else
+            read<DTYPE_BOOL>(from, values);
+    }
+
+    template <int Type> DEVICE static Vector pack(const float *values, bool rounds = false) {
+        const float quad[] = {values[0], values[1], values[2], values[3]};
+        Vector vector = {};
+        if (rounds)
+            return from_floats(quad, Type);
+        pack_held<Type>(quad, vector.word);
+        return vector;
+    }
+
+    template <int Count> DEVICE static void write(Slot to, const float (&values)[Count]) {
+#pragma unroll
+        for (int i = 0; i < Count; i += CHAIN_QUAD)
+            store_bytes<CHAIN_VECTOR_BYTES>(to.at(i * sizeof(float)), pack<DTYPE_F32>(values + i));
+    }
+
+    template <int Type> DEVICE void pack_all(Vector (&quads)[Quads], bool rounds = false) const {
+#pragma unroll
+        for (int quad = 0; quad < Quads; quad++)
+            quads[quad] = pack<Type>(accumulator + quad * CHAIN_QUAD, rounds);
+    }
+
+    DEVICE void store(const ChainTurn &turn) const {
+        Strip strip = access.strip(turn.output);
+        Vector quads[Quads];
+        if (turn.actions & TURN_STORE_ROUNDS) {
+            if (turn.output_type == DTYPE_BF16)
+                pack_all<DTYPE_BF16>(quads, true);
+            else
+                pack_all<DTYPE_F16>(quads, true);
+        } else if (turn.output_type == DTYPE_F32) {
+            pack_all<DTYPE_F32>(quads);
+            return mover<4>(strip).store(quads);
+        } else if (turn.output_type == DTYPE_BF16) {
+            pack_all<DTYPE_BF16>(quads);
+        } else if (turn.output_type == DTYPE_F16) {
+            pack_all<DTYPE_F16>(quads);
+        } else {
+            pack_all<DTYPE_BOOL>(quads);
+            return mover<1>(strip).store(quads);
+        }
+        mover<2>(strip).store(quads);
+    }
+
+    template <int F, int Scalars, int Count>
+    DEVICE void compute(const ChainTurn &turn, float (&a)[Count], const float (&b)[Count],
+                        const float (&c)[Count]) const {
+        float s = Scalars > 0 ? access.scalar(turn.scalar) : 0;
+        float t = Scalars > 1 ? access.scalar(turn.scalar + 1) : 0;
+        functions::compute<F>(a, {turn.compute, b, c, s, t});
+    }
+
+    // A long function's code covers only `Count` elements, which keeps the kernel small. Registers
+    // cannot be indexed by a loop, so the accumulator passes through a slot.
+    template <int F, int Inputs, int Scalars, int Count>
+    DEVICE void compute_in_slots(const ChainTurn &turn) const {
+#pragma unroll 1
+        for (uint32_t byte = 0; byte < sizeof(Values); byte += Count * sizeof(float)) {
+            auto part = [&](uint32_t unit) { return Slot{slot(unit).first + byte * CHAIN_WARP}; };
+            float a[Count];
+            float b[Count] = {};
+            float c[Count] = {};
+            read<DTYPE_F32>(part(turn.saved), a);
+            if (Inputs > 1)
+                read<DTYPE_F32>(part(turn.b), b);
+            if (Inputs > 2)
+                read<DTYPE_F32>(part(turn.c), c);
+            compute<F, Scalars>(turn, a, b, c);
+            write(part(turn.saved), a);
+        }
+    }
+
+#define LONG_CASE(id, name, side, inputs, scalars, result)                                         \
+    case FUNCTION_##id:                                                                            \
+        compute_in_slots<FUNCTION_##id, inputs, scalars, 2 * CHAIN_QUAD>(turn);                    \
+        break;
+#define RARE_CASE(id, name, side, inputs, scalars, result)                                         \
+    case FUNCTION_##id:                                                                            \
+        compute_in_slots<FUNCTION_##id, inputs, scalars, CHAIN_QUAD>(turn);                        \
+        break;
+
+    DEVICE void apply_long(const ChainTurn &turn) {
+        write(slot(turn.saved), accumulator);
+        switch (turn.function) {
+            LONG_FUNCTIONS(LONG_CASE)
+            RARE_FUNCTIONS(RARE_CASE)
+        }
+        read<DTYPE_F32>(slot(turn.saved), accumulator);
+    }
+
+#define APPLY_CASE(id, name, side, inputs, scalars, result)                                        \
+    case FUNCTION_##id:                                                                            \
+        if constexpr (inputs < 2)                                                                  \
+            compute<FUNCTION_##id, scalars>(turn, accumulator, accumulator, accumulator);          \
+        break;
+
+    DEVICE void apply(const ChainTurn &turn) {
+        switch (turn.function) {
+            SHORT_FUNCTIONS(APPLY_CASE)
+        default:
+            apply_long(turn);
+        }
+    }
+
+    template <int F, int Inputs, int Scalars>
+    DEVICE void combine_with(const ChainTurn &turn, const Values &b) {
+        if constexpr (Inputs == 2) {
+            compute<F, Scalars>(turn, accumulator, b, b);
+        } else if constexpr (Inputs == 3) {
+            Values c;
+            read<DTYPE_F32>(slot(turn.c), c);
+            compute<F, Scalars>(turn, accumulator, b, c);
+        }
+    }
+
+#define COMBINE_CASE(id, name, side, inputs, scalars, result)                                      \
+    case FUNCTION_##id:                                                                            \
+        combine_with<FUNCTION_##id, inputs, scalars>(turn, b);                                     \
+        break;
+
+    DEVICE void combine(const ChainTurn &turn) {
+        Values b;
+        read(slot(turn.b), turn.b_type, b);
+        switch (turn.function) {
+            SHORT_FUNCTIONS(COMBINE_CASE)
+        case CHAIN_ADD_TO:
+            compute<FUNCTION_ADD, 1>(turn, b, accumulator, accumulator);
+            set_each(accumulator, [&](int i) { return b[i]; });
+        }
+    }
+
+#undef LONG_CASE
+#undef RARE_CASE
+#undef APPLY_CASE
+#undef COMBINE_CASE
+
+    DEVICE void take(const ChainTurn &turn) {
+        uint32_t actions = turn.actions;
+        if (actions & TURN_LOADS)
+            read(slot(turn.a), turn.a_type, accumulator);
+        if (actions & TURN_APPLIES)
+            apply(turn);
+        else if (actions & TURN_COMBINES)
+            combine(turn);
+        if (actions & TURN_ROUNDS_TO_BF16)
+            round_held(DTYPE_BF16, accumulator);
+        else if (actions & TURN_ROUNDS_TO_F16)
+            round_held(DTYPE_F16, accumulator);
+        if (actions & TURN_SAVES)
+            write(slot(turn.saved), accumulator);
+        if (actions & TURN_STORES)
+            store(turn);
+    }
+};
+
+template <int Quads, class Access>
+DEVICE void interpret(const ChainProgram &program, const Access &access) {
+    Interpreter<Quads, Access> interpreter(program, access);
+#pragma unroll 1
+    for (uint32_t i = 0; i < program.loads; i++)
+        interpreter.start_load(program.load[i]);
+    copy_async_wait();
+#pragma unroll 1
+    for (uint32_t i = 0; i < program.turns; i++)
+        interpreter.take(program.turn[i]);
+}

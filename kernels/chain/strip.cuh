@@ -1,0 +1,188 @@
+// These functions move a thread's elements of one operand between global memory and the thread's
+// slots or registers. They touch no other bytes, and use vectors wherever the addresses allow.
+#pragma once
+
+#include "kernels/chain/program.h"
+#include "kernels/common/elements.cuh"
+
+// A strip is a thread's elements of one operand. Element i of quad q lies at
+// first + q * quad_step + i * element_step.
+struct Strip {
+    char *first;
+    uint32_t element_step, quad_step;
+
+    DEVICE bool is_aligned(uint32_t step, uint32_t bytes) const {
+        return (static_cast<uint32_t>(reinterpret_cast<uintptr_t>(first)) | step) % bytes == 0;
+    }
+};
+
+// Says which of a thread's elements exist: bit 4 * q + i stands for element i of quad q. Within a
+// quad, and along the quads, those that exist come first.
+struct Inside {
+    uint32_t bits;
+
+    DEVICE static constexpr uint32_t all(int quads) {
+        return ~0U >> (32 - quads * CHAIN_QUAD);
+    }
+
+    // Tests of this copy stay in the rare code that needs them.
+    DEVICE Inside unseen() const {
+        return {opaque(bits)};
+    }
+
+    DEVICE bool has(int quad, int element = 0) const {
+        return bits & 1U << (quad * CHAIN_QUAD + element);
+    }
+
+    // Returns true if each quad is whole or wholly missing.
+    DEVICE bool has_whole_quads() const {
+        return ((bits ^ bits >> 3) & 0x11111111) == 0;
+    }
+
+    // Returns the same of each square of four quads.
+    DEVICE bool has_whole_squares() const {
+        return ((bits ^ bits >> 15) & 0x00010001) == 0;
+    }
+};
+
+// A slot is a thread's 16 bytes in each of a few rows of shared memory. A row has such bytes for
+// every thread of a warp, so the warp reads it without bank conflicts.
+struct Slot {
+    char *first;
+
+    DEVICE char *at(uint32_t byte) const {
+        return first + byte / CHAIN_VECTOR_BYTES * (CHAIN_WARP * CHAIN_VECTOR_BYTES) +
+               byte % CHAIN_VECTOR_BYTES;
+    }
+};
+
+template <int Bytes, int Quads> struct Mover {
+    static constexpr int quad_bytes = Bytes * CHAIN_QUAD;
+    static constexpr int squares = Quads / CHAIN_QUAD;
+    using QuadVectors = Vector[Quads];
+
+    Strip strip;
+    Inside inside;
+
+    DEVICE bool quads_are_vectors() const {
+        return strip.element_step == Bytes && strip.is_aligned(strip.quad_step, quad_bytes) &&
+               inside.has_whole_quads();
+    }
+
+    // In a transposed operand, four neighbouring quads form a square whose columns are vectors.
+    DEVICE bool columns_are_vectors() const {
+        return squares > 0 && strip.quad_step == Bytes &&
+               strip.is_aligned(strip.element_step, quad_bytes) && inside.has_whole_squares();
+    }
+
+    DEVICE static Vector column_of(const Vector *square, int index) {
+        Vector column = {};
+#pragma unroll
+        for (int i = 0; i < CHAIN_QUAD; i++)
+            set_element<Bytes>(column, i, get_element<Bytes>(square[i], index));
+        return column;
+    }
+
+    // Calls body(quad, address) for each quad that exists. Most threads have all, and test none.
+    template <class Body> DEVICE void for_quads(Body body) const {
+        char *address = strip.first;
+        if (inside.bits == Inside::all(Quads)) {
+#pragma unroll
+            for (int quad = 0; quad < Quads; quad++, address += strip.quad_step)
+                body(quad, address);
+            return;
+        }
+        Inside some = inside.unseen();
+#pragma unroll
+        for (int quad = 0; quad < Quads; quad++, address += strip.quad_step)
+            if (some.has(quad))
+                body(quad, address);
+    }
+
+    // Calls body(the square's first quad, column, address) for each column that exists.
+    template <class Body> DEVICE void for_columns(Body body) const {
+        Inside some = inside.unseen();
+        char *address = strip.first;
+#pragma unroll
+        for (int column = 0; column < CHAIN_QUAD; column++, address += strip.element_step)
+#pragma unroll
+            for (int square = 0; square < squares; square++)
+                if (some.has(square * CHAIN_QUAD))
+                    body(square * CHAIN_QUAD, column, address + square * quad_bytes);
+    }
+
+    // Calls body(quad, element, address) for each element that exists.
+    template <class Body> DEVICE void for_elements(Body body) const {
+        Inside some = inside.unseen();
+        char *first = strip.first;
+#pragma unroll
+        for (int quad = 0; quad < Quads; quad++, first += strip.quad_step) {
+            char *address = first;
+#pragma unroll
+            for (int i = 0; i < CHAIN_QUAD; i++, address += strip.element_step)
+                if (some.has(quad, i))
+                    body(quad, i, address);
+        }
+    }
+
+    DEVICE void load_columns(QuadVectors &quads) const {
+        QuadVectors columns = {};
+        for_columns([&](int square, int column, const char *address) {
+            columns[square + column] = load_bytes<quad_bytes>(address);
+        });
+#pragma unroll
+        for (int i = 0; i < squares * CHAIN_QUAD; i++)
+            quads[i] = column_of(columns + i / CHAIN_QUAD * CHAIN_QUAD, i % CHAIN_QUAD);
+    }
+
+    DEVICE void load_broadcast(QuadVectors &quads) const {
+        for_quads([&](int quad, const char *address) { quads[quad] = load_bytes<Bytes>(address); });
+#pragma unroll
+        for (Vector &quad : quads)
+            quad = splat<Bytes>(quad);
+    }
+
+    DEVICE void load_elements(QuadVectors &quads) const {
+        uint32_t elements[Quads][CHAIN_QUAD] = {};
+        for_elements([&](int quad, int i, const char *address) {
+            elements[quad][i] = load_bytes<Bytes>(address).word[0];
+        });
+#pragma unroll
+        for (int quad = 0; quad < Quads; quad++)
+#pragma unroll
+            for (int i = 0; i < CHAIN_QUAD; i++)
+                set_element<Bytes>(quads[quad], i, {{elements[quad][i]}});
+    }
+
+    // The slot is filled once copy_async_wait has returned.
+    DEVICE void start_load(Slot slot) const {
+        if (quads_are_vectors())
+            return for_quads([&](int quad, const char *address) {
+                copy_async<quad_bytes>(slot.at(quad * quad_bytes), address);
+            });
+        QuadVectors quads = {};
+        if (strip.element_step == 0)
+            load_broadcast(quads);
+        else if (columns_are_vectors())
+            load_columns(quads);
+        else
+            load_elements(quads);
+#pragma unroll
+        for (int quad = 0; quad < Quads; quad++)
+            store_bytes<quad_bytes>(slot.at(quad * quad_bytes), quads[quad]);
+    }
+
+    DEVICE void store(const QuadVectors &quads) const {
+        if (quads_are_vectors())
+            for_quads(
+                [&](int quad, char *address) { store_bytes<quad_bytes>(address, quads[quad]); });
+        else if (columns_are_vectors())
+            for_columns([&](int square, int column, char *address) {
+                store_bytes<quad_bytes>(address, column_of(quads + square, column));
+            });
+        else
+            for_elements([&](int quad, int i, char *address) {
+                store_bytes<Bytes>(address, get_element<Bytes>(quads[quad], i));
+            });
+    }
+};

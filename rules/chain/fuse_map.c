@@ -1,0 +1,53 @@
+/* fuse.map runs a chain of elementwise functions as one kernel. */
+#include "rules/chain/fuse_map.h"
+
+#include "rules/chain/geometry.h"
+#include "rules/chain/program.h"
+#include "rules/tensor/arithmetic.h"
+
+Decline chain_plan(const ChainOp *chain, const Device *device, ChainPlan *plan) {
+    bool is_large =
+        chain_elements(chain) >= (int64_t)device->sm_count * device->chain.large_sm_elements;
+    int quads = is_large ? CHAIN_MANY_QUADS : CHAIN_FEW_QUADS;
+    Decline decline = chain_compile(chain, &plan->program);
+    if (decline || (decline = chain_plan_geometry(chain, quads, &plan->geometry)))
+        return decline;
+    uint32_t thread_bytes = plan->program.units * (uint32_t)CHAIN_UNIT_BYTES(quads);
+    uint32_t threads = CHAIN_THREADS;
+    while (threads > CHAIN_WARP &&
+           threads * thread_bytes > (uint32_t)device->chain.block_shared_bytes)
+        threads /= 2;
+    plan->launch = (KernelLaunch){
+        .kernel = is_large ? KERNEL_chain_large : KERNEL_chain_small,
+        .blocks = (plan->geometry.threads + threads - 1) / threads,
+        .threads = threads,
+        .shared_bytes = threads * thread_bytes,
+        .early = device->launch_early,
+    };
+    return DECLINE_NONE;
+}
+
+void chain_describe(const ChainPlan *plan, PlanFields *fields) {
+    const ChainGeometry *geometry = &plan->geometry;
+    plan_add_word(fields, "kernel", kernel_names[plan->launch.kernel]);
+    plan_add_number(fields, "turns", plan->program.turns);
+    plan_add_numbers(fields, "lanes",
+                     (int64_t[]){geometry->lanes_x.divisor, geometry->lanes_y.divisor}, 2);
+    plan_add_number(fields, "blocks", plan->launch.blocks);
+    plan_add_number(fields, "threads", plan->launch.threads);
+    plan_add_number(fields, "shared_bytes", plan->launch.shared_bytes);
+}
+
+static Decline covers(const Op *op) {
+    return op->chain.tensors ? DECLINE_NO_RULE : chain_check(&op->chain);
+}
+
+static Decline plan_chain(const Op *op, Plan *plan) {
+    return chain_plan(&op->chain, op->device, &plan->chain);
+}
+
+static void describe(const Plan *plan, PlanFields *fields) {
+    chain_describe(&plan->chain, fields);
+}
+
+const Chooser chain_map_chooser = {.covers = covers, .plan = plan_chain, .describe = describe};

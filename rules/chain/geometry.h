@@ -1,0 +1,13 @@
+/* Decides which thread of the interpreter owns which elements. kernels/chain/chain.cu has a
+ * picture. */
+#pragma once
+
+#include "kernels/chain/chain.h"
+#include "rules/op/chain.h"
+
+/* Returns the axis along which an operand that is transposed against the first output is
+ * contiguous, or -1 if there is no such operand. */
+int chain_transposed_axis(const ChainOp *chain);
+
+/* Fills a zeroed geometry, for threads of so many quads. */
+Decline chain_plan_geometry(const ChainOp *chain, int quads, ChainGeometry *geometry);
