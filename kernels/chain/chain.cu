@@ -64,6 +64,9 @@ template <int Quads> struct TiledAccess {
     }
 };
 
+// Each SM should have room for this many blocks, which limits a thread's registers.
+constexpr int sm_blocks = 5;
+
 template <int Quads> DEVICE void run_chain(const ChainParams &params) {
     uint32_t thread = blockIdx.x * blockDim.x + threadIdx.x;
     TiledAccess<Quads> access(params, thread);
@@ -73,7 +76,7 @@ template <int Quads> DEVICE void run_chain(const ChainParams &params) {
 }
 
 #define DEFINE(name, quads)                                                                        \
-    KERNEL(name, ChainParams, CHAIN_THREADS) {                                                     \
+    KERNEL(name, ChainParams, CHAIN_THREADS, sm_blocks) {                                          \
         run_chain<quads>(params);                                                                  \
     }
 CHAIN_KERNELS(DEFINE)

@@ -15,6 +15,7 @@
 template <int Quads, class Access> struct Interpreter {
     static constexpr int count = Quads * CHAIN_QUAD;
     static constexpr int unit_bytes = CHAIN_UNIT_BYTES(Quads);
+    static constexpr int part_count = 2 * CHAIN_QUAD;
     using Values = float[count];
 
     const Access &access;
@@ -30,6 +31,11 @@ template <int Quads, class Access> struct Interpreter {
 
     DEVICE Slot slot(uint32_t unit) const {
         return {slots + unit * (CHAIN_WARP * unit_bytes)};
+    }
+
+    // Returns the part of a slot of floats that begins with this element, the first of a quad.
+    DEVICE Slot part_of(uint32_t unit, int first) const {
+        return {slot(unit).first + first * (sizeof(float) * CHAIN_WARP)};
     }
 
     template <int Bytes> DEVICE Mover<Bytes, Quads> mover(const Strip &strip) const {
@@ -127,24 +133,23 @@ template <int Quads, class Access> struct Interpreter {
     template <int F, int Inputs, int Scalars, int Count>
     DEVICE void compute_in_slots(const ChainTurn &turn) const {
 #pragma unroll 1
-        for (uint32_t byte = 0; byte < sizeof(Values); byte += Count * sizeof(float)) {
-            auto part = [&](uint32_t unit) { return Slot{slot(unit).first + byte * CHAIN_WARP}; };
+        for (int first = 0; first < count; first += Count) {
             float a[Count];
             float b[Count] = {};
             float c[Count] = {};
-            read<DTYPE_F32>(part(turn.saved), a);
+            read<DTYPE_F32>(part_of(turn.saved, first), a);
             if (Inputs > 1)
-                read<DTYPE_F32>(part(turn.b), b);
+                read<DTYPE_F32>(part_of(turn.b, first), b);
             if (Inputs > 2)
-                read<DTYPE_F32>(part(turn.c), c);
+                read<DTYPE_F32>(part_of(turn.c, first), c);
             compute<F, Scalars>(turn, a, b, c);
-            write(part(turn.saved), a);
+            write(part_of(turn.saved, first), a);
         }
     }
 
 #define LONG_CASE(id, name, side, inputs, scalars, result)                                         \
     case FUNCTION_##id:                                                                            \
-        compute_in_slots<FUNCTION_##id, inputs, scalars, 2 * CHAIN_QUAD>(turn);                    \
+        compute_in_slots<FUNCTION_##id, inputs, scalars, part_count>(turn);                        \
         break;
 #define RARE_CASE(id, name, side, inputs, scalars, result)                                         \
     case FUNCTION_##id:                                                                            \
@@ -174,14 +179,24 @@ template <int Quads, class Access> struct Interpreter {
         }
     }
 
+    // Going part by part bounds the registers for c and for a function's intermediate values.
     template <int F, int Inputs, int Scalars>
-    DEVICE void combine_with(const ChainTurn &turn, const Values &b) {
-        if constexpr (Inputs == 2) {
-            compute<F, Scalars>(turn, accumulator, b, b);
-        } else if constexpr (Inputs == 3) {
-            Values c;
-            read<DTYPE_F32>(slot(turn.c), c);
-            compute<F, Scalars>(turn, accumulator, b, c);
+    DEVICE void combine_with(const ChainTurn &turn, const Values &all_b) {
+        if constexpr (Inputs > 1) {
+#pragma unroll
+            for (int first = 0; first < count; first += part_count) {
+                float a[part_count];
+                float b[part_count];
+                float c[part_count] = {};
+                set_each(a, [&](int i) { return accumulator[first + i]; });
+                set_each(b, [&](int i) { return all_b[first + i]; });
+                if (Inputs > 2)
+                    read<DTYPE_F32>(part_of(turn.c, first), c);
+                compute<F, Scalars>(turn, a, b, c);
+#pragma unroll
+                for (int i = 0; i < part_count; i++)
+                    accumulator[first + i] = a[i];
+            }
         }
     }
 

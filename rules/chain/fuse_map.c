@@ -1,9 +1,9 @@
 /* fuse.map runs a chain of elementwise functions as one kernel. */
 #include "rules/chain/fuse_map.h"
 
+#include "rules/chain/cost.h"
 #include "rules/chain/geometry.h"
 #include "rules/chain/program.h"
-#include "rules/tensor/arithmetic.h"
 
 Decline chain_plan(const ChainOp *chain, const Device *device, ChainPlan *plan) {
     bool is_large =
@@ -46,8 +46,13 @@ static Decline plan_chain(const Op *op, Plan *plan) {
     return chain_plan(&op->chain, op->device, &plan->chain);
 }
 
+static Decline pays(const Op *op, const Plan *plan) {
+    return chain_pays(&op->chain, op->device, &plan->chain);
+}
+
 static void describe(const Plan *plan, PlanFields *fields) {
     chain_describe(&plan->chain, fields);
 }
 
-const Chooser chain_map_chooser = {.covers = covers, .plan = plan_chain, .describe = describe};
+const Chooser chain_map_chooser = {
+    .covers = covers, .plan = plan_chain, .pays = pays, .describe = describe};

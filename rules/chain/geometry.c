@@ -49,12 +49,12 @@ int chain_transposed_axis(const ChainOp *chain) {
     return NO_AXIS;
 }
 
-static bool has_aligned_quads(const ChainOp *chain, int operand) {
+bool chain_has_aligned_quads(const ChainOp *chain, int operand, int along) {
     uint32_t strides = 0;
-    for (int axis = 0; axis < chain->rank - 1; axis++)
-        strides |= chain->axis[axis].stride[operand];
+    for (int axis = 0; axis < chain->rank; axis++)
+        strides |= axis == along ? 0 : chain->axis[axis].stride[operand];
     int quad_bytes = CHAIN_QUAD * dtype_bytes[chain->operand[operand].type];
-    return chain->axis[chain->rank - 1].stride[operand] == 1 && strides % CHAIN_QUAD == 0 &&
+    return chain->axis[along].stride[operand] == 1 && strides % CHAIN_QUAD == 0 &&
            (chain->operand[operand].misalignment & (quad_bytes - 1)) == 0;
 }
 
@@ -62,7 +62,7 @@ static bool has_aligned_quads(const ChainOp *chain, int operand) {
  * every sector. Loads suffer less, because L1 keeps the rest of the sector. */
 static bool outputs_suit_quads(const ChainOp *chain, bool transposes) {
     for (int operand = CHAIN_FIRST_OUTPUT; operand < CHAIN_FIRST_OUTPUT + chain->outputs; operand++)
-        if (!has_aligned_quads(chain, operand) &&
+        if (!chain_has_aligned_quads(chain, operand, chain->rank - 1) &&
             !(transposes && chain->axis[chain->rank - 1].stride[operand] > 1))
             return false;
     return true;

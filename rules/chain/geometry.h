@@ -9,5 +9,8 @@
  * contiguous, or -1 if there is no such operand. */
 int chain_transposed_axis(const ChainOp *chain);
 
+/* Tells whether the operand's quads along this axis are contiguous and aligned. */
+bool chain_has_aligned_quads(const ChainOp *chain, int operand, int along);
+
 /* Fills a zeroed geometry, for threads of so many quads. */
 Decline chain_plan_geometry(const ChainOp *chain, int quads, ChainGeometry *geometry);

@@ -4,12 +4,13 @@
 typedef struct {
     /* A chain with this many elements for each SM fills the GPU even if threads have many quads. */
     int large_sm_elements;
-    /* A block that would need more shared memory has fewer warps, so that blocks fill an SM well.
-     */
+    /* A block that needs more shared memory has fewer warps, so that blocks fill an SM well. */
     int block_shared_bytes;
-    double
-        launch_us; /* The GPU spends this long on each of the vendor's launches, however small. */
-    /* These are the times for each element of a thread, whether it exists or not: to load or store
-     * it in a vector, to do so alone, and for one turn. Each is in picoseconds of the whole GPU. */
-    double vector_ps, element_ps, turn_ps;
+
+    /* These are the whole GPU's picoseconds for each element of a thread, whether it exists or not.
+     * They are for one turn, and for an access in a vector, alone but beside the rest of the
+     * warp's, and far from them. */
+    double turn_ps, vector_ps, element_ps, scattered_ps;
+    double vendor_ps; /* The vendor's strided kernel takes at least this long for an element. */
+    double launch_us; /* The GPU spends this long on a launch, however small. */
 } ChainLimits;

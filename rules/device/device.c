@@ -53,7 +53,8 @@
     }
 
 #define ASCEND_ADVISED                                                                             \
-    (RULE_BIT(RULE_PERMUTE_GATHER) | RULE_BIT(RULE_PERMUTE_TRANS) | RULE_BIT(RULE_LAUNCH_QUEUE) | RULE_BIT(RULE_FUSE_MAP))
+    (RULE_BIT(RULE_PERMUTE_GATHER) | RULE_BIT(RULE_PERMUTE_TRANS) | RULE_BIT(RULE_LAUNCH_QUEUE) |  \
+     RULE_BIT(RULE_FUSE_MAP))
 
 /* These come from sweeps of 136 ops on an H200, most of them moving 64 MB. The figures are shares
  * of a device copy's speed. Gates of 128 and 256 bytes give 91 and 92% in the mean, and tiles of 8,
@@ -74,7 +75,10 @@
     }
 
 #define HOPPER_CHAIN                                                                               \
-    { .large_sm_elements = 4096, .block_shared_bytes = 32 * KIB }
+    {                                                                                              \
+        .large_sm_elements = 4096, .block_shared_bytes = 32 * KIB, .turn_ps = 0.1,                 \
+        .vector_ps = 0.1, .element_ps = 0.4, .scattered_ps = 1.5, .vendor_ps = 2, .launch_us = 1.5 \
+    }
 
 #define HOPPER_TILING_GATES                                                                        \
     { .least_outputs = 128 * 96, .least_k = 256, .least_us = 14, .least_gain_us = 0.5 }

@@ -1,5 +1,7 @@
 /* permute.rows takes a map in which every input is contiguous or broadcast along the output's
  * contiguous axis. */
+#include "rules/chain/fuse_map.h"
+#include "rules/map/interpreted.h"
 #include "rules/map/shape.h"
 #include "rules/tensor/arithmetic.h"
 
@@ -49,6 +51,8 @@ static void plan_across_rows(const MapShape *shape, MapPlan *plan) {
 }
 
 static Decline plan_rows(const Op *op, Plan *plan) {
+    if (map_needs_interpreter(&op->map))
+        return map_interpreted_plan(op, plan);
     MapShape shape;
     Decline decline = map_shape(op, &shape);
     if (decline || shape.staged)
@@ -78,7 +82,8 @@ static Decline plan_rows(const Op *op, Plan *plan) {
 }
 
 static Decline pays(const Op *op, const Plan *plan) {
-    (void)plan;
+    if (plan->map.is_interpreted)
+        return map_interpreted_pays(op, plan);
     MapShape shape;
     map_shape(op, &shape);
     return map_rows_are_too_short(op, &shape) ? DECLINE_SHORT_RUNS : DECLINE_NONE;
@@ -86,6 +91,10 @@ static Decline pays(const Op *op, const Plan *plan) {
 
 static void describe(const Plan *plan, PlanFields *fields) {
     const MapPlan *map = &plan->map;
+    if (map->is_interpreted) {
+        chain_describe(&map->chain, fields);
+        return;
+    }
     plan_add_word(fields, "kernel", kernel_names[map->launch.kernel]);
     plan_add_number(fields, "row_length", map->rows.row_length);
     plan_add_number(fields, "blocks", map->launch.blocks);

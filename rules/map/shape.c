@@ -17,17 +17,26 @@ static bool has_kernels(Function function) {
 #undef IS
 }
 
+static bool all_types_are(const MapOp *map, bool (*test)(DType)) {
+    bool all = test(map->compute);
+    for (int operand = 0; operand < map_operands(map); operand++)
+        all &= test(map->type[operand]);
+    return all;
+}
+
+bool map_needs_interpreter(const MapOp *map) {
+    if (map->function == FUNCTION_WHERE)
+        return map->type[1] != DTYPE_BOOL || map->type[0] != map->compute ||
+               map->type[2] != map->compute || map->type[3] != map->compute;
+    return !has_kernels(map->function) ||
+           !(is_plain_copy(map) || all_types_are(map, dtype_is_arithmetic));
+}
+
 static bool types_are_covered(const MapOp *map) {
-    bool arithmetic = dtype_is_arithmetic(map->compute);
-    for (int operand = 0; operand < map_operands(map); operand++) {
+    for (int operand = 0; operand < map_operands(map); operand++)
         if (map->misalignment[operand] % dtype_bytes[map->type[operand]])
             return false;
-        arithmetic &= dtype_is_arithmetic(map->type[operand]);
-    }
-    if (map->function == FUNCTION_WHERE)
-        return map->type[1] == DTYPE_BOOL && map->type[0] == map->compute &&
-               map->type[2] == map->compute && map->type[3] == map->compute;
-    return arithmetic || is_plain_copy(map);
+    return !map_needs_interpreter(map) || all_types_are(map, function_computes_with);
 }
 
 static int contiguous_axis(const Layout *view) {
@@ -37,16 +46,18 @@ static int contiguous_axis(const Layout *view) {
     return axis;
 }
 
-static void order_by_output(MapShape *shape) {
+void map_ordered_views(const MapOp *map, Layout *view) {
+    int operands = map_operands(map);
     int order[LAYOUT_MAX_RANK];
-    layout_physical_order(&shape->view[0], order);
-    for (int operand = 0; operand < shape->operands; operand++)
-        layout_permute(&shape->view[operand], order);
-    layout_merge(shape->view, shape->operands);
-    for (Layout *view = shape->view; view < shape->view + shape->operands; view++)
-        if (view->rank == 0)
-            view->size[view->rank++] = view->stride[0] = 1;
-    shape->inner = shape->view[0].rank - 1;
+    for (int operand = 0; operand < operands; operand++)
+        map_view(map, operand, &view[operand]);
+    layout_physical_order(&view[0], order);
+    for (int operand = 0; operand < operands; operand++)
+        layout_permute(&view[operand], order);
+    layout_merge(view, operands);
+    for (Layout *each = view; each < view + operands; each++)
+        if (each->rank == 0)
+            each->size[each->rank++] = each->stride[0] = 1;
 }
 
 /* If each row of a copy fits in one vector, the row can be treated as one wider element. What is
@@ -152,8 +163,6 @@ Decline map_covers(const Op *op) {
     const MapOp *map = &op->map;
     if (map->dynamic)
         return DECLINE_DYNAMIC;
-    if (!has_kernels(map->function))
-        return DECLINE_NO_RULE;
     if (!types_are_covered(map))
         return DECLINE_TYPES;
     Layout view;
@@ -175,9 +184,8 @@ Decline map_worth_planning(const Op *op) {
 Decline map_shape(const Op *op, MapShape *shape) {
     const MapOp *map = &op->map;
     *shape = (MapShape){.operands = map_operands(map), .math = {map->function, map->compute}};
-    for (int operand = 0; operand < shape->operands; operand++)
-        map_view(map, operand, &shape->view[operand]);
-    order_by_output(shape);
+    map_ordered_views(map, shape->view);
+    shape->inner = shape->view[0].rank - 1;
     if (is_plain_copy(map) && map->compute != DTYPE_BOOL)
         widen_elements(shape);
     choose_kernels(map, shape);

@@ -20,12 +20,18 @@ typedef struct {
     MapMath math;
 } MapShape;
 
+/* Returns true if the map kernels lack the map's function or its types. See interpreted.h. */
+bool map_needs_interpreter(const MapOp *map);
+
+/* Gives each operand's view, with the axes merged and in the output's physical order. */
+void map_ordered_views(const MapOp *map, Layout *view);
+
 /* Checks that the kernels have the op's types, can index it, and may write in any order. */
 Decline map_covers(const Op *op);
 
 Decline map_worth_planning(const Op *op);
 
-/* The op must have passed map_covers. */
+/* The op must have passed map_covers, and not need the interpreter. */
 Decline map_shape(const Op *op, MapShape *shape);
 
 /* Tells whether the operand's base, and its strides along all axes but `axis`, are multiples of

@@ -3,7 +3,9 @@
  * contiguous axis, and y the staged input's. If either is short, permute.gather takes it whole, so
  * that a tile is one stretch of memory on that side. permute.trans cuts both. kernels/map/map.h
  * explains the other terms (run, group, item). */
+#include "rules/chain/fuse_map.h"
 #include "rules/map/buffered.h"
+#include "rules/map/interpreted.h"
 #include "rules/map/shape.h"
 #include "rules/tensor/arithmetic.h"
 
@@ -237,6 +239,8 @@ static Decline tiling_finish(const Tiling *tiling, Plan *plan) {
 static Decline pays(const Op *op, const Plan *plan) {
     if (is_buffered(op))
         return DECLINE_NONE;
+    if (plan->map.is_interpreted)
+        return map_interpreted_pays(op, plan);
     const MapLimits *limits = &op->device->map;
     const TileGeometry *tile = &plan->map.tile;
     const KernelLaunch *launch = &plan->map.launch;
@@ -271,6 +275,8 @@ static int64_t trans_tile_y(const Tiling *tiling) {
 static Decline plan_tiles(const Op *op, Plan *plan) {
     if (is_buffered(op))
         return map_buffered_plan(op, plan);
+    if (map_needs_interpreter(&op->map))
+        return map_interpreted_plan(op, plan);
     Tiling tiling;
     Decline decline = tiling_start(op, plan, &tiling);
     if (decline)
@@ -291,6 +297,10 @@ static void describe(const Plan *plan, PlanFields *fields) {
     const TileGeometry *tile = &map->tile;
     if (map->buffered.chosen) {
         map_buffered_describe(&map->buffered, fields);
+        return;
+    }
+    if (map->is_interpreted) {
+        chain_describe(&map->chain, fields);
         return;
     }
     plan_add_word(fields, "kernel", kernel_names[map->launch.kernel]);

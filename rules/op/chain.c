@@ -27,15 +27,18 @@ void chain_set_addresses(ChainOp *chain, const ChainArguments *arguments) {
             (uint8_t)((uintptr_t)arguments->base[operand] % CHAIN_VECTOR_BYTES);
 }
 
+int64_t chain_operand_bytes(const ChainOp *chain, int operand) {
+    int64_t bytes = dtype_bytes[chain->operand[operand].type];
+    for (int axis = 0; axis < chain->rank; axis++)
+        if (chain->axis[axis].stride[operand])
+            bytes *= chain->axis[axis].size;
+    return bytes;
+}
+
 int64_t chain_bytes_moved(const ChainOp *chain) {
     int64_t total = 0;
-    CHAIN_FOR_OPERANDS (operand, chain) {
-        int64_t bytes = dtype_bytes[chain->operand[operand].type];
-        for (int axis = 0; axis < chain->rank; axis++)
-            if (chain->axis[axis].stride[operand])
-                bytes *= chain->axis[axis].size;
-        total += bytes;
-    }
+    CHAIN_FOR_OPERANDS (operand, chain)
+        total += chain_operand_bytes(chain, operand);
     return total;
 }
 

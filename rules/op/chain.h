@@ -72,7 +72,8 @@ void chain_view(const ChainOp *chain, int operand, Layout *view);
 /* Sets what the op says about this call's addresses, which is their misalignment. */
 void chain_set_addresses(ChainOp *chain, const ChainArguments *arguments);
 
-/* Counts the bytes read and written. A broadcast element counts once. */
+/* These count the bytes read and written. A broadcast element counts once. */
+int64_t chain_operand_bytes(const ChainOp *chain, int operand);
 int64_t chain_bytes_moved(const ChainOp *chain);
 
 /* Returns why the interpreter cannot run the chain, or DECLINE_NONE. It takes f32, f16, bf16 and

@@ -8,6 +8,12 @@
 #include "rules/plan/partials.h"
 #include "rules/rule_list.h"
 
+typedef struct {
+    KernelLaunch launch;
+    ChainGeometry geometry;
+    ChainProgram program;
+} ChainPlan;
+
 /* These are the block sizes for a transpose on a device such as Ascend, in elements. Both are 0 if
  * an extent is not known until run time. */
 typedef struct {
@@ -20,7 +26,9 @@ typedef struct {
     KernelLaunch launch;
     MapMath math;
     BufferedBlocks buffered;
+    bool is_interpreted; /* If this is set, the map runs as a chain, and only `chain` is in use. */
     union {
+        ChainPlan chain;
         RowsGeometry rows;
         TileGeometry tile;
     };
@@ -48,12 +56,6 @@ typedef struct {
     KernelLaunch launch;
     NormGeometry geometry;
 } NormPlan;
-
-typedef struct {
-    KernelLaunch launch;
-    ChainGeometry geometry;
-    ChainProgram program;
-} ChainPlan;
 
 typedef struct {
     RuleId rule;

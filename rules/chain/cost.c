@@ -1,0 +1,58 @@
+#include "rules/chain/cost.h"
+
+#include "rules/chain/geometry.h"
+#include "rules/tensor/arithmetic.h"
+
+static double copy_us(const Device *device, int64_t bytes) {
+    return (double)bytes / (double)device->copy_bytes_per_us;
+}
+
+/* Returns what it costs the interpreter to load or store one element of the operand. */
+static double access_ps(const ChainOp *chain, const ChainLimits *limits,
+                        const ChainGeometry *geometry, int operand) {
+    const ChainStrides *strides = &geometry->strides[operand];
+    uint32_t bytes = (uint32_t)dtype_bytes[chain->operand[operand].type];
+    bool is_transposed = strides->x > bytes && strides->y == bytes && geometry->size.y > 1;
+    if (is_transposed)
+        return chain_has_aligned_quads(chain, operand, chain_transposed_axis(chain))
+                   ? limits->vector_ps
+                   : limits->scattered_ps;
+    bool takes_vectors =
+        strides->element == bytes && chain_has_aligned_quads(chain, operand, chain->rank - 1);
+    return takes_vectors || strides->element == 0 ? limits->vector_ps : limits->element_ps;
+}
+
+/* The interpreter is limited by memory or by its instructions, which idle lanes run too. */
+static double interpreter_us(const ChainOp *chain, const Device *device, const ChainPlan *plan) {
+    int quads = plan->launch.kernel == KERNEL_chain_large ? CHAIN_MANY_QUADS : CHAIN_FEW_QUADS;
+    double picoseconds = plan->program.turns * device->chain.turn_ps;
+    CHAIN_FOR_OPERANDS (operand, chain)
+        picoseconds += access_ps(chain, &device->chain, &plan->geometry, operand);
+    double lanes = (double)plan->geometry.threads * quads * CHAIN_QUAD;
+    return MAX(lanes * picoseconds / 1e6, copy_us(device, chain_bytes_moved(chain)));
+}
+
+/* Run alone, each instruction reads its inputs and writes its result at the speed of a copy. But a
+ * chain of one stands for the vendor's strided kernel, which its index arithmetic limits. */
+static double separate_us(const ChainOp *chain, const Device *device) {
+    int64_t elements = chain_elements(chain);
+    int64_t bytes = 0;
+    for (int i = 0; i < chain->instructions; i++) {
+        const ChainInstruction *instruction = &chain->instruction[i];
+        bytes += elements * dtype_bytes[instruction->type];
+        for (int k = 0; k < function_info[instruction->function].inputs; k++) {
+            int value = instruction->input[k];
+            bytes += value < CHAIN_FIRST_RESULT
+                         ? chain_operand_bytes(chain, value)
+                         : elements * dtype_bytes[chain_value_type(chain, value)];
+        }
+    }
+    if (chain->instructions == 1)
+        return MAX(copy_us(device, bytes), (double)elements * device->chain.vendor_ps / 1e6);
+    return copy_us(device, bytes) + (chain->instructions - 1) * device->chain.launch_us;
+}
+
+Decline chain_pays(const ChainOp *chain, const Device *device, const ChainPlan *plan) {
+    return interpreter_us(chain, device, plan) > separate_us(chain, device) ? DECLINE_SHORT_RUNS
+                                                                            : DECLINE_NONE;
+}
