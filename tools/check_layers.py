@@ -30,7 +30,6 @@ dispatch/settings/
 dispatch/
 rules/rules rules/estimate
 rules/matmul/
-rules/chain/
 rules/map/ rules/reduce/ rules/norm/ rules/agmm/
 rules/chain/
 rules/chooser
