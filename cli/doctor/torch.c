@@ -17,7 +17,8 @@ static void count_kernels(Text constants, int version, int *counts) {
         if (!name_end)
             return;
         AtenKernel kernel;
-        Decline decline = aten_match(&(KernelSignature){.name = name}, version, &kernel);
+        Decline decline =
+            aten_match(&(KernelSignature){.name = name}, (TorchBuild){version}, &kernel);
         if (decline == DECLINE_UNKNOWN_LAYOUT || decline == DECLINE_FRAMEWORK_VERSION)
             counts[kernel.family - aten_families]++;
         name = name_end;

@@ -32,26 +32,27 @@ Decline aten_check_parameters(const KernelSignature *signature, const size_t *by
     return DECLINE_NONE;
 }
 
-Decline aten_match(const KernelSignature *signature, int version, AtenKernel *kernel) {
+Decline aten_match(const KernelSignature *signature, TorchBuild build, AtenKernel *kernel) {
     for (const AtenFamily *family = aten_families; family < aten_families + aten_family_count;
          family++) {
         memset(&kernel->traits, 0, sizeof kernel->traits);
-        kernel->traits.version = version;
+        kernel->traits.version = build.version;
+        kernel->traits.cuda = build.cuda;
         Decline decline = family->recognise(signature, &kernel->traits);
         if (decline == DECLINE_NO_RULE)
             continue;
         kernel->family = family;
-        bool checked = version >= family->oldest && version <= family->newest;
+        bool checked = build.version >= family->oldest && build.version <= family->newest;
         return checked ? decline : DECLINE_FRAMEWORK_VERSION;
     }
     return DECLINE_NO_RULE;
 }
 
 Decline aten_recognise(const KernelSignature *signature, const Launch *launch, AtenKernel *kernel) {
-    int version;
-    if (!launch->runtime || !aten_library_at(launch->caller, &version))
+    TorchBuild build;
+    if (!launch->runtime || !aten_library_at(launch->caller, &build))
         return DECLINE_NO_RULE;
-    return aten_match(signature, version, kernel);
+    return aten_match(signature, build, kernel);
 }
 
 Decline aten_decode(const AtenKernel *kernel, const Launch *launch, const Device *device, Op *op,

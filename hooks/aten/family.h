@@ -11,8 +11,8 @@
 
 /* A family learns these from a signature, once for each kernel. */
 typedef struct {
-    int version;        /* This is PyTorch's, and is set before the family is asked. */
     bool is_fast_alone; /* The kernel is substituted only as a part of a chain. */
+    int version, cuda;  /* These are the TorchBuild's, and are set before the family is asked. */
     union {
         MapTraits map;
         SumTraits sum;
@@ -99,8 +99,8 @@ void aten_add_output(VendorPointers *pointers, const void *address, int64_t elem
 /* Declines unless the kernel's parameters have these sizes. The list ends with 0. */
 Decline aten_check_parameters(const KernelSignature *signature, const size_t *bytes);
 
-/* Finds the family of a kernel that belongs to this version of PyTorch. */
-Decline aten_match(const KernelSignature *signature, int version, AtenKernel *kernel);
+/* Finds the family of a kernel that belongs to this build of PyTorch. */
+Decline aten_match(const KernelSignature *signature, TorchBuild build, AtenKernel *kernel);
 
 /* Does the same for a launch from PyTorch's own library. Others are declined, because an extension
  * may have been built from other headers. */

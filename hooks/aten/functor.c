@@ -73,18 +73,21 @@ static void lay_out(Functor *functor, DType type) {
     functor->bytes = (uint8_t)round_up(MAX(end, 1), alignment);
 }
 
-Decline functor_recognise(const char *mangled, int version, Functor *functor) {
+Decline functor_recognise(const char *mangled, TorchBuild build, Functor *functor) {
     FunctorName name;
     if (!functor_name_read(mangled, &name))
         return DECLINE_NO_RULE;
     Decline decline = DECLINE_NO_RULE;
     for (const FunctorRow *row = functor_rows; row < functor_rows + functor_row_count; row++) {
-        if (!is_named_by(row, &name, version))
+        if (!is_named_by(row, &name, build.version))
             continue;
         DType type = own_type(row, &name);
         if (!(row->types >> type & 1) || !types_agree(row->function, type, &name) ||
             result_type(row, type, &name) == DTYPE_COUNT) {
             decline = DECLINE_TYPES;
+        } else if (build.cuda < row->oldest_cuda ||
+                   (row->newest_cuda && build.cuda > row->newest_cuda)) {
+            decline = DECLINE_FRAMEWORK_VERSION;
         } else if (is_lambda_of(row, &name)) {
             *functor = (Functor){.row = row,
                                  .compute = row->result ? DTYPE_F32 : type,

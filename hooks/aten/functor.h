@@ -15,8 +15,8 @@ typedef struct {
     uint8_t bytes;
 } Functor;
 
-/* `mangled` points to the functor within the name of a kernel from this version of PyTorch. */
-Decline functor_recognise(const char *mangled, int version, Functor *functor);
+/* `mangled` points to the functor within the name of a kernel from this build of PyTorch. */
+Decline functor_recognise(const char *mangled, TorchBuild build, Functor *functor);
 
 /* Sets the step's formula, number of operands, types and variant from the functor's bytes. For a
  * kernel that casts, `codes` has the operands' c10::ScalarTypes, and otherwise it is NULL. */

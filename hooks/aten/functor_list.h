@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hooks/aten/functor_name.h"
+#include "hooks/aten/library.h"
 
 #include <stdint.h>
 
@@ -46,6 +47,9 @@ typedef struct {
     const char *result;
     float scalar[FUNCTION_MAX_SCALARS]; /* These hold unless a member has the scalar. */
     int since;                          /* Before this version of PyTorch, a later row holds. */
+    /* A function from CUDA's math library holds for PyTorch built with these versions of CUDA. 0
+     * sets no limit. */
+    int oldest_cuda, newest_cuda;
 } FunctorRow;
 
 extern const FunctorRow functor_rows[];

@@ -45,46 +45,57 @@ static int read_version(const char *folder, const char *name, const char *marker
 }
 
 /* A package counts only if it links to this very library, since pip may have put another there. */
-static int version_of_linking_package(const char *folder, const char *python, const char *library) {
+static int version_of_linking_package(const char *folder, const char *python, const char *library,
+                                      const char *marker) {
     char *link;
     if (asprintf(&link, "%s/%s/site-packages/torch/lib/libtorch_cuda.so", folder, python) < 0)
         return 0;
     char *target = realpath(link, NULL);
     bool is_same = target && !strcmp(target, library);
     *strrchr(link, '/') = '\0';
-    int version = is_same ? read_version(link, "../version.py", "__version__") : 0;
+    int version = is_same ? read_version(link, "../version.py", marker) : 0;
     free(target);
     free(link);
     return version;
 }
 
 /* conda keeps the library in PREFIX/lib, and the package in PREFIX/lib/pythonX.Y/site-packages. */
-static int version_in_conda(const char *folder, const char *library) {
+static int version_in_conda(const char *folder, const char *library, const char *marker) {
     DIR *listing = opendir(folder);
     if (!listing)
         return 0;
     int version = 0;
     for (const struct dirent *entry; !version && (entry = readdir(listing));)
         if (!strncmp(entry->d_name, "python", strlen("python")))
-            version = version_of_linking_package(folder, entry->d_name, library);
+            version = version_of_linking_package(folder, entry->d_name, library, marker);
     closedir(listing);
     return version;
 }
 
+static int version_in_package(const char *folder, const char *library, const char *marker) {
+    int version = read_version(folder, "../version.py", marker);
+    return version ? version : version_in_conda(folder, library, marker);
+}
+
 /* The library exports no version, so it comes from the files that were installed with it. The
  * loader and `shunt doctor` reach it through different links, so those are resolved first. */
-int aten_library_version(const char *path) {
+static TorchBuild read_build(const char *path) {
     char *library = realpath(path, NULL);
     char *folder = library ? strndup(library, (size_t)(basename(library) - library)) : NULL;
-    int version = folder ? read_version(folder, "../version.py", "__version__") : 0;
-    if (folder && !version)
-        version = version_in_conda(folder, library);
-    if (folder && !version) /* libtorch can be installed without Python. */
-        version = read_version(folder, "../share/cmake/Torch/TorchConfigVersion.cmake",
-                               "set(PACKAGE_VERSION ");
+    TorchBuild build = {0};
+    if (folder)
+        build = (TorchBuild){version_in_package(folder, library, "__version__"),
+                             version_in_package(folder, library, "cuda")};
+    if (folder && !build.version) /* libtorch can be installed without Python. */
+        build.version = read_version(folder, "../share/cmake/Torch/TorchConfigVersion.cmake",
+                                     "set(PACKAGE_VERSION ");
     free(folder);
     free(library);
-    return version;
+    return build;
+}
+
+int aten_library_version(const char *path) {
+    return read_build(path).version;
 }
 
 static void note_version(int version) {
@@ -94,21 +105,21 @@ static void note_version(int version) {
     notes_set_framework(version ? name : "PyTorch, version unknown");
 }
 
-bool aten_library_at(const void *address, int *version) {
+bool aten_library_at(const void *address, TorchBuild *build) {
     static _Thread_local LoadedObject known;
-    static _Thread_local int known_version;
+    static _Thread_local TorchBuild known_build;
     if ((uintptr_t)address < known.begin || (uintptr_t)address >= known.end) {
         Dl_info object;
         if (!dladdr(address, &object) ||
             strcmp(basename(object.dli_fname), "libtorch_cuda.so") != 0 ||
             !symbols_object_at(address, &known))
             return false;
-        known_version = aten_library_version(known.path);
-        if (!known_version)
+        known_build = read_build(known.path);
+        if (!known_build.version)
             notes_add("PyTorch's kernels are forwarded, since its version cannot be told: %s",
                       known.path);
-        note_version(known_version);
+        note_version(known_build.version);
     }
-    *version = known_version;
+    *build = known_build;
     return true;
 }

@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-Decline aten_map_recognise(const char *mangled, int version, MapTraits *traits) {
-    Decline decline = functor_recognise(mangled, version, &traits->functor);
+Decline aten_map_recognise(const char *mangled, TorchBuild build, MapTraits *traits) {
+    Decline decline = functor_recognise(mangled, build, &traits->functor);
     if (decline || !traits->casts)
         return decline;
     /* A kernel that casts converts to and from the functor's type, which a float must then hold. */

@@ -26,7 +26,7 @@ typedef struct {
 } MapTraits;
 
 /* Recognises the functor that starts at `mangled`. `casts` must already be set. */
-Decline aten_map_recognise(const char *mangled, int version, MapTraits *traits);
+Decline aten_map_recognise(const char *mangled, TorchBuild build, MapTraits *traits);
 
 /* Starts a step on contiguous operands. It reads the element count, which is the first parameter
  * and must agree with the grid, and the addresses. */

@@ -27,7 +27,7 @@ Decline vectorized_elementwise_recognise(const KernelSignature *signature, AtenT
     const char *width = signature->name + sizeof prefix - 1;
     if (*width < '2' || *width > '8' || width[1] != 'E')
         return DECLINE_NO_RULE;
-    Decline decline = aten_map_recognise(width + 2, any->version, traits);
+    Decline decline = aten_map_recognise(width + 2, (TorchBuild){any->version, any->cuda}, traits);
     if (decline)
         return decline;
     /* From PyTorch 2.15 on, a last template flag gives some GPUs another amount of work. */

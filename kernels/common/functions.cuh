@@ -76,14 +76,45 @@ constexpr float root_of_half = 0.70710678F;
 constexpr float root_of_two_over_pi = 0.79788456F;
 constexpr float gelu_cubic = 0.044715F;
 
-// Both forms of GELU are x / 2 times a gate, which runs from 0 to 2.
-DEVICE float gelu_gate(float x) {
-    return add(erff(mul(x, root_of_half)), 1);
+// The erf of NVIDIA's math library changed in CUDA 13.2, and PyTorch has that of the CUDA which
+// built it. So both are here, with NVIDIA's coefficients, whichever CUDA builds Shunt. Near 0,
+// erf(x) is x + x * p(x * x). Further out, x + x * q(|x|) is, but for its sign, the log2 of 1 -
+// |erf(x)|.
+struct ErfFit {
+    float far_from;
+    float p[7], q[7]; // The highest power comes first.
+};
+
+template <bool IsCu132> DEVICE float erf(float x) {
+    constexpr ErfFit older = {1.00296F,
+                              {8.4834945e-05F, -0.00082130916F, 0.005213489F, -0.026868774F,
+                               0.11284005F, -0.37612665F, 0.12837915F},
+                              {0.000112198715F, -0.0013275252F, 0.008396535F, -0.040246584F,
+                               0.15950431F, 0.9129177F, 0.62906003F}};
+    constexpr ErfFit newer = {1.0037584F,
+                              {6.74986e-05F, -0.00076476467F, 0.005143017F, -0.026827244F,
+                               0.112828694F, -0.37612557F, 0.12837917F},
+                              {6.784818e-05F, -0.0009299388F, 0.006954225F, -0.037528004F,
+                               0.15668742F, 0.9144432F, 0.6287219F}};
+    constexpr ErfFit fit = IsCu132 ? newer : older;
+    bool is_far = fabsf(x) >= fit.far_from;
+    float at = is_far ? fabsf(x) : mul(x, x);
+    float sum = is_far ? fit.q[0] : fit.p[0];
+#pragma unroll
+    for (int i = 1; i < 7; i++)
+        sum = mad(sum, at, is_far ? fit.q[i] : fit.p[i]);
+    sum = mad(x, sum, x);
+    return is_far ? copysignf(add(1, -rough_exp2(-fabsf(sum))), x) : sum;
 }
 
-DEVICE float gelu_slope(float x) {
+// Both forms of GELU are x / 2 times a gate, which runs from 0 to 2.
+template <bool IsCu132> DEVICE float gelu_gate(float x) {
+    return add(erf<IsCu132>(mul(x, root_of_half)), 1);
+}
+
+template <bool IsCu132> DEVICE float gelu_slope(float x) {
     float density = mul(expf(mul(mul(x, -0.5F), x)), root_of_two_over_pi / 2);
-    return mad(gelu_gate(x), 0.5F, mul(x, density));
+    return mad(gelu_gate<IsCu132>(x), 0.5F, mul(x, density));
 }
 
 DEVICE float gelu_tanh(float x) {
@@ -181,9 +212,11 @@ template <int F> DEVICE float element(float a, float b, float c, float s, float 
     case FUNCTION_TANH:
         return tanhf(a);
     case FUNCTION_GELU:
-        return mul(mul(a, 0.5F), gelu_gate(a));
+    case FUNCTION_GELU_CU132:
+        return mul(mul(a, 0.5F), gelu_gate<F == FUNCTION_GELU_CU132>(a));
     case FUNCTION_GELU_BACKWARD:
-        return mul(a, gelu_slope(b));
+    case FUNCTION_GELU_CU132_BACKWARD:
+        return mul(a, gelu_slope<F == FUNCTION_GELU_CU132_BACKWARD>(b));
     case FUNCTION_GELU_TANH:
         return mul(mul(a, 0.5F), add(gelu_tanh(a), 1));
     case FUNCTION_GELU_TANH_BACKWARD:
@@ -195,7 +228,8 @@ template <int F> DEVICE float element(float a, float b, float c, float s, float 
     case FUNCTION_LOG1P:
         return log1pf(a);
     case FUNCTION_ERF:
-        return erff(a);
+    case FUNCTION_ERF_CU132:
+        return erf<F == FUNCTION_ERF_CU132>(a);
     case FUNCTION_SIN:
         return sinf(a);
     case FUNCTION_COS:

@@ -82,6 +82,8 @@ typedef enum {
     X(SILU_BACKWARD, "silu_backward", NONE, 2, 0, ROUNDED)                                         \
     X(GELU, "gelu", NONE, 1, 0, ROUNDED)                                                           \
     X(GELU_BACKWARD, "gelu_backward", NONE, 2, 0, ROUNDED)                                         \
+    X(GELU_CU132, "gelu_cu132", NONE, 1, 0, ROUNDED) /* CUDA 13.2 has a new erf. */                \
+    X(GELU_CU132_BACKWARD, "gelu_cu132_backward", NONE, 2, 0, ROUNDED)                             \
     X(GELU_TANH, "gelu_tanh", NONE, 1, 0, ROUNDED)                                                 \
     X(GELU_TANH_BACKWARD, "gelu_tanh_backward", NONE, 2, 0, ROUNDED)
 
@@ -94,6 +96,7 @@ typedef enum {
     X(LOG, "log", NONE, 1, 0, ROUNDED)                                                             \
     X(LOG1P, "log1p", NONE, 1, 0, ROUNDED)                                                         \
     X(ERF, "erf", NONE, 1, 0, ROUNDED)                                                             \
+    X(ERF_CU132, "erf_cu132", NONE, 1, 0, ROUNDED)                                                 \
     X(SIN, "sin", NONE, 1, 0, ROUNDED)                                                             \
     X(COS, "cos", NONE, 1, 0, ROUNDED)                                                             \
     X(SIGN, "sign", NONE, 1, 0, ROUNDED)                                                           \

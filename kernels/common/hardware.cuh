@@ -81,6 +81,12 @@ DEVICE float rough_reciprocal(float value) {
     return reciprocal;
 }
 
+DEVICE float rough_exp2(float value) {
+    float power;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(value));
+    return power;
+}
+
 // TMA is the GPU's engine for bulk copies. It exists from compute capability 9.0 on, and the rules
 // choose it only there.
 #if __CUDA_ARCH__ >= 900

@@ -52,7 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     read_parameters(zero + 1, data + size, &signature, arguments);
 
     AtenKernel kernel;
-    if (!aten_match(&signature, TORCH_VERSION(2, 11), &kernel))
+    if (!aten_match(&signature, (TorchBuild){TORCH_VERSION(2, 11), TORCH_VERSION(13, 0)}, &kernel))
         decode(&kernel,
                &(Launch){.grid = geometry[0], .block = geometry[1], .arguments = arguments});
     for (int i = 0; i < SIGNATURE_MAX_PARAMETERS; i++)

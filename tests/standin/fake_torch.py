@@ -6,6 +6,7 @@ The stand-in runs Shunt's kernels. A launch brings a Python function that plays 
 import atexit
 import ctypes
 import os
+import re
 import shutil
 import struct
 import tempfile
@@ -89,7 +90,10 @@ def _install(version, cuda, name):
     package = Path(tempfile.mkdtemp())
     atexit.register(shutil.rmtree, package, ignore_errors=True)
     (package / "lib").mkdir()
-    (package / "version.py").write_text(f"__all__ = []\n__version__ = '{version}'\n")
+    built_with = re.search(r"\+cu(\d\d)(\d)", version)
+    toolkit = ".".join(built_with.groups()) if built_with else f"{cuda}.0"
+    lines = f"__all__ = []\n__version__ = '{version}'\ncuda: Optional[str] = '{toolkit}'\n"
+    (package / "version.py").write_text(lines)
     return str(shutil.copy(STANDINS / f"cuda{cuda}" / "libtorch_cuda.so", package / "lib" / name))
 
 

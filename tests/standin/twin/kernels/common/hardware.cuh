@@ -109,6 +109,9 @@ inline void wait_for_earlier_work() {}
 inline float rough_reciprocal(float value) {
     return 1 / value;
 }
+inline float rough_exp2(float value) {
+    return std::exp2(value);
+}
 
 struct TwinBarrier {
     int32_t pending_bytes;
