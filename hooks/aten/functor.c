@@ -73,33 +73,45 @@ static void lay_out(Functor *functor, DType type) {
     functor->bytes = (uint8_t)round_up(MAX(end, 1), alignment);
 }
 
+static Decline check_row(const FunctorRow *row, const FunctorName *name, TorchBuild build) {
+    if (!is_named_by(row, name, build.version))
+        return DECLINE_NO_RULE;
+    DType type = own_type(row, name);
+    if (!(row->types >> type & 1) || !types_agree(row->function, type, name) ||
+        result_type(row, type, name) == DTYPE_COUNT)
+        return DECLINE_TYPES;
+    if (!is_lambda_of(row, name))
+        return DECLINE_NO_RULE;
+    bool is_checked =
+        build.cuda >= row->oldest_cuda && (!row->newest_cuda || build.cuda <= row->newest_cuda);
+    return is_checked ? DECLINE_NONE : DECLINE_FRAMEWORK_VERSION;
+}
+
+static void take_row(const FunctorRow *row, const FunctorName *name, Functor *functor) {
+    DType type = own_type(row, name);
+    *functor = (Functor){.row = row,
+                         .compute = row->result ? DTYPE_F32 : type,
+                         .operands = 1 + function_info[row->function].inputs,
+                         .type = {result_type(row, type, name)}};
+    for (int operand = 1; operand < functor->operands; operand++)
+        functor->type[operand] = function_input_type(row->function, type, operand - 1);
+    lay_out(functor, type);
+}
+
 Decline functor_recognise(const char *mangled, TorchBuild build, Functor *functor) {
     FunctorName name;
     if (!functor_name_read(mangled, &name))
         return DECLINE_NO_RULE;
-    Decline decline = DECLINE_NO_RULE;
+    Decline reason = DECLINE_NO_RULE;
     for (const FunctorRow *row = functor_rows; row < functor_rows + functor_row_count; row++) {
-        if (!is_named_by(row, &name, build.version))
-            continue;
-        DType type = own_type(row, &name);
-        if (!(row->types >> type & 1) || !types_agree(row->function, type, &name) ||
-            result_type(row, type, &name) == DTYPE_COUNT) {
-            decline = DECLINE_TYPES;
-        } else if (build.cuda < row->oldest_cuda ||
-                   (row->newest_cuda && build.cuda > row->newest_cuda)) {
-            decline = DECLINE_FRAMEWORK_VERSION;
-        } else if (is_lambda_of(row, &name)) {
-            *functor = (Functor){.row = row,
-                                 .compute = row->result ? DTYPE_F32 : type,
-                                 .operands = 1 + function_info[row->function].inputs,
-                                 .type = {result_type(row, type, &name)}};
-            for (int operand = 1; operand < functor->operands; operand++)
-                functor->type[operand] = function_input_type(row->function, type, operand - 1);
-            lay_out(functor, type);
+        Decline decline = check_row(row, &name, build);
+        if (!decline) {
+            take_row(row, &name, functor);
             return DECLINE_NONE;
         }
+        reason = decline == DECLINE_NO_RULE ? reason : decline;
     }
-    return decline;
+    return reason;
 }
 
 static bool choose_function(Choice choice, uint32_t mode, Formula *formula) {
