@@ -51,9 +51,9 @@ typedef void AtenLister(const AtenTraits *traits, const Launch *launch, VendorPo
 
 /* These families' launches are steps. */
 #define ATEN_STEP_FAMILIES(X)                                                                      \
-    X(vectorized_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                           \
     X(strided_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                              \
     X(unrolled_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                             \
+    X(vectorized_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                           \
     X(transpose_copy, TORCH_VERSION(2, 15), TORCH_VERSION(2, 16))                                  \
     X(chunk_copy, TORCH_VERSION(2, 16), TORCH_VERSION(2, 16))
 
