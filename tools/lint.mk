@@ -19,8 +19,13 @@ lint-python:
 	@$(PYTHON) -m ruff format --check --quiet .
 	@$(PYTHON) -m mypy --no-error-summary --scripts-are-modules $(TYPED_PYTHON)
 
+# In `make test lint`, clang-tidy uses the time in which the suites in Python wait for their jobs.
+ifneq ($(filter test,$(MAKECMDGOALS)),)
+$(TIDIED): | test-unit $(FUZZERS)
+endif
+
 $(TIDIED): tidy/%:
-	@echo "clang-tidy $*" && clang-tidy --quiet $* -- $(C_DIALECT) -fno-caret-diagnostics
+	@echo "clang-tidy $*" && nice clang-tidy --quiet $* -- $(C_DIALECT) -fno-caret-diagnostics
 
 format:
 	@clang-format -i $(FORMATTED)
