@@ -1,0 +1,115 @@
+#include "rules/chain/build.h"
+
+#include <string.h>
+
+typedef struct {
+    ChainOp *chain;
+    ChainArguments *arguments;
+    int scalars;
+    /* Each place in the table of operands stands for this operand of this step. */
+    const Step *step[CHAIN_MAX_OPERANDS];
+    int operand[CHAIN_MAX_OPERANDS];
+} Builder;
+
+static int add_operand(Builder *builder, int place, const Step *step, int operand) {
+    builder->step[place] = step;
+    builder->operand[place] = operand;
+    builder->chain->operand[place].type = step->type[operand];
+    builder->arguments->base[place] = step->base[operand];
+    return place;
+}
+
+static int add_input(Builder *builder, const Step *step, int operand) {
+    return add_operand(builder, builder->chain->inputs++, step, operand);
+}
+
+/* Stores the latest instruction's result, and returns its place. */
+static int add_output(Builder *builder, const Step *step) {
+    ChainOp *chain = builder->chain;
+    chain->stored[chain->outputs] = (uint8_t)(CHAIN_FIRST_RESULT + chain->instructions - 1);
+    return add_operand(builder, CHAIN_FIRST_OUTPUT + chain->outputs++, step, 0);
+}
+
+static ChainInstruction *add_instruction(Builder *builder, const Step *step) {
+    const Formula *formula = &step->formula;
+    for (int i = 0; i < function_info[formula->function].scalars; i++)
+        memcpy(&builder->arguments->scalar[builder->scalars++], &formula->scalar[i], sizeof(float));
+    ChainInstruction *instruction = &builder->chain->instruction[builder->chain->instructions++];
+    *instruction = (ChainInstruction){formula->function, formula->compute, step->type[0]};
+    return instruction;
+}
+
+static bool continues(const ChainOp *chain, const ChainAxis *outer, const ChainAxis *inner) {
+    CHAIN_FOR_OPERANDS (place, chain)
+        if (outer->stride[place] != inner->stride[place] * inner->size)
+            return false;
+    return true;
+}
+
+static void append_axis(const Builder *builder, int from) {
+    ChainOp *chain = builder->chain;
+    ChainAxis axis = {builder->step[CHAIN_FIRST_OUTPUT]->axis[from].size};
+    CHAIN_FOR_OPERANDS (place, chain)
+        axis.stride[place] = builder->step[place]->axis[from].stride[builder->operand[place]];
+    if (chain->rank && continues(chain, &chain->axis[chain->rank - 1], &axis))
+        axis.size *= chain->axis[--chain->rank].size;
+    chain->axis[chain->rank++] = axis;
+}
+
+/* Puts the axes in the first output's physical order, and joins those that the space split for
+ * steps which are not in this chain. */
+static void finish(const Builder *builder) {
+    ChainOp *chain = builder->chain;
+    Layout output;
+    int order[LAYOUT_MAX_RANK];
+    step_view(builder->step[CHAIN_FIRST_OUTPUT], 0, &output);
+    layout_physical_order(&output, order);
+    for (int i = 0; i < output.rank; i++)
+        if (output.size[order[i]] > 1)
+            append_axis(builder, order[i]);
+    if (!chain->rank) {
+        chain->axis[chain->rank++].size = 1;
+        CHAIN_FOR_OPERANDS (place, chain)
+            chain->axis[0].stride[place] = 1;
+    }
+    chain_set_addresses(chain, builder->arguments);
+}
+
+/* Returns the place of the input, which is added unless the chain loads the same view already. */
+static int find_input(Builder *builder, const Graph *graph, OperandName name,
+                      OperandName *origins) {
+    const Step *step = &graph->node[name.step].step;
+    for (int place = 0; place < builder->chain->inputs; place++)
+        if (builder->chain->operand[place].type == step->type[name.operand] &&
+            space_same_bytes(graph, origins[place], name))
+            return place;
+    origins[builder->chain->inputs] = name;
+    return add_input(builder, step, name.operand);
+}
+
+void chain_build(const Graph *graph, const Draft *draft, ChainOp *chain, ChainArguments *arguments,
+                 OperandName origins[CHAIN_MAX_OPERANDS]) {
+    Builder builder = {chain, arguments};
+    FOR_STEPS(index, draft->steps) {
+        const GraphNode *node = &graph->node[index];
+        ChainInstruction *instruction = add_instruction(&builder, &node->step);
+        for (uint8_t i = 1; i < node->step.operands; i++) {
+            StepSet source = node->operand[i].source & draft->steps;
+            int value = source ? CHAIN_FIRST_RESULT + steps_count(draft->steps & (source - 1))
+                               : find_input(&builder, graph, (OperandName){index, i}, origins);
+            instruction->input[i - 1] = (uint8_t)value;
+        }
+        if (draft->stores & STEP_BIT(index))
+            origins[add_output(&builder, &node->step)] = (OperandName){index, 0};
+    }
+    finish(&builder);
+}
+
+void chain_of_step(const Step *step, ChainOp *chain, ChainArguments *arguments) {
+    Builder builder = {chain, arguments};
+    ChainInstruction *instruction = add_instruction(&builder, step);
+    for (int i = 1; i < step->operands; i++)
+        instruction->input[i - 1] = (uint8_t)add_input(&builder, step, i);
+    add_output(&builder, step);
+    finish(&builder);
+}

@@ -1,0 +1,100 @@
+/* Finds which steps touch the same bytes. Addresses decide that and values do not, because an
+ * output may land on memory that an earlier step read under another value. */
+#include "rules/chain/graph.h"
+
+#include "kernels/chain/arguments.h"
+
+#include <string.h>
+
+int64_t graph_span_bytes(const Step *step, int operand) {
+    int64_t span = 1;
+    for (int axis = 0; axis < step->rank; axis++)
+        span += (int64_t)(step->axis[axis].size - 1) * step->axis[axis].stride[operand];
+    return span * dtype_bytes[step->type[operand]];
+}
+
+static int64_t traffic_bytes(const Step *step, int operand) {
+    int64_t bytes = dtype_bytes[step->type[operand]];
+    for (int axis = 0; axis < step->rank; axis++)
+        if (step->axis[axis].stride[operand])
+            bytes *= step->axis[axis].size;
+    return bytes;
+}
+
+static Overlap overlap_of(const Step *writer, const Step *step, int operand) {
+    Layout output;
+    Layout view;
+    step_view(writer, 0, &output);
+    step_view(step, operand, &view);
+    return layout_overlap(&output, &view);
+}
+
+static bool output_is_injective(const Step *step) {
+    Layout output;
+    step_view(step, 0, &output);
+    return layout_is_injective(&output);
+}
+
+bool graph_takes(const Step *step) {
+    if (step->rank > CHAIN_MAX_RANK || !step_can_chain(step) || !output_is_injective(step))
+        return false;
+    for (int i = 0; i < step->operands; i++)
+        if (graph_span_bytes(step, i) > INT32_MAX ||
+            (i > 0 && overlap_of(step, step, i) == OVERLAP_PARTIAL))
+            return false;
+    return true;
+}
+
+/* Only views with gaps, such as two slices of one matrix, need the search for a shared byte. */
+static inline bool writes_to(const GraphNode *writer, const GraphNode *node, int operand) {
+    const GraphOperand *a = &writer->operand[0];
+    const GraphOperand *b = &node->operand[operand];
+    if (a->begin >= b->end || b->begin >= a->end)
+        return false;
+    return a->begin == b->begin || graph_is_dense(a) ||
+           overlap_of(&writer->step, &node->step, operand) != OVERLAP_NONE;
+}
+
+static bool note_writes(const Graph *graph, int writer, GraphNode *node) {
+    bool writes = false;
+    for (int i = 0; i < node->step.operands; i++)
+        if (writes_to(&graph->node[writer], node, i)) {
+            node->operand[i].writers |= STEP_BIT(writer);
+            writes = true;
+        }
+    return writes;
+}
+
+/* An axis of size 1 has no bearing on any address, and would only keep equal views apart. */
+static void drop_unit_axes(Step *step) {
+    int rank = 0;
+    for (int axis = 0; axis < step->rank; axis++)
+        if (step->axis[axis].size > 1)
+            step->axis[rank++] = step->axis[axis];
+    step->rank = rank;
+}
+
+void graph_retype(GraphNode *node, DType type) {
+    if (type != node->step.type[0] && node->step.rank && step_retype(&node->step, type))
+        drop_unit_axes(&node->step);
+}
+
+void graph_add(Graph *graph, const Step *step, const ValueId *values) {
+    int index = graph->count++;
+    GraphNode *node = &graph->node[index];
+    node->after = node->readers = 0;
+    node->space = STEP_BIT(index);
+    memcpy(&node->step, step, step_bytes(step));
+    drop_unit_axes(&node->step);
+    for (int i = 0; i < step->operands; i++) {
+        uintptr_t begin = (uintptr_t)step->base[i];
+        node->operand[i] = (GraphOperand){begin, begin + (uintptr_t)graph_span_bytes(step, i),
+                                          values[i], traffic_bytes(step, i)};
+    }
+    for (int earlier = 0; earlier < index; earlier++) {
+        bool follows_write = note_writes(graph, earlier, node);
+        bool overwrites = note_writes(graph, index, &graph->node[earlier]);
+        if (follows_write || overwrites)
+            node->after |= STEP_BIT(earlier);
+    }
+}
