@@ -148,7 +148,7 @@ static Variant *lock_after_waiting(const Applicant *applicant) {
     uint32_t ticket = !variant                  ? 0
                       : applicant->is_capturing ? variant->last_ticket
                                                 : variant->first_ticket;
-    if (is_pending(ticket)) {
+    if (is_pending(ticket) && !applicant->never_waits) {
         pthread_mutex_unlock(&lock);
         await_verdict(ticket);
         pthread_mutex_lock(&lock);
@@ -177,6 +177,11 @@ Decline probation_outcome(const Applicant *applicant) {
         variant ? standing(applicant->probation, variant, &pending) : DECLINE_NO_MEMORY;
     pthread_mutex_unlock(&lock);
     return decline;
+}
+
+bool probation_review(Probation *probation, uint8_t variant) {
+    probation_outcome(&(Applicant){probation, variant, .never_waits = true});
+    return probation_is_over(probation, variant);
 }
 
 void probation_collect(void) {

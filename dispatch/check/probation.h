@@ -39,6 +39,7 @@ typedef struct {
     const Op *op;
     bool is_exact;     /* The substitute promises the same bits as the vendor's kernel. */
     bool is_capturing; /* The call goes into a graph and will not run now, so it cannot be tried. */
+    bool never_waits;  /* The caller loses too little by a late verdict to wait for it. */
 } Applicant;
 
 /* A Trial permits one call to be tried. Whoever gets it must have the device write a verdict, or
@@ -57,6 +58,9 @@ static inline bool probation_is_over(const Probation *probation, uint8_t variant
     return __builtin_expect(atomic_load_explicit(&probation->over[variant], memory_order_relaxed),
                             true);
 }
+
+/* Looks at the verdicts that have arrived, and returns true if the variant's probation is over. */
+bool probation_review(Probation *probation, uint8_t variant);
 
 /* Fills in the trial, or gives the reason to forward the call. */
 Decline probation_admit(const Applicant *applicant, Trial *trial);

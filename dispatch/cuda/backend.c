@@ -1,5 +1,6 @@
 #include "dispatch/cuda/backend.h"
 
+#include "dispatch/cuda/check/shadow_chain.h"
 #include "dispatch/cuda/check/shadow_check.h"
 #include "dispatch/cuda/run/run.h"
 
@@ -10,6 +11,8 @@ static Decline run(void *call, const Op *op, const Plan *plan) {
 }
 
 static Checked check(const Substitute *substitute) {
+    if (substitute->op->kind == OP_CHAIN)
+        return cuda_shadow_check_chain(substitute);
     const CudaCall *call = substitute->call;
     ShadowSubject subject;
     cuda_describe(call, substitute->op, &subject);

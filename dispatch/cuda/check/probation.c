@@ -1,5 +1,6 @@
 #include "dispatch/cuda/check/probation.h"
 
+#include "dispatch/cuda/check/digest.h"
 #include "dispatch/cuda/check/probation_part.h"
 #include "dispatch/cuda/check/probation_stage.h"
 #include "dispatch/cuda/check/probation_weights.h"
@@ -7,7 +8,6 @@
 #include "dispatch/cuda/host_pages.h"
 #include "dispatch/cuda/kernels.h"
 #include "dispatch/cuda/run/run.h"
-#include "rules/tensor/arithmetic.h"
 
 typedef struct {
     const Candidate *candidate;
@@ -91,37 +91,22 @@ static bool demand_variety(Hearing *hearing, int number, const ShadowOperand *op
     return shadow_pass(&hearing->comparison, SHADOW_FIND_VARIETY, number, &view, NULL);
 }
 
-static bool digest_part(const void *context, const Part *part) {
-    const Hearing *hearing = context;
-    bool queued = true;
-    for (int i = 0; queued && i < part->subject.output_count; i++)
-        queued = shadow_pass(&hearing->comparison, SHADOW_DIGEST_ADD_COPY, 0, &part->views[i],
-                             &part->staged[i]);
-    return queued;
-}
-
 static Decline digest_substitute(Hearing *hearing, const Work *work) {
-    Part part;
-    cuda_describe(&work->call, &work->op, &part.subject);
-    for (int i = 0; i < part.subject.input_count; i++)
-        if (!demand_variety(hearing, i, &part.subject.inputs[i]))
+    ShadowSubject subject;
+    cuda_describe(&work->call, &work->op, &subject);
+    for (int i = 0; i < subject.input_count; i++)
+        if (!demand_variety(hearing, i, &subject.inputs[i]))
             return DECLINE_DRIVER_ERROR;
-    if (part_whole_bytes(&part.subject) > STAGE_BYTES)
-        return part_run_each(work, hearing->stage, digest_part, hearing);
-    Decline failure = part_run_whole(work, hearing->stage, &part);
-    return failure || digest_part(hearing, &part) ? failure : DECLINE_DRIVER_ERROR;
+    return digest_add_from_stage(&hearing->comparison, work, hearing->stage);
 }
 
 static bool digest_vendor(Hearing *hearing, const Work *work) {
     ShadowSubject subject;
     cuda_describe(&work->call, &work->op, &subject);
-    bool queued = true;
-    for (int i = 0; queued && i < subject.output_count; i++) {
-        const ShadowOperand *output = &subject.outputs[i].operand;
-        ShadowView view = shadow_view(output);
-        queued = shadow_pass(&hearing->comparison, SHADOW_DIGEST_SUBTRACT, 0, &view, NULL) &&
-                 demand_variety(hearing, shadow_output_number(i), output);
-    }
+    bool queued = digest_outputs(&hearing->comparison, SHADOW_DIGEST_SUBTRACT, &subject);
+    for (int i = 0; queued && i < subject.output_count; i++)
+        queued = subject.outputs[i].may_be_constant ||
+                 demand_variety(hearing, shadow_output_number(i), &subject.outputs[i].operand);
     return queued;
 }
 
@@ -193,24 +178,10 @@ static Decline hear_rounding(Hearing *hearing) {
                                                      : hear_in_parts(hearing, work, &subject);
 }
 
-/* Fills the stage with a marker byte, so that an element which the substitute leaves unwritten
- * shows. */
-static bool poison_stage(const Hearing *hearing) {
-    const Candidate *candidate = hearing->candidate;
-    int64_t bytes = 0;
-    for (int i = 0; i < candidate->work_count; i++) {
-        ShadowSubject subject;
-        cuda_describe(&candidate->works[i].call, &candidate->works[i].op, &subject);
-        bytes = MAX(bytes, part_whole_bytes(&subject));
-    }
-    bytes = MIN(round_up(bytes, sizeof(uint32_t)), STAGE_BYTES);
-    return driver.cuMemsetD32Async(hearing->stage, SHADOW_POISON * 0x01010101U,
-                                   (size_t)bytes / sizeof(uint32_t),
-                                   hearing->comparison.queue.stream) == CUDA_SUCCESS;
-}
-
 static Decline hear_once(Hearing *hearing) {
-    if (!poison_stage(hearing) || !shadow_begin(&hearing->comparison))
+    const Candidate *candidate = hearing->candidate;
+    if (!part_poison_stage(candidate->works, candidate->work_count, hearing->stage) ||
+        !shadow_begin(&hearing->comparison))
         return DECLINE_DRIVER_ERROR;
     return hearing->comparison.is_exact ? hear_exact(hearing) : hear_rounding(hearing);
 }
@@ -282,4 +253,30 @@ bool cuda_try(const Candidate *candidate, const Backend *backend) {
         else
             dispatch_count(&work->op, result.failure);
     return substituted || result.done;
+}
+
+static bool plan_works(const Candidate *candidate) {
+    for (Work *work = candidate->works; work < candidate->works + candidate->work_count; work++) {
+        Decision decision;
+        work->op.policy = dispatch_policy();
+        rules_choose_at_any_cost(&work->op, &decision);
+        if (decision.decline)
+            return false;
+        work->plan = decision.plan;
+    }
+    return true;
+}
+
+bool cuda_try_steps(const Candidate *candidate) {
+    const Work *works = candidate->works;
+    Applicant applicant = {candidate->probation, works->call.variant, &works->op, .is_exact = true,
+                           .never_waits = true};
+    Trial trial;
+    probation_admit(&applicant, &trial);
+    if (!trial.ticket)
+        return false;
+    if (plan_works(candidate))
+        return hold_trial(candidate, &applicant, &trial).done;
+    probation_abandon(&trial, false);
+    return false;
 }

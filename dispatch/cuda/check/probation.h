@@ -54,3 +54,8 @@ typedef struct {
 /* Takes the place of dispatch_call while a kernel is on probation. A kernel that turns out to have
  * passed already is dispatched to `backend`. */
 bool cuda_try(const Candidate *candidate, const Backend *backend);
+
+/* Tries a kernel whose launches are to join chains, if a trial is due. The works are its steps, as
+ * chains of one instruction, and need no plans. It counts nothing and waits for no verdict. Returns
+ * true if the vendor's kernel has run; otherwise the caller must issue the launch. */
+bool cuda_try_steps(const Candidate *candidate);

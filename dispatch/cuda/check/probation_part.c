@@ -15,8 +15,8 @@ enum {
 /* `first` and `count` are along an axis of the first output. */
 typedef void Narrower(Work *work, int axis, int64_t first, int64_t count);
 
-/* Brings the op up to date with the call's addresses, and with the first output's new layout. */
-typedef void Mover(Work *work, const Layout *output);
+/* Brings the op up to date with the call's addresses, and with the outputs' new layouts. */
+typedef void Mover(Work *work, const ShadowOperand *outputs);
 
 static void narrow_map(Work *work, int axis, int64_t first, int64_t count) {
     MapOp *map = &work->op.map;
@@ -25,10 +25,27 @@ static void narrow_map(Work *work, int axis, int64_t first, int64_t count) {
         work->call.map.base[i] += first * map->axis[axis].stride[i] * dtype_bytes[map->type[i]];
 }
 
-static void move_map(Work *work, const Layout *output) {
-    for (int axis = 0; axis < output->rank; axis++)
-        work->op.map.axis[axis].stride[0] = output->stride[axis];
+static void move_map(Work *work, const ShadowOperand *outputs) {
+    for (int axis = 0; axis < outputs->layout.rank; axis++)
+        work->op.map.axis[axis].stride[0] = outputs->layout.stride[axis];
     map_set_addresses(&work->op.map, work->call.map.base);
+}
+
+static void narrow_chain(Work *work, int axis, int64_t first, int64_t count) {
+    ChainOp *chain = &work->op.chain;
+    chain->axis[axis].size = count;
+    CHAIN_FOR_OPERANDS (place, chain)
+        work->call.chain.base[place] +=
+            first * chain->axis[axis].stride[place] * dtype_bytes[chain->operand[place].type];
+}
+
+static void move_chain(Work *work, const ShadowOperand *outputs) {
+    ChainOp *chain = &work->op.chain;
+    for (int i = 0; i < chain->outputs; i++)
+        for (int axis = 0; axis < chain->rank; axis++)
+            chain->axis[axis].stride[CHAIN_FIRST_OUTPUT + i] =
+                (uint32_t)outputs[i].layout.stride[axis];
+    chain_set_addresses(chain, &work->call.chain);
 }
 
 /* A pointer that is null stays so. */
@@ -48,9 +65,9 @@ static void narrow_reduce(Work *work, int axis, int64_t first, int64_t count) {
     arguments->weight_result = advanced(arguments->weight_result, result);
 }
 
-static void move_reduce(Work *work, const Layout *output) {
-    for (int axis = 0; axis < output->rank; axis++)
-        work->op.reduce.axis[axis].result_stride = output->stride[axis];
+static void move_reduce(Work *work, const ShadowOperand *outputs) {
+    for (int axis = 0; axis < outputs->layout.rank; axis++)
+        work->op.reduce.axis[axis].result_stride = outputs->layout.stride[axis];
     reduce_set_addresses(&work->op.reduce, &work->call.reduce);
 }
 
@@ -67,8 +84,8 @@ static void narrow_norm(Work *work, int axis, int64_t first, int64_t count) {
     arguments->rstd = advanced(arguments->rstd, first * (int64_t)sizeof(float));
 }
 
-static void move_norm(Work *work, const Layout *output) {
-    (void)output;
+static void move_norm(Work *work, const ShadowOperand *outputs) {
+    (void)outputs;
     NormOp *norm = &work->op.norm;
     norm_set(norm, norm->function, norm->type, norm->rows, norm->columns, &work->call.norm);
 }
@@ -79,6 +96,7 @@ static const struct {
     bool cuts_only_rows;
 } kinds[OP_KIND_COUNT] = {
     [OP_MAP] = {narrow_map, move_map},
+    [OP_CHAIN] = {narrow_chain, move_chain},
     [OP_REDUCE] = {narrow_reduce, move_reduce},
     [OP_NORM] = {narrow_norm, move_norm, true},
 };
@@ -120,13 +138,26 @@ static void redirect(const ShadowOperand *staged, CudaCall *call, Part *part) {
 }
 
 int64_t part_whole_bytes(const ShadowSubject *subject) {
-    ShadowOperand staged[SHADOW_MAX_OUTPUTS];
+    ShadowOperand staged[SUBJECT_MAX_OUTPUTS];
     return place(subject, 0, false, staged);
+}
+
+bool part_poison_stage(const Work *works, int count, CUdeviceptr stage) {
+    int64_t bytes = 0;
+    for (int i = 0; i < count; i++) {
+        ShadowSubject subject;
+        cuda_describe(&works[i].call, &works[i].op, &subject);
+        bytes = MAX(bytes, part_whole_bytes(&subject));
+    }
+    bytes = MIN(round_up(bytes, sizeof(uint32_t)), STAGE_BYTES);
+    return driver.cuMemsetD32Async(stage, SHADOW_POISON * 0x01010101U,
+                                   (size_t)bytes / sizeof(uint32_t),
+                                   works->call.queue.stream) == CUDA_SUCCESS;
 }
 
 Decline part_run_whole(const Work *work, CUdeviceptr stage, Part *part) {
     cuda_describe(&work->call, &work->op, &part->subject);
-    ShadowOperand staged[SHADOW_MAX_OUTPUTS];
+    ShadowOperand staged[SUBJECT_MAX_OUTPUTS];
     if (place(&part->subject, stage, false, staged) > STAGE_BYTES)
         return DECLINE_PROBATION;
     CudaCall call = work->call;
@@ -184,13 +215,13 @@ typedef struct {
     const void *context;
     /* These are here so that the recursion's frames stay small. */
     Part part;
-    ShadowOperand staged[SHADOW_MAX_OUTPUTS];
+    ShadowOperand staged[SUBJECT_MAX_OUTPUTS];
 } Walk;
 
 /* Returns DECLINE_PROBATION if no rule takes a part of this shape. */
 static Decline run_part(Walk *walk, Work work) {
     redirect(walk->staged, &work.call, &walk->part);
-    kinds[work.op.kind].move(&work, &walk->staged[0].layout);
+    kinds[work.op.kind].move(&work, walk->staged);
     Decline failure = plan_and_run(&work);
     return failure || walk->visit(walk->context, &walk->part) ? failure : DECLINE_DRIVER_ERROR;
 }

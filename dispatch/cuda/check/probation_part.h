@@ -6,9 +6,9 @@
 
 /* Describes some or all of an op's outputs, as computed on the stage. */
 typedef struct {
-    ShadowSubject subject;                 /* This describes the part in the job's memory. */
-    ShadowView views[SHADOW_MAX_OUTPUTS];  /* These are its outputs in the job's memory. */
-    ShadowView staged[SHADOW_MAX_OUTPUTS]; /* These are the same outputs on the stage. */
+    ShadowSubject subject;                  /* This describes the part in the job's memory. */
+    ShadowView views[SUBJECT_MAX_OUTPUTS];  /* These are its outputs in the job's memory. */
+    ShadowView staged[SUBJECT_MAX_OUTPUTS]; /* These are the same outputs on the stage. */
 } Part;
 
 /* Queues what is to be done with a part, before the next takes its place on the stage. Returns
@@ -23,3 +23,7 @@ Decline part_run_whole(const Work *work, CUdeviceptr stage, Part *part);
 
 /* Queues the work in parts that have plans of their own, whose bits need not be the whole's. */
 Decline part_run_each(const Work *work, CUdeviceptr stage, PartVisitor *visit, const void *context);
+
+/* Fills as much of the stage as these works need with a marker byte, so that an element which a
+ * substitute leaves unwritten shows. */
+bool part_poison_stage(const Work *works, int count, CUdeviceptr stage);

@@ -122,16 +122,24 @@ static Checked compare(Check *check, const VendorCall *vendor, const Substitute 
     return (Checked){0};
 }
 
-static Checked check_in_scratch(Check *check, const VendorCall *vendor,
-                                const Substitute *substitute) {
+int cuda_shadow_claim(const Substitute *substitute, ShadowReport *report, bool *may_retry) {
     static HostPages pages = {shadow_verdicts, sizeof shadow_verdicts};
     uint32_t *verdicts = cuda_host_pages(&pages);
     if (!verdicts)
         notes_add("the device cannot write to host memory, so calls go unchecked");
+    *may_retry = verdicts != NULL;
     int slot = verdicts ? shadow_claim(substitute->op, substitute->plan->rule) : -1;
+    if (slot >= 0)
+        report->verdict = verdicts + slot;
+    return slot;
+}
+
+static Checked check_in_scratch(Check *check, const VendorCall *vendor,
+                                const Substitute *substitute) {
+    bool may_retry;
+    int slot = cuda_shadow_claim(substitute, &check->report, &may_retry);
     if (slot < 0)
-        return (Checked){substitute_run(substitute), .postponed = verdicts != NULL};
-    check->report.verdict = verdicts + slot;
+        return (Checked){substitute_run(substitute), .postponed = may_retry};
     Checked checked = compare(check, vendor, substitute);
     if (!check->reported)
         shadow_verdicts[slot] = VERDICT_ABANDONED;

@@ -9,3 +9,6 @@
 /* Implements Backend.check for any backend whose work goes to a CUDA stream. */
 Checked cuda_shadow_check(const CudaQueue *queue, const ShadowSubject *subject,
                           const VendorCall *vendor, const Substitute *substitute);
+
+/* Returns a slot of shadow_verdicts and points the report at it, or returns -1. */
+int cuda_shadow_claim(const Substitute *substitute, ShadowReport *report, bool *may_retry);

@@ -1,6 +1,8 @@
 /* Says what is compared for each kind of op that runs on Shunt's own kernels. */
 #include "dispatch/cuda/check/shadow_subject.h"
 
+#include "rules/tensor/arithmetic.h"
+
 #include <float.h>
 #include <string.h>
 
@@ -32,6 +34,13 @@ static void add_output(ShadowSubject *subject, const CudaCall *call, const void 
         subject->outputs[subject->output_count++] = output;
 }
 
+/* Choosing a lone zero shows as much as choosing any other number, so it need not vary. */
+static void add_argument(ShadowSubject *subject, Function function, const Layout *view,
+                         const void *address, DType type) {
+    if (function != FUNCTION_WHERE || layout_span_bytes(view) > view->element_bytes)
+        add_input(subject, view, address, type);
+}
+
 static void describe_map(const CudaCall *call, const Op *op, ShadowSubject *subject) {
     const MapOp *map = &op->map;
     Layout view;
@@ -42,9 +51,26 @@ static void describe_map(const CudaCall *call, const Op *op, ShadowSubject *subj
     subject->least_part = 1;
     for (int operand = 1; operand < map_operands(map); operand++) {
         map_view(map, operand, &view);
-        /* Choosing a lone zero shows as much as choosing any other number. */
-        if (map->function != FUNCTION_WHERE || layout_span_bytes(&view) > view.element_bytes)
-            add_input(subject, &view, call->map.base[operand], map->type[operand]);
+        add_argument(subject, map->function, &view, call->map.base[operand], map->type[operand]);
+    }
+}
+
+/* Only a trial asks about the inputs, and its chain has one instruction. */
+static void describe_chain(const CudaCall *call, const Op *op, ShadowSubject *subject) {
+    const ChainOp *chain = &op->chain;
+    char *const *base = call->chain.base;
+    Layout view;
+    for (int place = CHAIN_FIRST_OUTPUT; place < CHAIN_FIRST_OUTPUT + chain->outputs; place++) {
+        chain_view(chain, place, &view);
+        add_output(subject, call, &base[place], &view, chain->operand[place].type,
+                   (ShadowOutput){.may_be_constant = chain->inputs == 0});
+        for (int input = 0; input < chain->inputs; input++)
+            subject->in_place |= base[input] == base[place];
+    }
+    for (int input = 0; input < MIN(chain->inputs, SHADOW_MAX_INPUTS); input++) {
+        chain_view(chain, input, &view);
+        add_argument(subject, chain->instruction->function, &view, base[input],
+                     chain->operand[input].type);
     }
 }
 
@@ -113,6 +139,7 @@ static void describe_norm(const CudaCall *call, const Op *op, ShadowSubject *sub
 
 static Describer *const describers[OP_KIND_COUNT] = {
     [OP_MAP] = describe_map,
+    [OP_CHAIN] = describe_chain,
     [OP_REDUCE] = describe_reduce,
     [OP_NORM] = describe_norm,
 };

@@ -9,6 +9,11 @@
 
 #include <stddef.h>
 
+enum {
+    /* An op with more than SHADOW_MAX_OUTPUTS is compared by its digest alone. */
+    SUBJECT_MAX_OUTPUTS = CHAIN_MAX_OUTPUTS
+};
+
 typedef struct {
     Layout layout; /* The layout's offset is the operand's address. */
     DType type;
@@ -38,11 +43,11 @@ typedef struct {
 } ShadowOutput;
 
 typedef struct {
-    ShadowOutput outputs[SHADOW_MAX_OUTPUTS];
+    ShadowOutput outputs[SUBJECT_MAX_OUTPUTS];
     ShadowOperand inputs[SHADOW_MAX_INPUTS];
     int output_count, input_count;
 
-    bool in_place; /* The call reads its output, and has only one. */
+    bool in_place; /* The call reads an output. Unless it is a chain, it has only one. */
     /* A part of an in-place call can run alone if it starts at a multiple of `granule`, and its
      * length is a multiple of `least_part`. */
     int64_t granule;
