@@ -44,17 +44,29 @@ Figure output_count(int64_t count) {
     return figure;
 }
 
-Figure output_duration(double nanoseconds) {
-    static const struct {
-        const char *name;
-        double nanoseconds;
-    } units[] = {{"h", 3600e9}, {"min", 60e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}};
-    size_t unit = 0;
-    while (unit + 1 < sizeof units / sizeof *units && nanoseconds < units[unit].nanoseconds)
+typedef struct {
+    const char *name;
+    double size;
+} Unit;
+
+/* The units come largest first, and the list ends with one that has no name. */
+static Figure in_units(double amount, const Unit *unit) {
+    while (unit[1].name && amount < unit->size)
         unit++;
-    double value = nanoseconds / units[unit].nanoseconds;
+    double value = amount / unit->size;
     Figure figure;
-    snprintf(figure.text, sizeof figure.text, "%.*f %s", value < 10 ? 2 : 1, value,
-             units[unit].name);
+    snprintf(figure.text, sizeof figure.text, "%.*f %s", value < 10 ? 2 : 1, value, unit->name);
     return figure;
+}
+
+Figure output_duration(double nanoseconds) {
+    static const Unit units[] = {{"h", 3600e9}, {"min", 60e9}, {"s", 1e9},
+                                 {"ms", 1e6},   {"us", 1e3},   {0}};
+    return in_units(nanoseconds, units);
+}
+
+Figure output_bytes(double bytes) {
+    static const Unit units[] = {{"PB", 1e15}, {"TB", 1e12}, {"GB", 1e9},
+                                 {"MB", 1e6},  {"kB", 1e3},  {0}};
+    return in_units(bytes, units);
 }

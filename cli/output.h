@@ -18,3 +18,4 @@ typedef struct {
 
 Figure output_count(int64_t count);         /* A count reads like "1,234,567". */
 Figure output_duration(double nanoseconds); /* A duration reads like "12.3 ms". */
+Figure output_bytes(double bytes);          /* A size reads like "4.56 GB". */

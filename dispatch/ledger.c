@@ -108,6 +108,8 @@ void ledger_add_to_totals(const LedgerEntry *entry, LedgerTotals *totals) {
         uint64_t calls = entry->calls[outcome];
         totals->calls[rule][outcome] += calls;
         totals->gain_ns[rule][outcome] += estimate_total_ns(&entry->gain, calls);
+        totals->gain_launches[rule][outcome] += calls * entry->gain.launches;
+        totals->gain_bytes[rule][outcome] += calls * entry->gain.bytes;
         if (outcome == OUTCOME_DECLINED || outcome == OUTCOME_FAILED)
             totals->forwarded[ledger_reason(entry, outcome)] += calls;
     }

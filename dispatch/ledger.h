@@ -50,7 +50,8 @@ static inline uint64_t ledger_gain_ns(const LedgerEntry *entry, Outcome outcome)
     return estimate_total_ns(&entry->gain, entry->calls[outcome]);
 }
 
-/* A tally counts calls that were never decoded into an op, by the kernel's or function's name. */
+/* A tally counts calls that were never decoded into an op, by the kernel's or function's name. One
+ * whose reason is DECLINE_NONE counts the chains that its name has ended. */
 typedef struct {
     Counter calls;
     Decline reason;
@@ -61,6 +62,8 @@ typedef struct {
 typedef struct {
     uint64_t calls[RULE_COUNT + 1][OUTCOME_COUNT]; /* The last row is for RULE_NONE. */
     uint64_t gain_ns[RULE_COUNT + 1][OUTCOME_COUNT];
+    uint64_t gain_launches[RULE_COUNT + 1][OUTCOME_COUNT];
+    uint64_t gain_bytes[RULE_COUNT + 1][OUTCOME_COUNT];
     uint64_t forwarded[DECLINE_COUNT];
 } LedgerTotals;
 
@@ -90,6 +93,10 @@ extern Counter ledger_queued[OUTCOME_OBSERVED + 1];
 static inline void ledger_count_queued(bool is_observed) {
     atomic_fetch_add_explicit(&ledger_queued[is_observed ? OUTCOME_OBSERVED : OUTCOME_SUBSTITUTED],
                               1, memory_order_relaxed);
+}
+
+static inline void ledger_count_chain_end(const char *cause) {
+    counter_add(ledger_tally(cause, DECLINE_NONE), 1);
 }
 
 /* Visits each op and each name once, summed over the threads. No lock is held during a callback. */

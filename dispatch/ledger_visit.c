@@ -22,6 +22,8 @@ static void add_evicted(const LedgerTotals *evicted, LedgerTotals *totals) {
         for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
             totals->calls[rule][outcome] += evicted->calls[rule][outcome];
             totals->gain_ns[rule][outcome] += evicted->gain_ns[rule][outcome];
+            totals->gain_launches[rule][outcome] += evicted->gain_launches[rule][outcome];
+            totals->gain_bytes[rule][outcome] += evicted->gain_bytes[rule][outcome];
         }
     }
     for (Decline reason = 0; reason < DECLINE_COUNT; reason++)

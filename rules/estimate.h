@@ -9,6 +9,8 @@ typedef struct {
     /* This is the device time that each call saves, less the host's time for any extra launches. */
     uint64_t call_ns;
     uint64_t planning_ns; /* The host spends this once, on the op's first call. */
+    uint64_t launches,
+        bytes; /* Each call of a chain saves so many launches, and so much traffic. */
 } Gain;
 
 Gain estimate_gain(const Op *op, const Plan *plan);

@@ -5,7 +5,7 @@
 
 enum {
     GROUP_MAX_KEYS = 6,
-    GROUP_MAX_SUMS = 10
+    GROUP_MAX_SUMS = 12
 };
 
 typedef struct GroupRow GroupRow;

@@ -39,12 +39,19 @@ const Section sections[] = {
     {"rules", "Rules", SECTION_MAIN,
      {TEXT(rule), COUNT(substituted), COUNT(observed), SAVED, POSSIBLE, COUNT(checked),
       COUNT(mismatches)}},
+    {"fusion", "What chains save", SECTION_MAIN,
+     {TEXT(rule), {"saved_launches", "launches saved", CELL_COUNT, false},
+      {"saved_bytes", "traffic saved", CELL_BYTES, false},
+      {"possible_launches", "could save launches", CELL_COUNT, false},
+      {"possible_bytes", "could save traffic", CELL_BYTES, false}}},
     {"reasons", "Why calls were forwarded", SECTION_MAIN, {COUNT(forwarded), TEXT(reason)}},
     {"chosen", "Ops with a plan", SECTION_DETAIL,
      {SAVED, POSSIBLE, COUNT(substituted), COUNT(observed), TEXT(rule), OP,
       {"plan", "plan", CELL_CODE, true}}},
     {"declined", "Ops left to the vendor", SECTION_DETAIL,
      {POSSIBLE, COUNT(forwarded), TEXT(rule), OP, {"reason", "why", CELL_TEXT, true}}},
+    {"chain_ends", "What most often ended a chain", SECTION_DETAIL,
+     {{"ended", "times", CELL_COUNT, false}, {"cause", "cause, or the next kernel", CELL_CODE, false}}},
     {"kernels", "Commonest other kernels", SECTION_DETAIL,
      {COUNT(forwarded), {"name", "kernel", CELL_CODE, false}, {"reason", "why", CELL_TEXT, true}}},
     {0},
@@ -52,7 +59,8 @@ const Section sections[] = {
 /* clang-format on */
 
 bool section_is_numeric(const Column *column) {
-    return column->kind == CELL_COUNT || column->kind == CELL_TIME || column->kind == CELL_RATIO;
+    return column->kind == CELL_COUNT || column->kind == CELL_TIME || column->kind == CELL_BYTES ||
+           column->kind == CELL_RATIO;
 }
 
 const char *section_cell(const json_object *row, const Column *column, Figure *figure) {
@@ -64,6 +72,9 @@ const char *section_cell(const json_object *row, const Column *column, Figure *f
         return count ? figure->text : "";
     case CELL_TIME:
         *figure = output_duration((double)count);
+        return count ? figure->text : "";
+    case CELL_BYTES:
+        *figure = output_bytes((double)count);
         return count ? figure->text : "";
     case CELL_RATIO:
         snprintf(figure->text, sizeof figure->text, "%.3fx", json_object_get_double(value));

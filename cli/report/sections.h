@@ -8,6 +8,7 @@ typedef enum {
     CELL_CODE,
     CELL_COUNT,
     CELL_TIME,
+    CELL_BYTES,
     CELL_RATIO,
     CELL_NO,
     CELL_LIST

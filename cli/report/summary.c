@@ -16,16 +16,18 @@ enum {
 
 typedef struct {
     Jobs jobs;
-    Group totals, rules, chosen, declined, reasons, kernels, quarantined, notes;
+    Group totals, rules, chosen, declined, reasons, kernels, chain_ends, quarantined, notes;
 } Merge;
 
 static Merge merge_start(void) {
     return (Merge){
         .totals = {.sums = {"substituted", "observed", "forwarded", "checked", "mismatches",
-                            "saved_ns", "possible_ns", "unlisted"}},
+                            "saved_ns", "possible_ns", "unlisted", "saved_launches", "saved_bytes",
+                            "possible_launches", "possible_bytes"}},
         .rules = {.keys = {"rule"},
                   .sums = {"saved_ns", "possible_ns", "substituted", "observed", "checked",
-                           "mismatches"},
+                           "mismatches", "saved_launches", "saved_bytes", "possible_launches",
+                           "possible_bytes"},
                   .weights = 2},
         .chosen = {.keys = {"op", "rule", "plan"},
                    .sums = {"saved_ns", "possible_ns", "substituted", "observed"},
@@ -35,6 +37,7 @@ static Merge merge_start(void) {
                      .weights = 1},
         .reasons = {.keys = {"name", "reason"}, .sums = {"forwarded"}},
         .kernels = {.keys = {"name", "reason"}, .sums = {"forwarded"}},
+        .chain_ends = {.keys = {"cause"}, .sums = {"ended"}},
         .quarantined = {.keys = {"job", "rule", "op"}},
         .notes = {.keys = {"job", "note"}},
     };
@@ -69,6 +72,7 @@ static void add_record(json_object *record, const char *path, void *context) {
     add_rows(&merge->rules, record, "rules", NULL);
     add_rows(&merge->reasons, record, "reasons", NULL);
     add_rows(&merge->kernels, record, "kernels", NULL);
+    add_rows(&merge->chain_ends, record, "chain_ends", NULL);
     add_rows(&merge->quarantined, record, "quarantined", job);
     add_rows(&merge->notes, record, "notes", job);
     add_unqueued(&merge->notes, record, job);
@@ -101,6 +105,14 @@ static void keep_top(json_object *summary, const char *key, size_t top) {
     json_set_int(omitted, key, json_get_count(omitted, key) + (int64_t)extra);
 }
 
+static json_object *rules_that_fuse(json_object *rules) {
+    json_object *fusing = json_object_new_array();
+    JSON_FOR_EACH (row, rules)
+        if (json_get_count(row, "saved_launches") || json_get_count(row, "possible_launches"))
+            json_append(fusing, json_object_get(row));
+    return fusing;
+}
+
 json_object *summary_build(char *const *paths, int path_count, const char *prefix, size_t top) {
     Merge merge = merge_start();
     json_object *summary = json_object_new_object();
@@ -123,6 +135,8 @@ json_object *summary_build(char *const *paths, int path_count, const char *prefi
     json_object *chosen = set_group(summary, "chosen", &merge.chosen, considered);
     json_object *declined = set_group(summary, "declined", &merge.declined, considered);
     set_group(summary, "kernels", &merge.kernels, top);
+    set_group(summary, "chain_ends", &merge.chain_ends, top);
+    json_set(summary, "fusion", rules_that_fuse(json_object_object_get(summary, "rules")));
     json_set(summary, "advice", advice_find(chosen, declined));
 
     static const char *const lists[] = {"plan_differences", "jobs", "chosen", "declined", "advice"};

@@ -13,11 +13,15 @@ enum {
 };
 
 typedef struct {
-    json_object *chosen, *declined, *kernels;
+    unsigned hashes[MAX_WORKLOAD_OPS];
+    int count;
+} OpSet;
+
+typedef struct {
+    json_object *chosen, *declined, *kernels, *chain_ends;
     /* These count the calls that were never decoded into an op. */
     uint64_t forwarded[DECLINE_COUNT];
-    unsigned op_hashes[MAX_WORKLOAD_OPS];
-    int op_count;
+    OpSet maps, unfusable_ops;
 } Rows;
 
 static void set_if_any(json_object *row, const char *key, uint64_t count) {
@@ -29,13 +33,13 @@ static void add_to(json_object *record, const char *key, uint64_t count) {
     json_set_int(record, key, json_get_count(record, key) + (int64_t)count);
 }
 
-static void note_op(Rows *rows, const char *line) {
+static void note_op(OpSet *set, const char *line) {
     unsigned hash = hash_bytes(line, strlen(line));
-    for (int i = 0; i < rows->op_count; i++)
-        if (rows->op_hashes[i] == hash)
+    for (int i = 0; i < set->count; i++)
+        if (set->hashes[i] == hash)
             return;
-    if (rows->op_count < MAX_WORKLOAD_OPS)
-        rows->op_hashes[rows->op_count++] = hash;
+    if (set->count < MAX_WORKLOAD_OPS)
+        set->hashes[set->count++] = hash;
 }
 
 static json_object *add_op(json_object *list, const char *line, RuleId rule) {
@@ -73,11 +77,13 @@ static void add_declined(Rows *rows, const LedgerEntry *entry, const char *line,
     set_if_any(row, "possible_ns", ledger_gain_ns(entry, outcome));
 }
 
-static void add_entry(void *rows, const LedgerEntry *entry) {
+static void add_entry(void *context, const LedgerEntry *entry) {
+    Rows *rows = context;
     char line[OP_LINE_BYTES];
     TextBuffer buffer = TEXT_BUFFER(line);
     op_print(&entry->op, &buffer);
-    note_op(rows, line);
+    if (entry->op.kind != OP_CHAIN)
+        note_op(entry->op.kind == OP_MAP ? &rows->maps : &rows->unfusable_ops, line);
     if (entry->calls[OUTCOME_SUBSTITUTED] || entry->calls[OUTCOME_OBSERVED])
         add_chosen(rows, entry, line);
     for (Outcome outcome = OUTCOME_DECLINED; outcome <= OUTCOME_FAILED; outcome++)
@@ -85,11 +91,19 @@ static void add_entry(void *rows, const LedgerEntry *entry) {
             add_declined(rows, entry, line, outcome);
 }
 
+static void add_chain_end(Rows *rows, const char *cause, uint64_t chains) {
+    json_object *row = json_append(rows->chain_ends, json_object_new_object());
+    json_set_text(row, "cause", cause);
+    set_if_any(row, "ended", chains);
+}
+
 static void add_tally(void *context, const LedgerTally *tally) {
     Rows *rows = context;
     char name[KERNEL_NAME_BYTES];
     TextBuffer buffer = TEXT_BUFFER(name);
     text_append(&buffer, "%s", tally->name);
+    if (tally->reason == DECLINE_NONE)
+        return add_chain_end(rows, name, tally->calls);
     json_object *row = json_append(rows->kernels, json_object_new_object());
     json_set_text(row, "name", name);
     if (tally->reason != DECLINE_NO_RULE)
@@ -104,7 +118,7 @@ static int64_t row_gain(const json_object *row) {
 
 static int64_t row_calls(const json_object *row) {
     return json_get_count(row, "substituted") + json_get_count(row, "observed") +
-           json_get_count(row, "forwarded");
+           json_get_count(row, "forwarded") + json_get_count(row, "ended");
 }
 
 /* A kernel with a reason is one that a rule might have covered, so it is listed before the
@@ -146,6 +160,10 @@ static void add_rule(json_object *record, const LedgerTotals *totals, RuleId rul
         {"observed", totals->calls[rule][OUTCOME_OBSERVED]},
         {"saved_ns", totals->gain_ns[rule][OUTCOME_SUBSTITUTED]},
         {"possible_ns", totals->gain_ns[rule][OUTCOME_OBSERVED]},
+        {"saved_launches", totals->gain_launches[rule][OUTCOME_SUBSTITUTED]},
+        {"possible_launches", totals->gain_launches[rule][OUTCOME_OBSERVED]},
+        {"saved_bytes", totals->gain_bytes[rule][OUTCOME_SUBSTITUTED]},
+        {"possible_bytes", totals->gain_bytes[rule][OUTCOME_OBSERVED]},
         {"checked", checks.checked},
         {"mismatches", checks.mismatches},
     };
@@ -186,22 +204,25 @@ static void add_reasons(json_object *record, const Rows *rows, const LedgerTotal
     }
 }
 
-/* Jobs that make the same ops have the same workload, whatever their mode. */
+/* Jobs that make the same ops have the same workload, whatever their mode. Which maps run alone
+ * and which in chains depends on timing, so maps count only in a job that has nothing else. */
 static void add_workload(json_object *record, const Rows *rows) {
+    const OpSet *ops = rows->unfusable_ops.count ? &rows->unfusable_ops : &rows->maps;
     uint64_t sum = 0;
-    for (int i = 0; i < rows->op_count; i++)
-        sum += rows->op_hashes[i];
+    for (int i = 0; i < ops->count; i++)
+        sum += ops->hashes[i];
     char workload[32];
     TextBuffer buffer = TEXT_BUFFER(workload);
-    if (rows->op_count)
-        text_append(&buffer, "%d-%" PRIx64, rows->op_count, sum);
+    if (ops->count)
+        text_append(&buffer, "%d-%" PRIx64, ops->count, sum);
     json_set_text(record, "workload", workload);
 }
 
 void record_add_counts(json_object *record) {
     Rows rows = {.chosen = json_object_new_array(),
                  .declined = json_object_new_array(),
-                 .kernels = json_object_new_array()};
+                 .kernels = json_object_new_array(),
+                 .chain_ends = json_object_new_array()};
     LedgerTotals totals;
     ledger_visit(&(LedgerVisitor){add_entry, add_tally, &rows}, &totals);
 
@@ -219,4 +240,6 @@ void record_add_counts(json_object *record) {
     listed += keep_first(rows.declined, RECORD_MAX_DECLINED, ops);
     listed += keep_first(rows.kernels, RECORD_MAX_KERNELS, kernels);
     json_set_int(record, "unlisted", row_calls(record) - listed);
+    keep_first(rows.chain_ends, RECORD_MAX_CHAIN_ENDS,
+               json_set(record, "chain_ends", json_object_new_array()));
 }

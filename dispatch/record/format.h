@@ -11,5 +11,6 @@ enum {
     RECORD_MAX_CHOSEN = 160, /* This limits the rows in "ops" that have a plan. */
     RECORD_MAX_DECLINED = 64,
     RECORD_MAX_KERNELS = 32,
+    RECORD_MAX_CHAIN_ENDS = 32,
     RECORD_MAX_BYTES = 4 << 20,
 };
