@@ -1,6 +1,6 @@
 # Two builds of the library have deliberate faults: wrong kernels to test the shadow checks, and
 # misread launches to test probation. `make` builds both, since `make test-gpu` builds nothing.
-WRAPPED_libshunt := cuda_launch cuda_try
+WRAPPED_libshunt := cuda_launch cuda_try cuda_try_steps
 WRAPPED_misread := cuda_launch $(addsuffix _elementwise_step,vectorized strided unrolled) \
 	$(addsuffix _decode,sum layer_norm norm_parameters log_softmax cat roll)
 

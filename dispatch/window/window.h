@@ -2,7 +2,7 @@
  * thread at a time works on it, with the context current. */
 #pragma once
 
-#include "dispatch/cuda/context.h"
+#include "dispatch/window/chains.h"
 #include "dispatch/window/events.h"
 
 typedef struct Window Window;
@@ -10,6 +10,8 @@ typedef struct Window Window;
 /* Returns NULL without memory. */
 Window *window_create(CudaContext *context);
 void window_destroy(Window *window);
+
+CudaContext *window_context(const Window *window);
 
 /* Tells the window of the allocator's events before this mark. Every launch that the job made
  * before those events must have been given to the window, or issued. */
@@ -20,5 +22,23 @@ bool window_holds(const Window *window);
 /* Says how long the window may hold its launches after the job's last call. */
 int64_t window_patience_ns(const Window *window);
 
-/* Issues all that is held, and returns the first failure of a forwarded launch. */
+/* Returns true if the policy and the device let steps join chains. */
+bool window_takes_steps(const Window *window);
+
+/* Finds the value in which each of the step's operands lies. Returns NULL if the step may be held,
+ * and otherwise what keeps it out, in words for the report. */
+const char *window_place(const Window *window, const Step *step, ValueId values[STEP_MAX_OPERANDS]);
+
+/* Ends the window if it is full, or holds another stream's steps. */
+CUresult window_make_room(Window *window, CUstream stream);
+
+/* Takes a step that was placed, and for which room was made. Returns HELD_STEP_BYTES, in which the
+ * caller must put the step's launch. */
+Held *window_hold(Window *window, const Step *step, const ValueId *values);
+
+/* Issues all that is held, and returns the error of a launch that failed. The report counts `cause`
+ * as what ended a chain. */
+CUresult window_end(Window *window, const char *cause);
+
+/* Ends the window for anything but a launch. */
 CUresult window_flush(Window *window);

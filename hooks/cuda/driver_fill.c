@@ -4,6 +4,7 @@
 #include "dispatch/dispatch.h"
 #include "dispatch/queue/proofs.h"
 #include "dispatch/queue/queue.h"
+#include "hooks/cuda/copy_step.h"
 #include "hooks/cuda/coverage.h"
 #include "hooks/cuda/driver_hooks.h"
 #include "shim/thread_cache.h"
@@ -20,6 +21,7 @@ enum {
 typedef struct {
     int value_argument; /* This is NO_VALUE for a copy, whose second argument is its source. */
     int stream_argument;
+    QueueIssue *issue;
 } Form;
 
 typedef struct {
@@ -33,13 +35,13 @@ typedef struct {
     Queue *queue; /* This is NULL if the call is never queued. */
 } Proof;
 
-static CUresult issue(const void *payload, Window *window) {
+static CUresult issue_fill(const void *payload, Window *window) {
     CUresult result = window_flush(window);
     return result ? result : driver_forward(payload);
 }
 
-static bool enqueue(Queue *queue, const DriverCall *call, CUstream stream, Policy policy,
-                    QueuePace pace) {
+static bool enqueue(Queue *queue, const DriverCall *call, QueueIssue *issue, CUstream stream,
+                    Policy policy, QueuePace pace) {
     DriverCall *queued = queue_reserve(queue, stream, sizeof *queued, pace);
     if (!queued)
         return false;
@@ -86,7 +88,8 @@ static CUresult serve(DriverCall *call, const Form *form) {
     uint32_t generation = proofs_generation(PROOF_OF_MEMORY);
     Proof *proof = thread_cache_find(&proofs, &key, sizeof key);
     bool is_current = proof && proof->generation == generation;
-    if (is_current && proof->queue && enqueue(proof->queue, call, stream, policy, pace))
+    if (is_current && proof->queue &&
+        enqueue(proof->queue, call, form->issue, stream, policy, pace))
         return CUDA_SUCCESS;
 
     CUresult result = driver_forward_in_order(call, stream);
@@ -100,15 +103,15 @@ static CUresult serve(DriverCall *call, const Form *form) {
 
 /* The parameters are (address, value, count, stream). */
 CUresult driver_fill(DriverCall *call) {
-    return serve(call, &(Form){1, 3});
+    return serve(call, &(Form){1, 3, issue_fill});
 }
 
 /* The parameters are (address, pitch, value, width, height, stream). */
 CUresult driver_fill_rows(DriverCall *call) {
-    return serve(call, &(Form){2, 5});
+    return serve(call, &(Form){2, 5, issue_fill});
 }
 
 /* The parameters are (target, source, bytes, stream). */
 CUresult driver_copy(DriverCall *call) {
-    return serve(call, &(Form){NO_VALUE, 3});
+    return serve(call, &(Form){NO_VALUE, 3, copy_issue});
 }

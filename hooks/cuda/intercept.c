@@ -73,12 +73,3 @@ bool launch_intercept(KnownKernel *kernel, const Launch *launch) {
                ? cuda_dispatch(&op, &call)
                : dispatch_on_probation(kernel, launch, &op, &call);
 }
-
-CUresult launch_issue(KnownKernel *kernel, const Launch *launch, Window *window) {
-    (void)window;
-    profiler_resume(&launch->tag);
-    bool is_done = launch_intercept(kernel, launch) || dispatch_policy().mode == MODE_OBSERVE;
-    CUresult result = is_done ? CUDA_SUCCESS : launch_forward(launch);
-    profiler_leave(&launch->tag);
-    return result;
-}

@@ -2,6 +2,9 @@
  * misreading that the variable MISREAD names:
  *
  *   meaning    the op computes something else, into the right outputs
+ *   function   a step of two inputs multiplies them
+ *   type       a step computes in bf16
+ *   operands   a step copies its first input, and ignores the others
  *   bias       the op ignores a norm's bias
  *   output     the op leaves out an output, or a piece of one
  *   unwritten  the op names a second output, which its kernel then never writes
@@ -20,6 +23,14 @@ static bool misreads(const char *what) {
 static void misread_step(Step *step) {
     if (misreads("meaning"))
         step->formula.scalar[0] = -step->formula.scalar[0];
+    if (misreads("function") && step->operands == 3)
+        step->formula.function = FUNCTION_MULTIPLY;
+    if (misreads("type"))
+        step->formula.compute = DTYPE_BF16;
+    if (misreads("operands")) {
+        step->formula.function = FUNCTION_COPY;
+        step->operands = 2;
+    }
     if (misreads("stride"))
         step->axis[0].stride[0] *= step->rank > 1 ? 2 : 1;
 }

@@ -6,6 +6,7 @@
 
 __typeof__(cuda_launch) __real_cuda_launch, __wrap_cuda_launch;
 __typeof__(cuda_try) __real_cuda_try, __wrap_cuda_try;
+__typeof__(cuda_try_steps) __real_cuda_try_steps, __wrap_cuda_try_steps;
 
 static _Thread_local bool on_probation;
 
@@ -14,6 +15,13 @@ bool __wrap_cuda_try(const Candidate *candidate, const Backend *backend) {
     bool queued = __real_cuda_try(candidate, backend);
     on_probation = false;
     return queued;
+}
+
+bool __wrap_cuda_try_steps(const Candidate *candidate) {
+    on_probation = true;
+    bool has_run = __real_cuda_try_steps(candidate);
+    on_probation = false;
+    return has_run;
 }
 
 Decline __wrap_cuda_launch(const CudaQueue *queue, const KernelLaunch *launch, const void *params) {

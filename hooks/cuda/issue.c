@@ -1,0 +1,100 @@
+/* Serves the launches that come out of a queue. One that is a step waits in the window, and any
+ * other ends the window and runs alone. */
+#include "dispatch/ledger.h"
+#include "hooks/cuda/intercept.h"
+#include "rules/chain/build.h"
+
+typedef struct {
+    Held held;
+    KnownKernel *kernel;
+    _Alignas(HELD_ALIGNMENT) Launch launch; /* This is a copy, whose other parts follow. */
+} HeldLaunch;
+
+static bool is_observing(void) {
+    return dispatch_policy().mode == MODE_OBSERVE;
+}
+
+static CUresult run_alone(KnownKernel *kernel, const Launch *launch) {
+    profiler_resume(&launch->tag);
+    bool is_done = launch_intercept(kernel, launch) || is_observing();
+    CUresult result = is_done ? CUDA_SUCCESS : launch_forward(launch);
+    profiler_leave(&launch->tag);
+    return result;
+}
+
+static CUresult run_held_alone(const Held *held) {
+    return run_alone(((const HeldLaunch *)held)->kernel, &((const HeldLaunch *)held)->launch);
+}
+
+static CUresult forward_held(const Held *held) {
+    return launch_forward(&((const HeldLaunch *)held)->launch);
+}
+
+static void hold(KnownKernel *kernel, const Launch *launch, Held *room) {
+    HeldLaunch *copy = (HeldLaunch *)room;
+    copy->held = (Held){run_held_alone, forward_held, launch->tag};
+    copy->kernel = kernel;
+    launch_copy(launch, &copy->launch);
+}
+
+static bool run_vendor(const void *launch, const ElementRange *part) {
+    return !part && launch_as_given(launch);
+}
+
+/* Returns true if the launch has run in a trial. This is out of line, so that a kernel which has
+ * passed does not pay for its stack frame. */
+__attribute__((noinline)) static bool try_step(KnownKernel *kernel, const Launch *launch,
+                                               const Step *step, CudaContext *context) {
+    Work work = {.call = {{context, launch->stream}, {run_vendor, launch}, step->variant}};
+    op_init(&work.op, OP_CHAIN, context->device);
+    chain_of_step(step, &work.op.chain, &work.call.chain);
+    Candidate candidate = {kernel->probation, &work, 1};
+    kernel->aten.family->list_pointers(&kernel->aten.traits, launch, &candidate.pointers);
+    profiler_resume(&launch->tag);
+    bool has_run = cuda_try_steps(&candidate);
+    profiler_leave(&launch->tag);
+    if (kernel->probation->convicted)
+        kernel->decline = DECLINE_DISAGREED;
+    if (has_run)
+        kernel_count_forwarded(kernel, kernel->decline ? kernel->decline : DECLINE_PROBATION);
+    return has_run;
+}
+
+static bool is_step(const KnownKernel *kernel, const Launch *launch, Step *step) {
+    return !kernel->decline && !launch->attribute_count &&
+           !aten_decode_step(&kernel->aten, launch, step) &&
+           offsetof(HeldLaunch, launch) + launch_copy_bytes(launch) <= HELD_STEP_BYTES;
+}
+
+/* Nothing is tried in mode observe, which counts the chains that passed kernels would make. */
+static bool has_passed(const KnownKernel *kernel, const Step *step) {
+    return probation_is_over(kernel->probation, step->variant) || is_observing() ||
+           probation_review(kernel->probation, step->variant);
+}
+
+static CUresult issue_step(KnownKernel *kernel, const Launch *launch, const Step *step,
+                           Window *window) {
+    ValueId values[STEP_MAX_OPERANDS];
+    const char *obstacle = window_place(window, step, values);
+    if (!obstacle && has_passed(kernel, step)) {
+        CUresult failure = window_make_room(window, launch->stream);
+        if (!failure)
+            hold(kernel, launch, window_hold(window, step, values));
+        return failure;
+    }
+    const char *cause = obstacle ? obstacle : "a kernel that is still on probation";
+    if (!window_holds(window))
+        ledger_count_chain_end(cause);
+    CUresult failure = window_end(window, cause);
+    if (failure || (!obstacle && try_step(kernel, launch, step, window_context(window))))
+        return failure;
+    return run_alone(kernel, launch);
+}
+
+CUresult launch_issue(KnownKernel *kernel, const Launch *launch, Window *window) {
+    Step step;
+    if (window_takes_steps(window) && is_step(kernel, launch, &step))
+        return issue_step(kernel, launch, &step, window);
+    CUresult failure = window_end(window, kernel->name);
+    return failure ? failure : run_alone(kernel, launch);
+}

@@ -1,0 +1,73 @@
+"""Runs so many random programs on the stand-ins, and prints each one's digest."""
+
+import ctypes
+import sys
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+
+from fake_tensors import BF16, F32, Tensors, address_of, np
+from programs import Program
+
+OTHER_STREAM = 0x1000
+
+
+class Machine(Tensors):
+    shapes = ((4, 4, 8), (8, 8, 8), (3, 5, 7), (2, 16, 16), (16, 16), (6, 4), (130,))
+    types = (F32, F32, BF16)
+    address, permute = staticmethod(address_of), staticmethod(np.transpose)
+
+    def __init__(self):
+        super().__init__()
+        self.thread = ThreadPoolExecutor(1)
+        self.values = np.random.default_rng(0).uniform(-1.25, 1.25, 2000)
+        self.unary = [lambda x: self.scale(x, 0.7), lambda x: self.scale(x, -1.3), self.duplicate]
+        self.binary = [self.add, self.multiply, lambda x, y: self.add(x, y, alpha=-0.3)]
+        self.updates = [
+            lambda x, y: self.add(x, y, out=x),
+            lambda x, y: self.multiply(x, y, out=x),
+            lambda x, y: self.scale(x, 0.9, out=x),
+            lambda x, y: self.fill(x, 0.625),
+            self.copy,
+        ]
+        self.libraries = [self.unknown_kernel, self.memset]
+
+    def noise(self, shape, dtype, start):
+        return self.of(self.values[start : start + np.prod(shape)].reshape(shape), dtype)
+
+    def is_contiguous(self, tensor):
+        return tensor.flags.c_contiguous
+
+    def duplicate(self, tensor):
+        return self.clone(tensor) if self.is_contiguous(tensor) else self.copy_of(tensor)
+
+    def unknown_kernel(self, tensor):
+        dense = self.copy_of(tensor)
+        return self.read_address(address_of(dense), self.empty(tensor.shape))
+
+    def memset(self, tensor):
+        dense, word = self.copy_of(tensor), ctypes.c_size_t
+        status = self.driver.cuMemsetD32Async(
+            word(address_of(dense)), 0x3F400000, word(dense.size // 2 + 1), word(self.stream)
+        )
+        assert status == 0
+        return dense
+
+    def on_other_thread(self, work):
+        self.thread.submit(work).result()
+
+    def on_other_stream(self, work):
+        """The stand-in runs each launch as it arrives, so the streams need no events."""
+        self.stream = OTHER_STREAM
+        work()
+        self.stream = 0
+
+    def digest(self, tensors):
+        """A NaN's bits on the CPU depend on the order of operands, which a compiler may swap."""
+        self.synchronize()
+        wide = [t if t.dtype == F32 else (t.astype(np.uint32) << 16).view(F32) for t in tensors]
+        return zlib.crc32(b"".join(np.where(t == t, t, 7).tobytes() for t in wide))
+
+
+if __name__ == "__main__":
+    machine = Machine()
+    print(*(Program(machine, seed).run() for seed in range(int(sys.argv[1]))))

@@ -1,0 +1,91 @@
+"""Chains in real PyTorch: random programs, other allocators, the profiler and the sanitizer."""
+
+import json
+
+import pytest
+from conftest import ROOT
+
+PROGRAMS, FEW_PROGRAMS = 2000, 300
+RANDOM_CUTS = {"LD_PRELOAD": str(ROOT / "build" / "faults" / "random_cuts.so")}
+PROGRAM_RUNS = {
+    "stock": ("stock", PROGRAMS, {}),
+    "random cuts": ("exact", PROGRAMS, RANDOM_CUTS),
+    "checked": ("exact", FEW_PROGRAMS, {"SHUNT_VERIFY": "1"}),
+    "expandable": ("exact", FEW_PROGRAMS, {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}),
+    "freed_input": ("exact", FEW_PROGRAMS, RANDOM_CUTS | {"TRAP": "freed_input"}),
+    "freed_temporary": ("exact", FEW_PROGRAMS, RANDOM_CUTS | {"TRAP": "freed_temporary"}),
+}
+OTHER_ALLOCATORS = {
+    "async": {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"},
+    "uncached": {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"},
+}
+
+
+def answer_of(script):
+    return json.loads(next(line for line in script.wait().splitlines() if line.startswith("{")))
+
+
+@pytest.fixture(scope="module")
+def runs(start, sanitizer):
+    """By name: the script and its answer. All run side by side."""
+    scripts = {
+        name: start(arm, "fusion_programs_job.py", count, **variables)
+        for name, (arm, count, variables) in PROGRAM_RUNS.items()
+    }
+    scripts |= {name: start("on", "fusion_job.py", **v) for name, v in OTHER_ALLOCATORS.items()}
+    scripts["stock profile"] = start("stock", "fusion_job.py", "--profile")
+    scripts["profile"] = start("on", "fusion_job.py", "--profile")
+    scripts["sanitizer"] = start("on", "fusion_job.py", tool=sanitizer("memcheck"))
+    answers = {}
+
+    def result(name):
+        if name not in answers:
+            answers[name] = answer_of(scripts[name])
+        return scripts[name], answers[name]
+
+    return result
+
+
+def seeds_that_differ(runs, name):
+    pairs = zip(runs(name)[1]["digests"], runs("stock")[1]["digests"], strict=False)
+    return [seed for seed, (found, expected) in enumerate(pairs) if found != expected]
+
+
+@pytest.mark.parametrize("name", ["random cuts", "checked", "expandable"])
+def test_random_programs_give_stock_bits(runs, name):
+    assert seeds_that_differ(runs, name) == []
+    script, answer = runs(name)
+    assert script.substituted()["fuse.map"] > len(answer["digests"])
+    assert script.report()["totals"]["mismatches"] == 0
+
+
+def test_peak_memory_is_stocks(runs):
+    assert runs("random cuts")[1]["peak"] == runs("stock")[1]["peak"]
+
+
+@pytest.mark.parametrize("trap", ["freed_input", "freed_temporary"])
+def test_the_random_programs_catch_a_planted_trap(runs, trap):
+    assert seeds_that_differ(runs, trap)
+
+
+@pytest.mark.parametrize("name", OTHER_ALLOCATORS)
+def test_nothing_is_fused_with_another_allocator(runs, name):
+    script, answer = runs(name)
+    assert answer["digests"] == runs("stock profile")[1]["digests"]
+    assert "fuse.map" not in script.substituted()
+
+
+def test_chains_fuse_under_the_profiler_and_a_lone_step_keeps_its_operator(runs):
+    stock, fused = runs("stock profile")[1], runs("profile")[1]
+    assert fused["digests"] == stock["digests"]
+    chains = [operator for operator, kernel in fused["kernels"] if kernel.startswith("shunt_chain")]
+    assert "aten::mul" in chains and len(fused["kernels"]) <= len(stock["kernels"]) - 10
+    assert [operator for operator, kernel in fused["kernels"] if "sigmoid" in kernel] == [
+        "aten::sigmoid"
+    ]
+
+
+def test_a_fused_job_is_clean_under_the_sanitizer(runs):
+    script, answer = runs("sanitizer")
+    assert answer["digests"] == runs("stock profile")[1]["digests"]
+    assert script.substituted()["fuse.map"] > 0
