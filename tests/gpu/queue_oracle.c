@@ -104,8 +104,7 @@ static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, siz
 void oracle_start(const char *path) {
     static const CUpti_ActivityKind kinds[] = {
         CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
-        CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API};
+        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_DRIVER};
     calls = calloc(MAX_CALLS, sizeof *calls);
     out = fopen(path, "w");
     is_in_hook = (int (*)(void))dlsym(RTLD_DEFAULT, "shunt_test_in_hook");
@@ -118,6 +117,10 @@ void oracle_start(const char *path) {
     check(cuptiActivityRegisterCallbacks(give_buffer, take_buffer));
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
         check(cuptiActivityEnable(kinds[i]));
+    /* A release that refuses this sends such records among the driver's. The kernel of an internal
+     * launch has a record of its own in any case. */
+    fprintf(stderr, "internal launches: %d\n",
+            cuptiActivityEnable(CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API));
 }
 
 /* Writes what has run so far, and then the name under which the test will look for it. */

@@ -74,7 +74,7 @@ def nccl():
     x, y = random(1 << 16), random(1 << 16)
     dist.all_reduce(x, dist.ReduceOp.AVG)
     dist.all_gather_into_tensor(y, x)
-    dist.all_to_all_single(y, x)
+    dist.all_to_all([y], [x])
 
 
 def cupy():

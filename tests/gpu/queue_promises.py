@@ -103,7 +103,8 @@ def idle():
 def profiler():
     def step():
         x.grad = None
-        (x @ x).cos().cumsum(0).flip(1).backward(gradient)
+        (x @ x).cumsum(0).flip(1).backward(gradient)
+        x.grad.cos().cumsum(0)
 
     x, gradient = (torch.randn(256, 256, device="cuda", requires_grad=g) for g in (True, False))
     for _ in range(3):

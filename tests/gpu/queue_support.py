@@ -8,6 +8,8 @@ import re
 import subprocess
 import sysconfig
 import tempfile
+import time
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -66,9 +68,13 @@ def tell(name, value):
 
 def launcher_ns():
     """Returns the CPU time that this process's launchers have used."""
-    tasks = Path("/proc/self/task").iterdir()
-    launchers = [task for task in tasks if (task / "comm").read_text() == "shunt-launcher\n"]
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in launchers)
+    total = 0
+    for task in Path("/proc/self/task").iterdir():
+        with suppress(OSError):  # Other threads come and go.
+            if (task / "comm").read_text() == "shunt-launcher\n":
+                thread_clock = ~int(task.name) << 3 | 6  # This is how Linux numbers them.
+                total += time.clock_gettime_ns(thread_clock)
+    return total
 
 
 class Outcome:
