@@ -1,9 +1,14 @@
-/* Fuzzes PyTorch's decoders, and the rules behind them. The input is the grid and the block, the
- * kernel's name and a zero, and then each parameter as a 16-bit size and its bytes. */
+/* Fuzzes PyTorch's decoders, and the rules behind them. The input is a Front, the kernel's name and
+ * a zero, and then each parameter as a 16-bit size and its bytes. */
 #include "hooks/aten/family.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>
+
+typedef struct {
+    dim3 grid, block;
+    TorchBuild build;
+} Front;
 
 /* Each parameter gets an allocation of its own, so that a read past its end is caught. */
 static void read_parameters(const uint8_t *data, const uint8_t *end, KernelSignature *signature,
@@ -23,10 +28,12 @@ static void decode(const AtenKernel *kernel, const Launch *launch) {
     device.min_bytes = 0;
     Op op;
     CudaCall call;
+    Decline decline = aten_decode(kernel, launch, &device, &op, &call);
     Step step;
-    if (!aten_decode_step(kernel, launch, &step))
+    /* A step that is never run alone is planned all the same, as probation may do. */
+    if (decline == DECLINE_VENDOR_IS_FAST && !aten_decode_step(kernel, launch, &step))
         step_as_map(&step, &device, &op, &call);
-    else if (aten_decode(kernel, launch, &device, &op, &call))
+    else if (decline)
         return;
     kernel->family->list_pointers(&kernel->traits, launch, &(VendorPointers){0});
     if (op.kind != OP_CONCAT)
@@ -40,21 +47,21 @@ static void decode(const AtenKernel *kernel, const Launch *launch) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    dim3 geometry[2];
-    const uint8_t *name = data + sizeof geometry;
-    const uint8_t *zero = size > sizeof geometry ? memchr(name, 0, size - sizeof geometry) : NULL;
+    Front front;
+    const uint8_t *name = data + sizeof front;
+    const uint8_t *zero = size > sizeof front ? memchr(name, 0, size - sizeof front) : NULL;
     if (!zero)
         return 0;
-    memcpy(geometry, data, sizeof geometry);
+    memcpy(&front, data, sizeof front);
     void *arguments[SIGNATURE_MAX_PARAMETERS] = {0};
     char *own_name = strdup((const char *)name);
     KernelSignature signature = {.name = own_name};
     read_parameters(zero + 1, data + size, &signature, arguments);
 
     AtenKernel kernel;
-    if (!aten_match(&signature, (TorchBuild){TORCH_VERSION(2, 11), TORCH_VERSION(13, 0)}, &kernel))
+    if (!aten_match(&signature, front.build, &kernel))
         decode(&kernel,
-               &(Launch){.grid = geometry[0], .block = geometry[1], .arguments = arguments});
+               &(Launch){.grid = front.grid, .block = front.block, .arguments = arguments});
     for (int i = 0; i < SIGNATURE_MAX_PARAMETERS; i++)
         free(arguments[i]);
     free(own_name);

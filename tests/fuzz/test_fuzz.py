@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from chain_data import FOLDER as CHAINS
 from replay import load
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -26,12 +27,18 @@ def record(tmp_path_factory):
     return json.loads(next(folder.glob("*.json")).read_text())
 
 
+def launch_seed(one, *build):
+    parameters = map(bytes.fromhex, one["parameters"])
+    front = struct.pack("8I", *one["grid"], *one["block"], *build) + one["name"].encode() + b"\0"
+    return front + b"".join(struct.pack("H", len(p)) + p for p in parameters)
+
+
 def launch(_):
     for case in load("2.11")["cases"].values():
-        for one in case["launches"]:
-            parameters = map(bytes.fromhex, one["parameters"])
-            front = struct.pack("6I", *one["grid"], *one["block"]) + one["name"].encode() + b"\0"
-            yield front + b"".join(struct.pack("H", len(p)) + p for p in parameters)
+        yield from (launch_seed(one, 211, 1300) for one in case["launches"])
+    cases = load("2.16", CHAINS)["cases"].values()
+    launches = (event[1] for events in cases for event in events if event[0] == "launch")
+    yield from {one["name"]: launch_seed(one, 216, 1302) for one in launches}.values()
 
 
 def op_line(record):
