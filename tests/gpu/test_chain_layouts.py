@@ -1,0 +1,46 @@
+"""The interpreter on random layouts: stock's bits in every byte of each output's storage, and
+nothing for compute-sanitizer to find."""
+
+import pytest
+
+CASES = 350
+KERNELS = ["shunt_chain_small", "shunt_chain_large"]
+
+
+@pytest.fixture(scope="module")
+def scripts(start, sanitizer):
+    def checked(tool, **variables):
+        return start("exact", "chain_cases.py", 70, tool=sanitizer(tool), **variables)
+
+    return {
+        "stock": start("stock", "chain_cases.py", CASES),
+        "exact": start("exact", "chain_cases.py", CASES),
+        # Without the caching allocator every tensor is an allocation of its exact size. Nothing is
+        # fused then, but the lone functions run in the same kernels.
+        "memcheck": checked("memcheck", PYTORCH_NO_CUDA_MEMORY_CACHING="1"),
+        "racecheck": checked("racecheck"),
+    }
+
+
+def case_lines(script):
+    return [line for line in script.wait().splitlines() if line.startswith("case ")]
+
+
+def ran_both_kernels(script):
+    records = "".join(path.read_text() for path in script.directory.rglob("*.json"))
+    return all(kernel in records for kernel in KERNELS)
+
+
+def test_same_bits_as_stock(scripts):
+    stock, shunt = case_lines(scripts["stock"]), case_lines(scripts["exact"])
+    assert len(stock) == CASES
+    assert [line for line, expected in zip(shunt, stock, strict=True) if line != expected] == []
+    substituted = scripts["exact"].substituted()
+    assert min(substituted[rule] for rule in ("fuse.map", "permute.rows", "permute.trans")) >= 20
+    assert ran_both_kernels(scripts["exact"])
+
+
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+def test_compute_sanitizer_is_clean(scripts, tool):
+    assert "0 errors" in scripts[tool].wait()
+    assert ran_both_kernels(scripts[tool])

@@ -1,0 +1,155 @@
+/* Checks the programs and tilings that chains get, why some get none, and how lines are refused. */
+#include "tests/unit/unit.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define GELU "steps=mul:a:s,cube:a,mul:2:s,add:a:3,mul:4:s,tanh:5,add:6:s,mul:1:7"
+
+static Decision decide(const char *word, const char *fields) {
+    char line[OP_LINE_BYTES];
+    (void)snprintf(line, sizeof line, "%s %s", word, fields);
+    Op op;
+    parse_op(line, device_find("h100"), &op);
+    Decision decision;
+    rules_choose(&op, &decision);
+    return decision;
+}
+
+static ChainPlan plan_of(const char *fields) {
+    Decision decision = decide("chain", fields);
+    assert_string_equal(decline_names[decision.decline], "none");
+    assert_int_equal(decision.plan.rule, RULE_FUSE_MAP);
+    return decision.plan.chain;
+}
+
+TEST(a_value_gets_a_slot_only_while_it_is_needed) {
+    static const struct {
+        const char *fields;
+        uint32_t units;
+    } cases[] = {
+        {"shape=4096 dtype=f32 steps=fill", 0},
+        {"shape=4096 dtype=bf16 steps=mul:a:s,add:1:s,neg:2", 2},
+        {"shape=4096 dtype=bf16 steps=mul:a:s,add:b:1,mul:c:2", 6},
+        {"shape=4096 dtype=f32 a_dtype=bf16 steps=cast:a,square:1,add:2:1", 2},
+        {"shape=4096 dtype=f32 steps=tanh:a,exp:1,sqrt:2", 4},
+        {"shape=4096 dtype=bf16 " GELU, 8},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++)
+        assert_int_equal(plan_of(cases[i].fields).program.units, cases[i].units);
+}
+
+TEST(few_lanes_are_idle_whatever_the_shape) {
+    static const char *const cases[] = {
+        "shape=16777219",
+        "shape=16384x768 b=0x1",
+        "shape=262144x64 b=1x0",
+        "shape=131072x197 b=0x1",
+        "shape=4194304x3 b=0x1",
+        "shape=65536x3x64 b=64x0x1",
+        "shape=2x8388608 b=1x0",
+        "shape=128x196x768 b=150528x1x196",
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        char line[OP_LINE_BYTES];
+        (void)snprintf(line, sizeof line, "chain %s dtype=f32 steps=add:a:b,neg:1", cases[i]);
+        Op op;
+        parse_op(line, device_find("h100"), &op);
+        ChainPlan plan = plan_of(line + strlen("chain "));
+        double lanes = (double)plan.geometry.threads * CHAIN_MANY_QUADS * CHAIN_QUAD;
+        assert_int_equal(plan.launch.kernel, KERNEL_chain_large);
+        if (lanes > 1.15 * (double)chain_elements(&op.chain))
+            fail_msg("%s takes %.0f lanes", cases[i], lanes);
+    }
+}
+
+TEST(a_small_chain_gets_threads_with_few_quads) {
+    assert_int_equal(plan_of("shape=8192 dtype=bf16 " GELU).launch.kernel, KERNEL_chain_small);
+}
+
+TEST(each_decline_names_its_cause) {
+    static const struct {
+        const char *fields;
+        Decline decline;
+    } cases[] = {
+        {"shape=4096 dtype=f64 steps=neg:a,neg:1", DECLINE_TYPES},
+        {"shape=4096 dtype=f32 steps=neg:a,neg:1 a_dtype=i32", DECLINE_TYPES},
+        {"shape=4096 dtype=f32 steps=neg:a,neg:1 out1_offset=2", DECLINE_MISALIGNED},
+        {"shape=536870912 dtype=f32 steps=neg:a,neg:1", DECLINE_TOO_LARGE},
+        {"shape=65536x32768 dtype=bool steps=fill out1=0x1", DECLINE_TOO_LARGE},
+        {"shape=4096 dtype=f32 stores=18 steps=neg:a,neg:a,neg:a,neg:a,neg:a,neg:a,neg:a,neg:a,"
+         "neg:a,fma:1:2:3,fma:4:5:6,fma:7:8:9,fma:a:b:c,fma:d:e:f,fma:g:h:h,fma:10:11:12,"
+         "fma:13:14:15,add:16:17",
+         DECLINE_TOO_LARGE},
+        {"shape=4000000x2x2 dtype=bf16 steps=add:a:b,neg:1 b=4x1x2", DECLINE_SHORT_RUNS},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++)
+        assert_string_equal(decline_names[decide("chain", cases[i].fields).decline],
+                            decline_names[cases[i].decline]);
+}
+
+TEST(a_function_without_a_map_kernel_is_interpreted_under_the_permute_rules) {
+    static const struct {
+        const char *fields;
+        RuleId rule;
+    } cases[] = {
+        {"fn=masked_fill shape=128x512x512 dtype=bf16 b=0x512x1", RULE_PERMUTE_ROWS},
+        {"fn=gelu shape=8192x2048 dtype=bf16 a=4096x1", RULE_PERMUTE_ROWS},
+        {"shape=8192x2048 dtype=f32 a_dtype=bool", RULE_PERMUTE_ROWS},
+        {"fn=silu shape=4096x4096 dims=1,0 dtype=f32", RULE_PERMUTE_TRANS},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Decision decision = decide("permute", cases[i].fields);
+        assert_string_equal(decline_names[decision.decline], "none");
+        assert_int_equal(decision.plan.rule, cases[i].rule);
+        assert_true(decision.plan.map.is_interpreted);
+    }
+}
+
+TEST(a_line_may_have_spaces_and_capitals) {
+    Op typed;
+    Op plain;
+    parse_op("Chain shape = 8x64 dtype=F32 steps= Add : A : b , MUL.BF16 : 1 : S stores=1, 2",
+             device_find("h100"), &typed);
+    parse_op("chain shape=8x64 dtype=f32 steps=add:a:b,mul.bf16:1:s stores=1,2",
+             device_find("h100"), &plain);
+    assert_memory_equal(&typed, &plain, op_key_bytes(&plain));
+}
+
+TEST(a_bad_line_is_refused_with_its_cause) {
+    static const char *const cases[][2] = {
+        {"shape=8", "steps= is missing"},
+        {"shape=8 steps=,", "holds no step"},
+        {"shape=8 steps=:", "is not a function"},
+        {"shape=8 steps=tan:a", "\"tan\" in steps= is not a function"},
+        {"shape=8 steps=add:a", "does not take these arguments"},
+        {"shape=8 steps=fma:a:b:c:d", "does not take these arguments"},
+        {"shape=8 steps=neg:1", "nor the number of an earlier step"},
+        {"shape=8 steps=neg:i", "an input from a to h"},
+        {"shape=8 steps=neg.f24:a", "\"f24\" in steps= is not a type"},
+        {"shape=8 steps=neg.f32.f32.f32:a", "at most two types"},
+        {"shape=8 steps=neg:a stores=2", "steps from 1 to 1"},
+        {"shape=8 steps=neg:a b=1", "b= is not a field"},
+        {"shape=8 steps=neg:a a=4294967296", "under 2^32"},
+        {"shape=2x2x2x2x2x2x2x2x2 steps=neg:a", "at most 8 axes"},
+        {"shape=8x8 tensors=2 steps=neg:a", "a list has 1"},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        char line[OP_LINE_BYTES];
+        (void)snprintf(line, sizeof line, "chain dtype=f32 %s", cases[i][0]);
+        assert_refused(line, cases[i][1]);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_value_gets_a_slot_only_while_it_is_needed),
+        cmocka_unit_test(few_lanes_are_idle_whatever_the_shape),
+        cmocka_unit_test(a_small_chain_gets_threads_with_few_quads),
+        cmocka_unit_test(each_decline_names_its_cause),
+        cmocka_unit_test(a_function_without_a_map_kernel_is_interpreted_under_the_permute_rules),
+        cmocka_unit_test(a_line_may_have_spaces_and_capitals),
+        cmocka_unit_test(a_bad_line_is_refused_with_its_cause),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
