@@ -18,17 +18,21 @@
 template <int Quads> struct TiledAccess {
     const ChainArguments &arguments;
     const ChainGeometry &geometry;
-    uint32_t x, y, plane; // The thread's first element is here.
+    uint32_t x, y = 0, plane = 0; // The thread's first element is here.
     Inside inside;
 
     DEVICE TiledAccess(const ChainParams &params, uint32_t thread)
         : arguments(params.arguments), geometry(params.geometry) {
         x = split_off(thread, geometry.lanes_x) * geometry.lane_step.x;
-        y = split_off(thread, geometry.lanes_y) * geometry.lane_step.y;
-        x += split_off(thread, geometry.tiles_x) * geometry.tile_step.x;
-        plane = split_off(thread, geometry.inner_planes);
-        y += split_off(thread, geometry.tiles_y) * geometry.tile_step.y;
-        plane += thread * geometry.inner_planes.divisor;
+        if (geometry.is_one_row) {
+            x += thread * geometry.tile_step.x;
+        } else {
+            y = split_off(thread, geometry.lanes_y) * geometry.lane_step.y;
+            x += split_off(thread, geometry.tiles_x) * geometry.tile_step.x;
+            plane = split_off(thread, geometry.inner_planes);
+            y += split_off(thread, geometry.tiles_y) * geometry.tile_step.y;
+            plane += thread * geometry.inner_planes.divisor;
+        }
         inside = {find_inside()};
     }
 

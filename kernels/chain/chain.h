@@ -23,6 +23,7 @@ typedef struct {
 
 typedef struct {
     uint32_t threads;
+    uint32_t is_one_row; /* If this is set, a thread skips most of the divisions below. */
     ChainPoint size;
     /* A thread's number is split by each of these in turn. That gives its lane in a tile and the
      * tile's place. The planes of axes that lie between x and y in memory come before tiles_y. */

@@ -26,8 +26,7 @@ template <int Quads, class Access> struct Interpreter {
         : access(access),
           slots(opaque_shared(dynamic_shared() +
                               threadIdx.x / CHAIN_WARP * (program.units * CHAIN_WARP * unit_bytes) +
-                              threadIdx.x % CHAIN_WARP * CHAIN_VECTOR_BYTES)),
-          accumulator() {}
+                              threadIdx.x % CHAIN_WARP * CHAIN_VECTOR_BYTES)) {}
 
     DEVICE Slot slot(uint32_t unit) const {
         return {slots + unit * (CHAIN_WARP * unit_bytes)};
@@ -66,17 +65,6 @@ template <int Quads, class Access> struct Interpreter {
         unpack_held<Type>(words, values);
     }
 
-    DEVICE static void read(Slot from, uint32_t type, Values &values) {
-        if (type == DTYPE_BF16)
-            read<DTYPE_BF16>(from, values);
-        else if (type == DTYPE_F32)
-            read<DTYPE_F32>(from, values);
-        else if (type == DTYPE_F16)
-            read<DTYPE_F16>(from, values);
-        else
-            read<DTYPE_BOOL>(from, values);
-    }
-
     template <int Type> DEVICE static Vector pack(const float *values, bool rounds = false) {
         const float quad[] = {values[0], values[1], values[2], values[3]};
         Vector vector = {};
@@ -101,17 +89,17 @@ template <int Quads, class Access> struct Interpreter {
     DEVICE void store(const ChainTurn &turn) const {
         Strip strip = access.strip(turn.output);
         Vector quads[Quads];
-        if (turn.actions & TURN_STORE_ROUNDS) {
-            if (turn.output_type == DTYPE_BF16)
+        if (turn.action == ACTION_ROUND_AND_STORE) {
+            if (turn.type == DTYPE_BF16)
                 pack_all<DTYPE_BF16>(quads, true);
             else
                 pack_all<DTYPE_F16>(quads, true);
-        } else if (turn.output_type == DTYPE_F32) {
+        } else if (turn.type == DTYPE_F32) {
             pack_all<DTYPE_F32>(quads);
             return mover<4>(strip).store(quads);
-        } else if (turn.output_type == DTYPE_BF16) {
+        } else if (turn.type == DTYPE_BF16) {
             pack_all<DTYPE_BF16>(quads);
-        } else if (turn.output_type == DTYPE_F16) {
+        } else if (turn.type == DTYPE_F16) {
             pack_all<DTYPE_F16>(quads);
         } else {
             pack_all<DTYPE_BOOL>(quads);
@@ -125,7 +113,7 @@ template <int Quads, class Access> struct Interpreter {
                         const float (&c)[Count]) const {
         float s = Scalars > 0 ? access.scalar(turn.scalar) : 0;
         float t = Scalars > 1 ? access.scalar(turn.scalar + 1) : 0;
-        functions::compute<F>(a, {turn.compute, b, c, s, t});
+        functions::compute<F>(a, {turn.type, b, c, s, t});
     }
 
     // A long function's code covers only `Count` elements, which keeps the kernel small. Registers
@@ -137,13 +125,13 @@ template <int Quads, class Access> struct Interpreter {
             float a[Count];
             float b[Count] = {};
             float c[Count] = {};
-            read<DTYPE_F32>(part_of(turn.saved, first), a);
+            read<DTYPE_F32>(part_of(turn.slot, first), a);
             if (Inputs > 1)
                 read<DTYPE_F32>(part_of(turn.b, first), b);
             if (Inputs > 2)
                 read<DTYPE_F32>(part_of(turn.c, first), c);
             compute<F, Scalars>(turn, a, b, c);
-            write(part_of(turn.saved, first), a);
+            write(part_of(turn.slot, first), a);
         }
     }
 
@@ -157,26 +145,14 @@ template <int Quads, class Access> struct Interpreter {
         break;
 
     DEVICE void apply_long(const ChainTurn &turn) {
-        write(slot(turn.saved), accumulator);
+        write(slot(turn.slot), accumulator);
         switch (turn.function) {
             LONG_FUNCTIONS(LONG_CASE)
             RARE_FUNCTIONS(RARE_CASE)
-        }
-        read<DTYPE_F32>(slot(turn.saved), accumulator);
-    }
-
-#define APPLY_CASE(id, name, side, inputs, scalars, result)                                        \
-    case FUNCTION_##id:                                                                            \
-        if constexpr (inputs < 2)                                                                  \
-            compute<FUNCTION_##id, scalars>(turn, accumulator, accumulator, accumulator);          \
-        break;
-
-    DEVICE void apply(const ChainTurn &turn) {
-        switch (turn.function) {
-            SHORT_FUNCTIONS(APPLY_CASE)
         default:
-            apply_long(turn);
+            __builtin_unreachable();
         }
+        read<DTYPE_F32>(slot(turn.slot), accumulator);
     }
 
     // Going part by part bounds the registers for c and for a function's intermediate values.
@@ -197,47 +173,110 @@ template <int Quads, class Access> struct Interpreter {
                 for (int i = 0; i < part_count; i++)
                     accumulator[first + i] = a[i];
             }
+        } else {
+            __builtin_unreachable();
         }
     }
 
 #define COMBINE_CASE(id, name, side, inputs, scalars, result)                                      \
     case FUNCTION_##id:                                                                            \
-        combine_with<FUNCTION_##id, inputs, scalars>(turn, b);                                     \
-        break;
+        return combine_with<FUNCTION_##id, inputs, scalars>(turn, b);
 
-    DEVICE void combine(const ChainTurn &turn) {
-        Values b;
-        read(slot(turn.b), turn.b_type, b);
+    DEVICE void add_to(const ChainTurn &turn, const Values &b) {
+        float s = access.scalar(turn.scalar);
+        set_each(accumulator, [&](int i) {
+            return functions::element<FUNCTION_ADD>(b[i], accumulator[i], 0, s, 0);
+        });
+    }
+
+    DEVICE void combine(const ChainTurn &turn, const Values &b) {
         switch (turn.function) {
             SHORT_FUNCTIONS(COMBINE_CASE)
-        case CHAIN_ADD_TO:
-            compute<FUNCTION_ADD, 1>(turn, b, accumulator, accumulator);
-            set_each(accumulator, [&](int i) { return b[i]; });
+        case ACTION_ADD_TO:
+            return add_to(turn, b);
+        case ACTION_ADD_TO_BF16:
+            add_to(turn, b);
+            return round_held(DTYPE_BF16, accumulator);
+        case ACTION_ADD_BF16:
+            combine_with<FUNCTION_ADD, 2, 1>(turn, b);
+            return round_held(DTYPE_BF16, accumulator);
+        case ACTION_MULTIPLY_BF16:
+            combine_with<FUNCTION_MULTIPLY, 2, 0>(turn, b);
+            return round_held(DTYPE_BF16, accumulator);
+        default:
+            __builtin_unreachable();
+        }
+    }
+
+    template <int F, int Inputs, int Scalars> DEVICE void apply(const ChainTurn &turn) {
+        if constexpr (Inputs < 2)
+            compute<F, Scalars>(turn, accumulator, accumulator, accumulator);
+        else
+            __builtin_unreachable();
+    }
+
+#define APPLY_CASE(id, name, side, inputs, scalars, result)                                        \
+    case FUNCTION_##id:                                                                            \
+        apply<FUNCTION_##id, inputs, scalars>(turn);                                               \
+        continue;
+#define TYPE_CASES(type)                                                                           \
+    case ACTION_LOAD_##type:                                                                       \
+        read<DTYPE_##type>(slot(turn.slot), accumulator);                                          \
+        continue;                                                                                  \
+    case ACTION_COMBINE_##type:                                                                    \
+        read<DTYPE_##type>(slot(turn.slot), b);                                                    \
+        break;
+
+    // Each turn takes one jump through a table, since a row of tests would stall the warp at each.
+    DEVICE void run(const ChainProgram &program) {
+#pragma unroll 1
+        for (uint32_t i = 0;; i++) {
+            const ChainTurn &turn = program.turn[i];
+            Values b;
+            switch (turn.action) {
+                SHORT_FUNCTIONS(APPLY_CASE)
+                TYPE_CASES(F32)
+                TYPE_CASES(F16)
+                TYPE_CASES(BF16)
+                TYPE_CASES(BOOL)
+            case ACTION_APPLY_LONG:
+                apply_long(turn);
+                continue;
+            case ACTION_ADD_SCALAR_BF16:
+                apply<FUNCTION_ADD_SCALAR, 1, 2>(turn);
+                round_held(DTYPE_BF16, accumulator);
+                continue;
+            case ACTION_MULTIPLY_SCALAR_BF16:
+                apply<FUNCTION_MULTIPLY_SCALAR, 1, 1>(turn);
+                round_held(DTYPE_BF16, accumulator);
+                continue;
+            case ACTION_ROUND_F16:
+                round_held(DTYPE_F16, accumulator);
+                continue;
+            case ACTION_ROUND_BF16:
+                round_held(DTYPE_BF16, accumulator);
+                continue;
+            case ACTION_SAVE:
+                write(slot(turn.slot), accumulator);
+                continue;
+            case ACTION_STORE:
+            case ACTION_ROUND_AND_STORE:
+                store(turn);
+                continue;
+            case ACTION_END:
+                return;
+            default:
+                __builtin_unreachable();
+            }
+            combine(turn, b);
         }
     }
 
 #undef LONG_CASE
 #undef RARE_CASE
-#undef APPLY_CASE
 #undef COMBINE_CASE
-
-    DEVICE void take(const ChainTurn &turn) {
-        uint32_t actions = turn.actions;
-        if (actions & TURN_LOADS)
-            read(slot(turn.a), turn.a_type, accumulator);
-        if (actions & TURN_APPLIES)
-            apply(turn);
-        else if (actions & TURN_COMBINES)
-            combine(turn);
-        if (actions & TURN_ROUNDS_TO_BF16)
-            round_held(DTYPE_BF16, accumulator);
-        else if (actions & TURN_ROUNDS_TO_F16)
-            round_held(DTYPE_F16, accumulator);
-        if (actions & TURN_SAVES)
-            write(slot(turn.saved), accumulator);
-        if (actions & TURN_STORES)
-            store(turn);
-    }
+#undef APPLY_CASE
+#undef TYPE_CASES
 };
 
 template <int Quads, class Access>
@@ -247,7 +286,5 @@ DEVICE void interpret(const ChainProgram &program, const Access &access) {
     for (uint32_t i = 0; i < program.loads; i++)
         interpreter.start_load(program.load[i]);
     copy_async_wait();
-#pragma unroll 1
-    for (uint32_t i = 0; i < program.turns; i++)
-        interpreter.take(program.turn[i]);
+    interpreter.run(program);
 }

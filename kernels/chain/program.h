@@ -12,37 +12,52 @@
 enum {
     CHAIN_QUAD = 4, /* A quad is this many elements that a thread can load or store at once. */
     CHAIN_WARP = 32,
-    CHAIN_MAX_TURNS = 64,
-    CHAIN_MAX_UNITS = 64,
-    /* This function is FUNCTION_ADD with its second input in the accumulator. */
-    CHAIN_ADD_TO = FUNCTION_COUNT
+    CHAIN_MAX_TURNS = 128,
+    CHAIN_MAX_UNITS = 64
 };
 
 /* A unit takes this much shared memory in a thread that has so many quads. */
 #define CHAIN_UNIT_BYTES(quads) ((quads) < 4 ? CHAIN_VECTOR_BYTES : (quads)*CHAIN_QUAD)
 
-/* A turn does those of these things that it names, in this order. */
+/* A Function that is short and has at most one input is its own action. These are the others. */
 typedef enum {
-    TURN_LOADS = 1,          /* It reads slot a into the accumulator. */
-    TURN_APPLIES = 2,        /* It applies a function that is long, or has at most one input. */
-    TURN_COMBINES = 4,       /* It applies a short function of several inputs. */
-    TURN_ROUNDS_TO_BF16 = 8, /* It rounds the accumulator. */
-    TURN_ROUNDS_TO_F16 = 16,
-    TURN_SAVES = 32,  /* It writes the accumulator to the slot `saved`. */
-    TURN_STORES = 64, /* It writes the accumulator to an output. */
-    /* That store rounds. It is then cheaper too, since it need not keep a NaN's bits. */
-    TURN_STORE_ROUNDS = 128
-} TurnAction;
+    ACTION_END = FUNCTION_COUNT,
+    /* These read `slot` into the accumulator. */
+    ACTION_LOAD_F32,
+    ACTION_LOAD_F16,
+    ACTION_LOAD_BF16,
+    ACTION_LOAD_BOOL,
+    /* These apply a short `function` of several inputs, the second of which is in `slot`. */
+    ACTION_COMBINE_F32,
+    ACTION_COMBINE_F16,
+    ACTION_COMBINE_BF16,
+    ACTION_COMBINE_BOOL,
+    ACTION_APPLY_LONG, /* This applies a long `function`, and uses `slot` as room to work in. */
+    ACTION_ROUND_F16,
+    ACTION_ROUND_BF16,
+    ACTION_SAVE,  /* This writes the accumulator to `slot`. */
+    ACTION_STORE, /* This writes the accumulator, which already has `type`, to an output. */
+    /* This one rounds as it stores. That is cheaper, because no NaN's bits have to be kept. */
+    ACTION_ROUND_AND_STORE,
 
-/* This is one turn of the interpreter's loop. Slot c holds floats, and so does b for a long
- * function, which also uses `saved` as room to work in. */
-typedef struct {
-    uint32_t actions;          /* These are TurnActions. */
-    uint8_t function, compute; /* These are a Function and its DType. */
-    uint8_t scalar;            /* The function's scalars start at this index. */
-    uint8_t a, b, c, saved;
-    uint8_t a_type, b_type;
-    uint8_t output, output_type; /* The output is given by its place among the operands. */
+    /* These stand in for functions. The first is FUNCTION_ADD with its inputs swapped. The others
+     * round to bf16 too, which spares the commonest instructions a second turn. */
+    ACTION_ADD_TO,
+    ACTION_ADD_TO_BF16,
+    ACTION_ADD_BF16,
+    ACTION_MULTIPLY_BF16,
+    ACTION_ADD_SCALAR_BF16,
+    ACTION_MULTIPLY_SCALAR_BF16
+} ChainAction;
+
+/* This is one turn of the interpreter's loop. */
+typedef struct __attribute__((aligned(8))) {
+    uint8_t action, function;
+    uint8_t type;   /* This is the DType in which a function computes, or that of an output. */
+    uint8_t scalar; /* The function's scalars start at this index. */
+    uint8_t slot;
+    uint8_t b, c;   /* A function's further inputs are in these slots, as floats. */
+    uint8_t output; /* This is an output's place among the operands. */
 } ChainTurn;
 
 typedef struct {
@@ -50,8 +65,8 @@ typedef struct {
 } ChainLoad;
 
 typedef struct {
-    uint32_t loads, turns;
-    uint32_t units; /* A thread's slots take this many in all. */
+    uint32_t loads, turns; /* The last turn is ACTION_END. */
+    uint32_t units;        /* A thread's slots take this many in all. */
     ChainLoad load[CHAIN_MAX_INPUTS];
     ChainTurn turn[CHAIN_MAX_TURNS];
 } ChainProgram;

@@ -175,6 +175,7 @@ Decline chain_plan_geometry(const ChainOp *chain, int quads, ChainGeometry *geom
     const Cut *x = &tiling.x;
     const Cut *y = &tiling.y;
     geometry->threads = (uint32_t)tiling.threads;
+    geometry->is_one_row = chain->rank == 1;
     geometry->size = point(size_of(chain, shape.x_axis), size_of(chain, tiling.y_axis));
     geometry->lanes_x = divider_make((uint32_t)x->lanes);
     geometry->lanes_y = divider_make((uint32_t)y->lanes);

@@ -76,7 +76,7 @@
 
 #define HOPPER_CHAIN                                                                               \
     {                                                                                              \
-        .large_sm_elements = 4096, .block_shared_bytes = 32 * KIB, .turn_ps = 0.1,                 \
+        .large_sm_elements = 4096, .block_shared_bytes = 32 * KIB, .turn_ps = 0.06,                \
         .vector_ps = 0.1, .element_ps = 0.4, .scattered_ps = 1.5, .vendor_ps = 2, .launch_us = 1.5 \
     }
 

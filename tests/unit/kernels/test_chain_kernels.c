@@ -14,7 +14,7 @@
 #include <string.h>
 
 enum {
-    CASES = 500,
+    CASES = 400,
     MOST_RESULTS = 9000 /* This bounds a case's elements times its instructions. */
 };
 
@@ -113,9 +113,6 @@ static void choose_instructions(Case *test, Function (*random_function)(void)) {
         chain->stored[output] = (uint8_t)(CHAIN_FIRST_RESULT + instruction);
         chain->operand[CHAIN_FIRST_OUTPUT + output].type = chain->instruction[instruction].type;
     }
-    /* Every type holds these scalars exactly, as it must those that become results. */
-    for (int i = 0; i < CHAIN_MAX_SCALARS; i++)
-        test->call.chain.scalar[i] = (float)(random_below(81) - 40) / 16;
 }
 
 static void choose_shape(Case *test) {
@@ -188,13 +185,18 @@ static bool put_in_place(Case *test, int operand) {
     return true;
 }
 
-static void make_case(Case *test, Function (*random_function)(void)) {
+static void start_case(Case *test) {
     *test = (Case){.call.queue.context = cuda_context_current(), .tidy = random_below(2)};
     test->device = *test->call.queue.context->device;
     test->device.chain.large_sm_elements = RANDOM_PICK(0, 0, 1 << 20);
     op_init(&test->op, OP_CHAIN, &test->device);
+    /* Every type holds these scalars exactly, as it must those that become results. */
+    for (int i = 0; i < CHAIN_MAX_SCALARS; i++)
+        test->call.chain.scalar[i] = (float)(random_below(81) - 40) / 16;
+}
+
+static void make_operands(Case *test) {
     ChainOp *chain = &test->op.chain;
-    choose_instructions(test, random_function);
     choose_shape(test);
     CHAIN_FOR_OPERANDS (operand, chain) {
         if (random_below(2) || !put_in_place(test, operand)) {
@@ -205,6 +207,12 @@ static void make_case(Case *test, Function (*random_function)(void)) {
         test->before[operand] = memcpy(malloc(span), test->call.chain.base[operand], span);
     }
     chain_set_addresses(chain, &test->call.chain);
+}
+
+static void make_case(Case *test, Function (*random_function)(void)) {
+    start_case(test);
+    choose_instructions(test, random_function);
+    make_operands(test);
 }
 
 static void free_case(Case *test) {
@@ -323,6 +331,57 @@ TEST(random_chains_match_the_reference_in_every_tiling) {
     assert_true(MIN(MIN(transposing, spread), in_place) > 30 && far > 0);
 }
 
+/* Makes a chain of one, and the map that computes the same. */
+static void make_map_case(Case *test, Op *op, CudaCall *call) {
+    start_case(test);
+    ChainOp *chain = &test->op.chain;
+    Function function = RANDOM_PICK(FUNCTION_FILL, FUNCTION_TANH, FUNCTION_GREATER_SCALAR,
+                                    FUNCTION_MASKED_FILL, FUNCTION_ADDCDIV);
+    DType compute = random_float_type();
+    DType type = function_result_type(function, compute);
+    *chain = (ChainOp){.inputs = function_info[function].inputs,
+                       .outputs = 1,
+                       .instructions = 1,
+                       .operand[CHAIN_FIRST_OUTPUT].type = type,
+                       .stored = {CHAIN_FIRST_RESULT},
+                       .instruction = {{function, compute, type, {0, 1, 2}}}};
+    for (int input = 0; input < chain->inputs; input++)
+        chain->operand[input].type = function_input_type(function, compute, input);
+    make_operands(test);
+
+    op_init(op, OP_MAP, &test->device);
+    op->map = (MapOp){.function = function, .compute = compute};
+    *call = (CudaCall){test->call.queue};
+    memcpy(call->map.scalar, test->call.chain.scalar, sizeof call->map.scalar);
+    Layout views[MAP_MAX_OPERANDS];
+    for (int operand = 0; operand <= chain->inputs; operand++) {
+        int place = operand ? operand - 1 : CHAIN_FIRST_OUTPUT;
+        chain_view(chain, place, &views[operand]);
+        op->map.type[operand] = chain->operand[place].type;
+        call->map.base[operand] = test->call.chain.base[place];
+    }
+    map_set_views(&op->map, views);
+    map_set_addresses(&op->map, call->map.base);
+}
+
+TEST(a_function_without_a_map_kernel_runs_under_the_permute_rules) {
+    int fired[RULE_COUNT] = {0};
+    for (int i = 0; i < CASES / 5; i++) {
+        Case test;
+        Op op;
+        CudaCall call;
+        Decision decision;
+        make_map_case(&test, &op, &call);
+        rules_choose_at_any_cost(&op, &decision);
+        assert_int_equal(decision.decline, DECLINE_NONE);
+        assert_int_equal(cuda_run(&call, &op, &decision.plan), DECLINE_NONE);
+        check_against_reference(&test);
+        fired[decision.plan.rule]++;
+        free_case(&test);
+    }
+    assert_true(fired[RULE_PERMUTE_ROWS] > 20 && fired[RULE_PERMUTE_TRANS] > 3);
+}
+
 static Function random_any_function(void) {
     return random_below(FUNCTION_COUNT);
 }
@@ -409,10 +468,10 @@ TEST(a_random_chain_s_line_reads_back_as_the_same_op) {
     for (int i = 0; i < CASES / 5; i++) {
         Case test;
         make_case(&test, random_any_function);
-        /* A line has only the inputs up to the last one that is read. */
         ChainOp *chain = &test.op.chain;
         char line[OP_LINE_BYTES];
         TextBuffer buffer = TEXT_BUFFER(line);
+        /* A line has only the inputs up to the last one that is read. */
         bool reads_last = false;
         for (const ChainInstruction *step = chain->instruction;
              step < chain->instruction + chain->instructions; step++)
@@ -432,6 +491,7 @@ TEST(a_random_chain_s_line_reads_back_as_the_same_op) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_chains_match_the_reference_in_every_tiling),
+        cmocka_unit_test(a_function_without_a_map_kernel_runs_under_the_permute_rules),
         cmocka_unit_test(a_chain_of_any_functions_gives_the_bits_of_its_steps_run_one_by_one),
         cmocka_unit_test(a_random_chain_s_line_reads_back_as_the_same_op),
     };

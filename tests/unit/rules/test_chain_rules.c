@@ -41,14 +41,10 @@ TEST(a_value_gets_a_slot_only_while_it_is_needed) {
 
 TEST(few_lanes_are_idle_whatever_the_shape) {
     static const char *const cases[] = {
-        "shape=16777219",
-        "shape=16384x768 b=0x1",
-        "shape=262144x64 b=1x0",
-        "shape=131072x197 b=0x1",
-        "shape=4194304x3 b=0x1",
-        "shape=65536x3x64 b=64x0x1",
-        "shape=2x8388608 b=1x0",
-        "shape=128x196x768 b=150528x1x196",
+        "shape=16777219",        "shape=16384x768 b=0x1",
+        "shape=262144x64 b=1x0", "shape=131072x197 b=0x1",
+        "shape=4194304x3 b=0x1", "shape=65536x3x64 b=64x0x1",
+        "shape=2x8388608 b=1x0", "shape=128x196x768 b=150528x1x196",
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
         char line[OP_LINE_BYTES];
