@@ -21,3 +21,8 @@ $(BUILD)/faults/%.so: $(BUILD)/libshunt.so
 		$(WRAPPED_$*:%=-Wl,--wrap=%) $(LIB_LDFLAGS) $(LIB_LIBS)
 
 all: $(BUILD)/faults/libshunt.so $(BUILD)/faults/misread.so
+
+# This one replays recorded programs without regard to time.
+WRAPPED_patient := window_patience_ns probation_of
+$(BUILD)/faults/patient.so: $(BUILD)/obj/tests/faults/patient.o
+all: $(BUILD)/faults/patient.so
