@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/chain/chain.h"
+#include "kernels/chain/foreach.h"
 #include "kernels/check/shadow.h"
 #include "kernels/check/step_clock.h"
 #include "kernels/map/map.h"
@@ -23,6 +24,7 @@
     X(norm, norm, NORM_KERNELS)                                                                    \
     X(norm, softmax, SOFTMAX_KERNELS)                                                              \
     X(chain, chain, CHAIN_KERNELS)                                                                 \
+    X(chain, foreach, FOREACH_KERNELS)                                                             \
     X(map, tile, MAP_TILE_KERNELS)
 
 #define KERNEL_ID(name, ...) KERNEL_##name,

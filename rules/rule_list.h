@@ -25,7 +25,8 @@ enum {
     X(PERMUTE_ROWS, "permute.rows", OP_MAP, RULE_EXACT, map_rows_chooser)                          \
     X(PERMUTE_GATHER, "permute.gather", OP_MAP, RULE_EXACT, map_tile_chooser)                      \
     X(PERMUTE_TRANS, "permute.trans", OP_MAP, RULE_EXACT, map_tile_chooser)                        \
-    X(FUSE_MAP, "fuse.map", OP_CHAIN, RULE_EXACT, chain_map_chooser)
+    X(FUSE_MAP, "fuse.map", OP_CHAIN, RULE_EXACT, chain_map_chooser)                               \
+    X(FUSE_FOREACH, "fuse.foreach", OP_CHAIN, RULE_EXACT, chain_foreach_chooser)
 
 #define RULE_ID(id, ...) RULE_##id,
 typedef enum {

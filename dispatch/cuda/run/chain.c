@@ -2,7 +2,8 @@
 #include "dispatch/cuda/run/run.h"
 
 Decline cuda_run_chain(const CudaCall *call, const Op *op, const Plan *plan) {
-    (void)op;
+    if (op->chain.tensors)
+        return cuda_run_foreach(call, op, plan);
     const ChainPlan *chain = &plan->chain;
     return cuda_launch(&call->queue, &chain->launch,
                        &(ChainParams){call->chain, chain->geometry, chain->program});

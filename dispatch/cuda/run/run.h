@@ -2,11 +2,19 @@
 #pragma once
 
 #include "dispatch/cuda/call.h"
+#include "dispatch/cuda/foreach_list.h"
 #include "rules/plan/plan.h"
 
 typedef Decline CudaRunner(const CudaCall *call, const Op *op, const Plan *plan);
 
 CudaRunner cuda_run_map, cuda_run_reduce, cuda_run_norm, cuda_run_chain;
+
+/* Runs a chain over a list of one tensor, whose arguments are the call's. Checks use this. */
+CudaRunner cuda_run_foreach;
+
+/* Runs a chain over a list. If it fails, the list says whether the memory is still untouched. */
+Decline cuda_run_foreach_list(const CudaQueue *queue, const ChainOp *chain, const ChainPlan *plan,
+                              const ForeachList *list);
 
 /* Calls the runner for the op's kind. */
 CudaRunner cuda_run;
