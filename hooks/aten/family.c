@@ -8,8 +8,11 @@
     {#prefix, oldest, newest, prefix##_recognise, prefix##_pointers, prefix##_decode},
 #define STEP_ROW(prefix, oldest, newest)                                                           \
     {#prefix, oldest, newest, prefix##_recognise, prefix##_pointers, .decode_step = prefix##_step},
+#define LIST_ROW(prefix, oldest, newest)                                                           \
+    {#prefix, oldest, newest, prefix##_recognise, .decode_list = prefix##_list},
 
-const AtenFamily aten_families[] = {ATEN_STEP_FAMILIES(STEP_ROW) ATEN_FAMILIES(ROW)};
+const AtenFamily aten_families[] = {ATEN_STEP_FAMILIES(STEP_ROW) ATEN_FAMILIES(ROW)
+                                        ATEN_LIST_FAMILIES(LIST_ROW)};
 const int aten_family_count = COUNT_OF(aten_families);
 
 const char *aten_name_after(const char *name, const char *marker) {

@@ -4,10 +4,12 @@
 
 #include "dispatch/cuda/check/probation.h"
 #include "dispatch/cuda/step.h"
+#include "hooks/aten/foreach.h"
 #include "hooks/aten/library.h"
 #include "hooks/aten/map.h"
 #include "hooks/aten/traits.h"
 #include "hooks/launch/signature.h"
+#include "rules/op/foreach_step.h"
 
 /* A family learns these from a signature, once for each kernel. */
 typedef struct {
@@ -18,6 +20,7 @@ typedef struct {
         SumTraits sum;
         NormTraits norm;
         CopyTraits copy;
+        ForeachTraits foreach;
         TransposeTraits transpose;
     };
 } AtenTraits;
@@ -33,6 +36,9 @@ typedef Decline AtenDecoder(const AtenTraits *traits, const Launch *launch, cons
 
 /* Fills in the step, whatever its size. It declines if the parameters disagree with each other. */
 typedef Decline AtenStepDecoder(const AtenTraits *traits, const Launch *launch, Step *step);
+
+/* Does the same for a launch that covers pieces of many tensors. */
+typedef Decline AtenListDecoder(const AtenTraits *traits, const Launch *launch, ForeachStep *step);
 
 /* Lists every pointer through which a decoded launch can write, and a norm's weights. Probation
  * checks the decoded op against this list, so the list must not depend on the flags that say what
@@ -71,13 +77,20 @@ ATEN_STEP_FAMILIES(ATEN_STEP_FUNCTIONS)
 ATEN_FAMILIES(ATEN_FUNCTIONS)
 #undef ATEN_FUNCTIONS
 
+/* This family's launches are steps over lists of tensors. */
+#define ATEN_LIST_FAMILIES(X) X(foreach, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))
+
+AtenRecogniser foreach_recognise;
+AtenListDecoder foreach_list;
+
 typedef struct {
     const char *name;
     int oldest, newest;
     AtenRecogniser *recognise;
     AtenLister *list_pointers;
-    AtenDecoder *decode; /* A family has either this or the next. */
+    AtenDecoder *decode; /* A family has one of these three. */
     AtenStepDecoder *decode_step;
+    AtenListDecoder *decode_list; /* Such a family lists no pointers. */
 } AtenFamily;
 
 typedef struct {

@@ -24,6 +24,9 @@ static void read_parameters(const uint8_t *data, const uint8_t *end, KernelSigna
 }
 
 static void decode(const AtenKernel *kernel, const Launch *launch) {
+    static ForeachStep list;
+    if (kernel->family->decode_list)
+        return (void)kernel->family->decode_list(&kernel->traits, launch, &list);
     Device device = *device_find("h100");
     device.min_bytes = 0;
     Op op;
