@@ -3,11 +3,14 @@
 #include "dispatch/dispatch.h"
 #include "dispatch/ledger.h"
 #include "dispatch/window/blocks.h"
+#include "dispatch/window/foreach.h"
 
 #include <stdlib.h>
 
 struct Window {
     BlockCursor cursor;
+    /* This is made for the first foreach launch. A window holds steps or lists, never both. */
+    HeldLists *lists;
     HeldSteps held;
 };
 
@@ -16,12 +19,15 @@ Window *window_create(CudaContext *context) {
     if (!window)
         return NULL;
     window->cursor = (BlockCursor){(uint8_t)context->ordinal};
+    window->lists = NULL;
     window->held.queue = (CudaQueue){context};
     window->held.graph.count = 0;
     return window;
 }
 
 void window_destroy(Window *window) {
+    if (window)
+        foreach_destroy(window->lists);
     free(window);
 }
 
@@ -33,20 +39,24 @@ void window_advance(Window *window, uint64_t mark) {
     blocks_advance(&window->cursor, mark);
 }
 
+static bool holds_lists(const Window *window) {
+    return window->lists && foreach_holds(window->lists);
+}
+
 bool window_holds(const Window *window) {
-    return window->held.graph.count > 0;
+    return window->held.graph.count > 0 || holds_lists(window);
 }
 
+/* Between two of its ops, Adam works out each tensor's bias correction in Python. */
 int64_t window_patience_ns(const Window *window) {
-    (void)window;
-    return 1000000;
+    return holds_lists(window) ? 5000000 : 1000000;
 }
 
-bool window_takes_steps(const Window *window) {
+bool window_may_fuse(const Window *window, RuleId rule) {
     Op op; /* The rules look only at these two fields. */
     op.device = window_context(window)->device;
     op.policy = dispatch_policy();
-    return !rules_barred(&op, RULE_FUSE_MAP);
+    return !rules_barred(&op, rule);
 }
 
 const char *window_place(const Window *window, const Step *step,
@@ -61,7 +71,9 @@ const char *window_place(const Window *window, const Step *step,
 
 CUresult window_make_room(Window *window, CUstream stream) {
     CUresult result = CUDA_SUCCESS;
-    if (window->held.queue.stream != stream)
+    if (holds_lists(window))
+        result = window_end(window, "an op on single tensors after ops on lists");
+    else if (window->held.queue.stream != stream)
         result = window_end(window, "a launch on another stream");
     else if (window->held.graph.count == GRAPH_MAX_STEPS)
         result = window_end(window, "a full window");
@@ -73,6 +85,22 @@ Held *window_hold(Window *window, const Step *step, const ValueId *values) {
     Held *launch = (Held *)window->held.launches[window->held.graph.count];
     graph_add(&window->held.graph, step, values);
     return launch;
+}
+
+CUresult window_hold_list(Window *window, CUstream stream, const ForeachStep *step, size_t bytes,
+                          Held **room) {
+    *room = NULL;
+    if (!window->lists)
+        window->lists = foreach_create();
+    CudaQueue queue = {window_context(window), stream};
+    const char *cause = "an op on lists after ops on single tensors";
+    if (holds_lists(window) &&
+        !(cause = foreach_hold(window->lists, &queue, &window->cursor, step, bytes, room)))
+        return CUDA_SUCCESS;
+    CUresult failure = window_end(window, cause);
+    if (!failure && window->lists)
+        foreach_hold(window->lists, &queue, &window->cursor, step, bytes, room);
+    return failure;
 }
 
 static StepSet freed_results(const Window *window) {
@@ -88,9 +116,11 @@ static StepSet freed_results(const Window *window) {
 
 CUresult window_end(Window *window, const char *cause) {
     Graph *graph = &window->held.graph;
-    if (!graph->count)
+    if (!window_holds(window))
         return CUDA_SUCCESS;
     ledger_count_chain_end(cause);
+    if (holds_lists(window))
+        return foreach_flush(window->lists, &window->cursor);
     if (graph->count > 1)
         graph_link(graph, freed_results(window));
     CUresult result = chains_issue(&window->held);

@@ -4,6 +4,7 @@
 
 #include "dispatch/window/chains.h"
 #include "dispatch/window/events.h"
+#include "rules/op/foreach_step.h"
 
 typedef struct Window Window;
 
@@ -22,8 +23,8 @@ bool window_holds(const Window *window);
 /* Says how long the window may hold its launches after the job's last call. */
 int64_t window_patience_ns(const Window *window);
 
-/* Returns true if the policy and the device let steps join chains. */
-bool window_takes_steps(const Window *window);
+/* Returns true if the policy and the device let this rule make chains. */
+bool window_may_fuse(const Window *window, RuleId rule);
 
 /* Finds the value in which each of the step's operands lies. Returns NULL if the step may be held,
  * and otherwise what keeps it out, in words for the report. */
@@ -35,6 +36,11 @@ CUresult window_make_room(Window *window, CUstream stream);
 /* Takes a step that was placed, and for which room was made. Returns HELD_STEP_BYTES, in which the
  * caller must put the step's launch. */
 Held *window_hold(Window *window, const Step *step, const ValueId *values);
+
+/* Takes a foreach launch, ending the window first if it must. `room` gets `bytes` in which the
+ * caller must put the launch, or NULL if the window has ended and the launch must run alone. */
+CUresult window_hold_list(Window *window, CUstream stream, const ForeachStep *step, size_t bytes,
+                          Held **room);
 
 /* Issues all that is held, and returns the error of a launch that failed. The report counts `cause`
  * as what ended a chain. */

@@ -39,7 +39,7 @@ CUresult copy_issue(const void *copy, Window *window) {
     const DriverCall *call = copy;
     Step step;
     ValueId values[STEP_MAX_OPERANDS];
-    if (!window_takes_steps(window) || !read_step(call, &step) ||
+    if (!window_may_fuse(window, RULE_FUSE_MAP) || !read_step(call, &step) ||
         window_place(window, &step, values)) {
         CUresult failure = window_flush(window);
         return failure ? failure : driver_forward(call);

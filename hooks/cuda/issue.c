@@ -1,6 +1,7 @@
 /* Serves the launches that come out of a queue. One that is a step waits in the window, and any
  * other ends the window and runs alone. */
 #include "dispatch/ledger.h"
+#include "dispatch/window/foreach_trial.h"
 #include "hooks/cuda/intercept.h"
 #include "rules/chain/build.h"
 
@@ -41,17 +42,10 @@ static bool run_vendor(const void *launch, const ElementRange *part) {
     return !part && launch_as_given(launch);
 }
 
-/* Returns true if the launch has run in a trial. This is out of line, so that a kernel which has
- * passed does not pay for its stack frame. */
-__attribute__((noinline)) static bool try_step(KnownKernel *kernel, const Launch *launch,
-                                               const Step *step, CudaContext *context) {
-    Work work = {.call = {{context, launch->stream}, {run_vendor, launch}, step->variant}};
-    op_init(&work.op, OP_CHAIN, context->device);
-    chain_of_step(step, &work.op.chain, &work.call.chain);
-    Candidate candidate = {kernel->probation, &work, 1};
-    kernel->aten.family->list_pointers(&kernel->aten.traits, launch, &candidate.pointers);
+/* Returns true if the launch has run in a trial. */
+static bool try_candidate(KnownKernel *kernel, const Launch *launch, const Candidate *candidate) {
     profiler_resume(&launch->tag);
-    bool has_run = cuda_try_steps(&candidate);
+    bool has_run = cuda_try_steps(candidate);
     profiler_leave(&launch->tag);
     if (kernel->probation->convicted)
         kernel->decline = DECLINE_DISAGREED;
@@ -60,29 +54,54 @@ __attribute__((noinline)) static bool try_step(KnownKernel *kernel, const Launch
     return has_run;
 }
 
+/* This and try_list are out of line, so that a kernel which has passed does not pay for their stack
+ * frames. */
+__attribute__((noinline)) static bool try_step(KnownKernel *kernel, const Launch *launch,
+                                               const Step *step, CudaContext *context) {
+    Work work = {.call = {{context, launch->stream}, {run_vendor, launch}, step->variant}};
+    op_init(&work.op, OP_CHAIN, context->device);
+    chain_of_step(step, &work.op.chain, &work.call.chain);
+    Candidate candidate = {kernel->probation, &work, 1};
+    kernel->aten.family->list_pointers(&kernel->aten.traits, launch, &candidate.pointers);
+    return try_candidate(kernel, launch, &candidate);
+}
+
+__attribute__((noinline)) static bool try_list(KnownKernel *kernel, const Launch *launch,
+                                               const ForeachStep *step, CudaContext *context) {
+    Work works[FOREACH_TRIED_PIECES];
+    Candidate candidate = {kernel->probation, works};
+    CudaCall call = {{context, launch->stream}, {run_vendor, launch}, step->variant};
+    foreach_choose_works(step, &call, &candidate);
+    return candidate.work_count && try_candidate(kernel, launch, &candidate);
+}
+
+static size_t held_bytes(const Launch *launch) {
+    return offsetof(HeldLaunch, launch) + launch_copy_bytes(launch);
+}
+
 static bool is_step(const KnownKernel *kernel, const Launch *launch, Step *step) {
-    return !kernel->decline && !launch->attribute_count &&
-           !aten_decode_step(&kernel->aten, launch, step) &&
-           offsetof(HeldLaunch, launch) + launch_copy_bytes(launch) <= HELD_STEP_BYTES;
+    return !aten_decode_step(&kernel->aten, launch, step) && held_bytes(launch) <= HELD_STEP_BYTES;
 }
 
 /* Nothing is tried in mode observe, which counts the chains that passed kernels would make. */
-static bool has_passed(const KnownKernel *kernel, const Step *step) {
-    return probation_is_over(kernel->probation, step->variant) || is_observing() ||
-           probation_review(kernel->probation, step->variant);
+static bool has_passed(const KnownKernel *kernel, uint8_t variant) {
+    return probation_is_over(kernel->probation, variant) || is_observing() ||
+           probation_review(kernel->probation, variant);
 }
+
+static const char on_probation[] = "a kernel that is still on probation";
 
 static CUresult issue_step(KnownKernel *kernel, const Launch *launch, const Step *step,
                            Window *window) {
     ValueId values[STEP_MAX_OPERANDS];
     const char *obstacle = window_place(window, step, values);
-    if (!obstacle && has_passed(kernel, step)) {
+    if (!obstacle && has_passed(kernel, step->variant)) {
         CUresult failure = window_make_room(window, launch->stream);
         if (!failure)
             hold(kernel, launch, window_hold(window, step, values));
         return failure;
     }
-    const char *cause = obstacle ? obstacle : "a kernel that is still on probation";
+    const char *cause = obstacle ? obstacle : on_probation;
     if (!window_holds(window))
         ledger_count_chain_end(cause);
     CUresult failure = window_end(window, cause);
@@ -91,10 +110,37 @@ static CUresult issue_step(KnownKernel *kernel, const Launch *launch, const Step
     return run_alone(kernel, launch);
 }
 
-CUresult launch_issue(KnownKernel *kernel, const Launch *launch, Window *window) {
-    Step step;
-    if (window_takes_steps(window) && is_step(kernel, launch, &step))
-        return issue_step(kernel, launch, &step, window);
+static CUresult issue_alone(KnownKernel *kernel, const Launch *launch, Window *window) {
     CUresult failure = window_end(window, kernel->name);
     return failure ? failure : run_alone(kernel, launch);
+}
+
+/* This is out of line because a list takes much of the stack. */
+__attribute__((noinline)) static CUresult issue_list(KnownKernel *kernel, const Launch *launch,
+                                                     Window *window) {
+    ForeachStep step;
+    if (kernel->aten.family->decode_list(&kernel->aten.traits, launch, &step))
+        return issue_alone(kernel, launch, window);
+    if (!has_passed(kernel, step.variant)) {
+        CUresult failure = window_end(window, on_probation);
+        if (failure || try_list(kernel, launch, &step, window_context(window)))
+            return failure;
+        return run_alone(kernel, launch);
+    }
+    Held *room;
+    CUresult failure = window_hold_list(window, launch->stream, &step, held_bytes(launch), &room);
+    if (room)
+        hold(kernel, launch, room);
+    return room || failure ? failure : run_alone(kernel, launch);
+}
+
+CUresult launch_issue(KnownKernel *kernel, const Launch *launch, Window *window) {
+    Step step;
+    if (kernel->decline || launch->attribute_count)
+        return issue_alone(kernel, launch, window);
+    if (kernel->aten.family->decode_list && window_may_fuse(window, RULE_FUSE_FOREACH))
+        return issue_list(kernel, launch, window);
+    if (window_may_fuse(window, RULE_FUSE_MAP) && is_step(kernel, launch, &step))
+        return issue_step(kernel, launch, &step, window);
+    return issue_alone(kernel, launch, window);
 }

@@ -1,0 +1,104 @@
+#include "dispatch/window/foreach.h"
+
+#include "dispatch/window/foreach_issue.h"
+#include "dispatch/window/foreach_overlap.h"
+#include "rules/tensor/arithmetic.h"
+
+#include <stdlib.h>
+
+enum {
+    /* Each try at a range goes through all held tensors, so after so many the rest is forwarded. */
+    MAX_TRIES = 32
+};
+
+struct HeldLists {
+    CudaQueue queue;
+    int count;
+    size_t bytes;
+    unsigned flushes;
+    Held *launch[FOREACH_MAX_LAUNCHES];
+    int first_piece[FOREACH_MAX_LAUNCHES + 1];
+    ForeachStore store;
+    Batches batches;
+    _Alignas(HELD_ALIGNMENT) char copies[FOREACH_MAX_LAUNCH_BYTES];
+};
+
+HeldLists *foreach_create(void) {
+    HeldLists *lists = aligned_alloc(HELD_ALIGNMENT, sizeof *lists);
+    if (lists) {
+        memset(lists, 0, offsetof(HeldLists, launch));
+        memset(&lists->store, 0, offsetof(ForeachStore, piece));
+    }
+    return lists;
+}
+
+void foreach_destroy(HeldLists *lists) {
+    if (lists)
+        foreach_store_clear(&lists->store);
+    free(lists);
+}
+
+bool foreach_holds(const HeldLists *lists) {
+    return lists->count > 0;
+}
+
+const char *foreach_hold(HeldLists *lists, const CudaQueue *queue, const BlockCursor *cursor,
+                         const ForeachStep *step, size_t bytes, Held **room) {
+    if (lists->count == FOREACH_MAX_LAUNCHES || lists->bytes + bytes > FOREACH_MAX_LAUNCH_BYTES)
+        return "a full window";
+    if (lists->count && queue->stream != lists->queue.stream)
+        return "a launch on another stream";
+    lists->first_piece[lists->count] = lists->store.piece_count;
+    Decline decline = foreach_store_add(&lists->store, cursor, step, lists->count);
+    if (decline) {
+        if (!lists->count)
+            foreach_store_clear(&lists->store);
+        return decline == DECLINE_OPERANDS
+                   ? "an operand in memory that is not from PyTorch's caching allocator"
+               : decline == DECLINE_OVERLAP
+                   ? "a foreach op that names a tensor twice, and writes it"
+                   : "more steps or tensors than a chain over lists can have";
+    }
+    lists->queue = *queue;
+    *room = lists->launch[lists->count++] = (Held *)(lists->copies + lists->bytes);
+    lists->bytes += (size_t)round_up((int64_t)bytes, HELD_ALIGNMENT);
+    return NULL;
+}
+
+/* Makes batches of as many launches from `first` on as it can, and returns the launch after them.
+ * A shorter range stores more temporaries, which can clash in turn, so it is tried anew. */
+static int batch_from(HeldLists *lists, int first, int *tries) {
+    for (int end = lists->count; end > first && ++*tries <= MAX_TRIES;) {
+        LaunchRange range = {first, end, lists->first_piece[first], lists->first_piece[end]};
+        int cut = foreach_batches_make(&lists->store, &range, lists->queue.context->device,
+                                       &lists->batches);
+        if (cut == end)
+            return end;
+        end = cut;
+    }
+    return first;
+}
+
+static CUresult issue_all(HeldLists *lists, const BlockCursor *cursor) {
+    lists->first_piece[lists->count] = lists->store.piece_count;
+    foreach_sort(&lists->store, cursor);
+    CUresult result = CUDA_SUCCESS;
+    int tries = 0;
+    for (int first = 0, end; first < lists->count && !result; first = MAX(end, first + 1)) {
+        end = batch_from(lists, first, &tries);
+        result = end == first ? foreach_issue_alone(lists->launch + first, 1)
+                              : foreach_issue(&lists->queue, &lists->batches, lists->launch + first,
+                                              end - first, lists->flushes);
+    }
+    return result;
+}
+
+CUresult foreach_flush(HeldLists *lists, const BlockCursor *cursor) {
+    CUresult result = lists->count > 1 ? issue_all(lists, cursor)
+                                       : foreach_issue_alone(lists->launch, lists->count);
+    foreach_store_clear(&lists->store);
+    lists->count = 0;
+    lists->bytes = 0;
+    lists->flushes++;
+    return result;
+}
