@@ -17,12 +17,12 @@ def sets_for(bytes_moved: int) -> int:
     return min(max(4 * l2_bytes // bytes_moved + 1, 2), CALLS)
 
 
-def device_us(calls: Sequence[Callable[[], object]]) -> float:
+def device_us(calls: Sequence[Callable[[], object]], head_start: int = HEAD_START_CYCLES) -> float:
     """Median microseconds a call. The GPU is held back until the host has queued them all."""
     times = []
     for _ in range(1 + ROUNDS):
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        torch.cuda._sleep(HEAD_START_CYCLES)
+        torch.cuda._sleep(head_start)
         calls[-1]()
         start.record()
         for index in range(CALLS):

@@ -1,5 +1,6 @@
 #include "rules/estimate.h"
 
+#include "rules/chain/cost.h"
 #include "rules/chain/cut.h"
 #include "rules/matmul/step_cost.h"
 #include "rules/tensor/arithmetic.h"
@@ -29,26 +30,9 @@ static uint64_t map_gain_ns(const MapOp *map, RuleId rule) {
     return (uint64_t)(picoseconds / 1000);
 }
 
-/* Counts what the chain's instructions would move as launches of their own. */
-static int64_t unfused_bytes(const ChainOp *chain) {
-    int64_t value_bytes[CHAIN_MAX_VALUES];
-    for (int input = 0; input < chain->inputs; input++)
-        value_bytes[input] = chain_operand_bytes(chain, input);
-    int64_t total = 0;
-    for (int i = 0; i < chain->instructions; i++) {
-        const ChainInstruction *instruction = &chain->instruction[i];
-        value_bytes[CHAIN_FIRST_RESULT + i] =
-            chain_elements(chain) * dtype_bytes[instruction->type];
-        total += value_bytes[CHAIN_FIRST_RESULT + i];
-        for (int input = 0; input < function_info[instruction->function].inputs; input++)
-            total += value_bytes[instruction->input[input]];
-    }
-    return total;
-}
-
 static Gain chain_gain(const Device *device, const ChainOp *chain) {
     int64_t launches = chain->instructions - 1;
-    int64_t bytes = MAX(unfused_bytes(chain) - chain_bytes_moved(chain), 0);
+    int64_t bytes = MAX(chain_unfused_bytes(chain) - chain_bytes_moved(chain), 0);
     int64_t ns = 1000 * (launches * CUT_LAUNCH_US) + 1000 * bytes / device->copy_bytes_per_us;
     return (Gain){(uint64_t)ns, chain_planning_ns, (uint64_t)launches, (uint64_t)bytes};
 }

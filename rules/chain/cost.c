@@ -32,24 +32,29 @@ static double interpreter_us(const ChainOp *chain, const Device *device, const C
     return MAX(lanes * picoseconds / 1e6, copy_us(device, chain_bytes_moved(chain)));
 }
 
+int64_t chain_unfused_bytes(const ChainOp *chain) {
+    int64_t value_bytes[CHAIN_MAX_VALUES];
+    for (int input = 0; input < chain->inputs; input++)
+        value_bytes[input] = chain_operand_bytes(chain, input);
+    int64_t total = 0;
+    for (int i = 0; i < chain->instructions; i++) {
+        const ChainInstruction *instruction = &chain->instruction[i];
+        value_bytes[CHAIN_FIRST_RESULT + i] =
+            chain_elements(chain) * dtype_bytes[instruction->type];
+        total += value_bytes[CHAIN_FIRST_RESULT + i];
+        for (int input = 0; input < function_info[instruction->function].inputs; input++)
+            total += value_bytes[instruction->input[input]];
+    }
+    return total;
+}
+
 /* Run alone, each instruction reads its inputs and writes its result at the speed of a copy. But a
  * chain of one stands for the vendor's strided kernel, which its index arithmetic limits. */
 static double separate_us(const ChainOp *chain, const Device *device) {
-    int64_t elements = chain_elements(chain);
-    int64_t bytes = 0;
-    for (int i = 0; i < chain->instructions; i++) {
-        const ChainInstruction *instruction = &chain->instruction[i];
-        bytes += elements * dtype_bytes[instruction->type];
-        for (int k = 0; k < function_info[instruction->function].inputs; k++) {
-            int value = instruction->input[k];
-            bytes += value < CHAIN_FIRST_RESULT
-                         ? chain_operand_bytes(chain, value)
-                         : elements * dtype_bytes[chain_value_type(chain, value)];
-        }
-    }
+    double us = copy_us(device, chain_unfused_bytes(chain));
     if (chain->instructions == 1)
-        return MAX(copy_us(device, bytes), (double)elements * device->chain.vendor_ps / 1e6);
-    return copy_us(device, bytes) + (chain->instructions - 1) * device->chain.launch_us;
+        return MAX(us, (double)chain_elements(chain) * device->chain.vendor_ps / 1e6);
+    return us + (chain->instructions - 1) * device->chain.launch_us;
 }
 
 Decline chain_pays(const ChainOp *chain, const Device *device, const ChainPlan *plan) {

@@ -32,6 +32,7 @@ static const uint8_t rounding_to_bf16[ACTION_ADD_TO + 1] = {
     [FUNCTION_MULTIPLY] = ACTION_MULTIPLY_BF16,
     [FUNCTION_ADD_SCALAR] = ACTION_ADD_SCALAR_BF16,
     [FUNCTION_MULTIPLY_SCALAR] = ACTION_MULTIPLY_SCALAR_BF16,
+    [FUNCTION_SCALAR_MULTIPLY] = ACTION_MULTIPLY_SCALAR_BF16,
 };
 
 /* Leaves among each node's inputs only those that it reads from slots, and counts these reads. */

@@ -56,9 +56,11 @@ static inline int chain_next_operand(const ChainOp *chain, int operand) {
     return next == CHAIN_FIRST_OUTPUT + chain->outputs ? CHAIN_MAX_OPERANDS : next;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a name that is declared. */
 #define CHAIN_FOR_OPERANDS(operand, chain)                                                         \
     for (int operand = chain_next_operand(chain, -1); (operand) < CHAIN_MAX_OPERANDS;              \
          (operand) = chain_next_operand(chain, operand))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline DType chain_value_type(const ChainOp *chain, int value) {
     return value < CHAIN_FIRST_RESULT ? chain->operand[value].type

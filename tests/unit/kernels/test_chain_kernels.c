@@ -39,10 +39,10 @@ static DType random_type(void) {
 static Function random_plain_function(void) {
     return RANDOM_PICK(FUNCTION_COPY, FUNCTION_CAST, FUNCTION_FILL, FUNCTION_NEGATE, FUNCTION_ADD,
                        FUNCTION_ADD, FUNCTION_ADD, FUNCTION_ADD_SCALAR, FUNCTION_MULTIPLY,
-                       FUNCTION_MULTIPLY, FUNCTION_MULTIPLY_SCALAR, FUNCTION_ADDCMUL,
-                       FUNCTION_WHERE, FUNCTION_MASKED_FILL, FUNCTION_LESS, FUNCTION_GREATER_SCALAR,
-                       FUNCTION_DIVIDE, FUNCTION_ADDCDIV, FUNCTION_TANH, FUNCTION_SCALAR_DIVIDE,
-                       FUNCTION_LEAKY_RELU_BACKWARD);
+                       FUNCTION_MULTIPLY, FUNCTION_MULTIPLY_SCALAR, FUNCTION_SCALAR_MULTIPLY,
+                       FUNCTION_ADDCMUL, FUNCTION_WHERE, FUNCTION_MASKED_FILL, FUNCTION_LESS,
+                       FUNCTION_GREATER_SCALAR, FUNCTION_DIVIDE, FUNCTION_ADDCDIV, FUNCTION_TANH,
+                       FUNCTION_SCALAR_DIVIDE, FUNCTION_LEAKY_RELU_BACKWARD);
 }
 
 static float plain_function(Function function, const float *input, const float *scalar) {
@@ -59,6 +59,7 @@ static float plain_function(Function function, const float *input, const float *
     case FUNCTION_MULTIPLY:
         return a * b;
     case FUNCTION_MULTIPLY_SCALAR:
+    case FUNCTION_SCALAR_MULTIPLY:
         return a * scalar[0];
     case FUNCTION_ADDCMUL:
         return fmaf(scalar[0], b * c, a);
