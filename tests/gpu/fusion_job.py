@@ -1,8 +1,10 @@
 """GPT-2's GELU with its gradient, and a chain that is transposed, ragged and misaligned.
 
-It prints a digest of the results. With --profile it also prints each operator's kernels.
+It prints a digest of the results. With --profile it also prints each operator's kernels, and with
+--pool it allocates from a MemPool.
 """
 
+import contextlib
 import json
 import math
 import sys
@@ -44,4 +46,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    pool = torch.cuda.MemPool() if "--pool" in sys.argv else None
+    with torch.cuda.use_mem_pool(pool) if pool else contextlib.nullcontext():
+        main()

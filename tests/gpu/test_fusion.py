@@ -35,6 +35,7 @@ def runs(start, sanitizer):
     scripts |= {name: start("on", "fusion_job.py", **v) for name, v in OTHER_ALLOCATORS.items()}
     scripts["stock profile"] = start("stock", "fusion_job.py", "--profile")
     scripts["profile"] = start("on", "fusion_job.py", "--profile")
+    scripts["pool"] = start("on", "fusion_job.py", "--pool")
     scripts["sanitizer"] = start("on", "fusion_job.py", tool=sanitizer("memcheck"))
     answers = {}
 
@@ -85,7 +86,8 @@ def test_chains_fuse_under_the_profiler_and_a_lone_step_keeps_its_operator(runs)
     ]
 
 
-def test_a_fused_job_is_clean_under_the_sanitizer(runs):
-    script, answer = runs("sanitizer")
+@pytest.mark.parametrize("name", ["pool", "sanitizer"])
+def test_a_job_fuses_in_a_pool_and_is_clean_under_the_sanitizer(runs, name):
+    script, answer = runs(name)
     assert answer["digests"] == runs("stock profile")[1]["digests"]
     assert script.substituted()["fuse.map"] > 0
