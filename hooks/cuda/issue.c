@@ -12,7 +12,8 @@ typedef struct {
 } HeldLaunch;
 
 static bool is_observing(void) {
-    return dispatch_policy().mode == MODE_OBSERVE;
+    Policy policy = dispatch_policy();
+    return policy.mode == MODE_OBSERVE;
 }
 
 static CUresult run_alone(KnownKernel *kernel, const Launch *launch) {

@@ -33,7 +33,7 @@ static inline int steps_count(StepSet steps) {
 
 /* Visits the steps in the job's order. */
 #define FOR_STEPS(index, steps)                                                                    \
-    for (int index = steps_first(steps); (index) < GRAPH_MAX_STEPS;                                \
+    for (int(index) = steps_first(steps); (index) < GRAPH_MAX_STEPS;                               \
          (index) = steps_first((steps) & ~(STEP_BIT(index) | STEPS_BEFORE(index))))
 
 typedef struct {

@@ -58,7 +58,7 @@ static inline int chain_next_operand(const ChainOp *chain, int operand) {
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a name that is declared. */
 #define CHAIN_FOR_OPERANDS(operand, chain)                                                         \
-    for (int operand = chain_next_operand(chain, -1); (operand) < CHAIN_MAX_OPERANDS;              \
+    for (int(operand) = chain_next_operand(chain, -1); (operand) < CHAIN_MAX_OPERANDS;             \
          (operand) = chain_next_operand(chain, operand))
 /* NOLINTEND(bugprone-macro-parentheses) */
 

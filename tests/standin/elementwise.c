@@ -91,7 +91,7 @@ static void run_functor(const Functor *functor, bool is_strided, void **argument
     memcpy(state, state_at, functor->state_bytes);
     for (uint32_t index = 0; index < *(const uint32_t *)arguments[0]; index++) {
         float input[MAX_OPERANDS] = {0};
-        for (int i = 1; i < operands; i++)
+        for (int i = 1; i < operands && i < MAX_OPERANDS; i++)
             input[i] = load(base[i] + offset_of(closure, operands, i, index), codes[i]);
         store(base[0] + offset_of(closure, operands, 0, index), codes[0],
               functor->apply(state, input[1], input[2]));
