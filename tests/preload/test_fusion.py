@@ -142,6 +142,16 @@ def test_a_copy_within_the_device_joins_a_chain_in_the_type_of_its_reader(fuse, 
     assert any(expected in row["op"] for row in job.report["chosen"]), job.report["chosen"]
 
 
+def test_a_held_launch_that_fails_fails_the_next_wait(fuse):
+    job = fuse("""
+        launches_of(lambda: t.scale(x, 3))
+        t.torch.library.standin_fail_launch(701, False)
+        t.scale(x, 3)
+        assert t.driver.cuCtxSynchronize() == 701
+    """)
+    assert "a queued call failed" in job.stderr
+
+
 def test_a_misread_kernel_never_joins_a_chain(fuse):
     job = fuse(
         "check_polynomial(launches=3)", LD_PRELOAD=str(FAULTS / "misread.so"), MISREAD="meaning"
