@@ -131,7 +131,7 @@ static void choose_shape(Case *test) {
 
 static void choose_strides(Case *test, int operand) {
     ChainOp *chain = &test->op.chain;
-    int order[CHAIN_MAX_RANK];
+    int order[CHAIN_MAX_RANK] = {0};
     for (int i = 0; i < chain->rank; i++)
         order[i] = chain->rank - 1 - i;
     if (operand != CHAIN_FIRST_OUTPUT && !random_below(5))
