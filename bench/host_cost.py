@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from importlib.metadata import version
+from importlib.metadata import distribution
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -21,7 +21,7 @@ def build_stopwatch(folder: Path) -> Path:
     """Shunt reads PyTorch's version from the file beside the library's folder."""
     library = folder / "lib" / "libtorch_cuda.so"
     library.parent.mkdir()
-    (folder / "version.py").write_text(f"\n__version__ = '{version('torch')}'\n")
+    (folder / "version.py").symlink_to(str(distribution("torch").locate_file("torch/version.py")))
     flags = ["-O2", "-fPIC", "-shared", "-D_GNU_SOURCE", "-ftls-model=initial-exec"]
     subprocess.run(["cc", *flags, "-o", str(library), str(HERE / "host/stopwatch.c")], check=True)
     return library

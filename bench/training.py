@@ -101,7 +101,8 @@ class Benchmark:
                 self.spares = []
             for run in (run for run in runs if run.process.compiled):
                 if not run.failed:
-                    waits.append(f"{job} {run.warm_up_seconds - runs[0].warm_up_seconds:.0f}")
+                    longer = max(run.warm_up_seconds - runs[0].warm_up_seconds, 0)
+                    waits.append(f"{job} {run.compile_seconds + longer:.0f}")
                 if self.options.kernels:
                     (self.kernels[job, run.process.arm],) = profile([run])
                 run.process.close()

@@ -20,7 +20,7 @@ from suites import HOST_BOUND
 WORKER = str(Path(__file__).with_name("turns_worker.py"))
 LIMITS = ["core", "quota"]
 # A job's peak is measured on its first steps. Later ones may be longer, and Shunt has its scratch.
-PEAK_MARGIN, SCRATCH_BYTES = 1.15, 1 << 29
+PEAK_MARGIN, SCRATCH_BYTES = 1.06, 1 << 29
 CORES = cycle(sorted(os.sched_getaffinity(0), reverse=True))
 
 
@@ -73,7 +73,8 @@ class Run:
     process: Process
     job: str
     failed: bool = False
-    warm_up_seconds: float = 0
+    compile_seconds: float = 0
+    warm_up_seconds: float = 0  # This is the first warm-up, which compiles whatever remains.
     times: list[float] = field(default_factory=list)
     waited: bool = False  # The GPU waited for the host.
     card: str = ""
@@ -90,17 +91,18 @@ class Run:
         self.ask("drop")
 
     def warm_up(self, release: bool) -> None:
-        self.warm_up_seconds += self.ask("warm_up", release=release) or 0
+        seconds = self.ask("warm_up", release=release) or 0
+        self.warm_up_seconds = self.warm_up_seconds or seconds
 
     def compile_ahead(self, memory_share: float) -> None:
         self.build()
-        self.warm_up_seconds += self.ask("compile_ahead", memory_share=memory_share) or 0
+        self.compile_seconds = self.ask("compile_ahead", memory_share=memory_share) or 0
         self.drop()
 
     def take_turn(self, steps: int, keep: Keep) -> None:
         if keep is Keep.NOTHING:
             self.build()
-            self.ask("warm_up", release=False)
+            self.warm_up(release=False)
         lead_in = keep is not Keep.EVERYTHING or self.job not in HOST_BOUND
         release = keep is Keep.STATE
         turn = self.ask(

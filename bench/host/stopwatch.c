@@ -40,8 +40,10 @@ static Function *find(const char *library, const char *name, bool past_hooks) {
         char soname[32];
         snprintf(soname, sizeof soname, "%s.so.%d", library, major);
         void *loaded = dlopen(soname, RTLD_LAZY | RTLD_NOLOAD);
-        if (loaded)
-            return (Function *)dlvsym(past_hooks ? loaded : RTLD_NEXT, name, soname);
+        if (!loaded)
+            continue;
+        void *next = past_hooks ? NULL : dlvsym(RTLD_NEXT, name, soname);
+        return (Function *)(next ? next : dlvsym(loaded, name, soname));
     }
     return NULL;
 }
