@@ -1,4 +1,4 @@
-"""Optimiser steps: PyTorch's default, the same under Shunt, `fused=True`, and the memory's limit."""
+"""Optimiser steps: the default, the same under Shunt, `fused=True`, and the limit of memory."""
 
 import argparse
 from pathlib import Path

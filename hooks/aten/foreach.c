@@ -36,6 +36,8 @@ static float number_of(const ForeachTraits *traits, const Launch *launch, int te
         return ATEN_ARGUMENT(launch, FOREACH_FIRST_NUMBER, float);
     case FOREACH_DEVICE_SCALAR:
         return ATEN_ARGUMENT(launch, FOREACH_FIRST_NUMBER + 1, float);
+    case FOREACH_IN_OPERATOR:
+        return ATEN_ARGUMENT(launch, FOREACH_OPERATOR, float);
     default:
         return 0;
     }

@@ -11,6 +11,7 @@ typedef enum {
     FOREACH_SCALAR,        /* It is a number among the parameters. */
     FOREACH_SCALAR_LIST,   /* It is a number for each tensor. */
     FOREACH_DEVICE_SCALAR, /* It is one element on the device. A number for `alpha` follows. */
+    FOREACH_IN_OPERATOR,   /* It is a number that the operator holds, as reciprocal holds its 1. */
 } ForeachArgument;
 
 /* Says what becomes of the launch's number. */
@@ -19,7 +20,7 @@ typedef enum {
     FOREACH_AS_MINUS_S,  /* Its negative is. */
     FOREACH_ADDED,       /* It is s, and t is 1. */
     FOREACH_SUBTRACTED,  /* It is s, and t is -1. */
-    FOREACH_MUST_BE_ONE, /* It scales an input, which the function cannot do. */
+    FOREACH_MUST_BE_ONE, /* The function has no place for any other number. */
 } ForeachScalarUse;
 
 /* These are byte offsets in the first parameter, which starts with the lists' addresses. */

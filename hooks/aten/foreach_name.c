@@ -47,7 +47,7 @@ static const struct {
 } operators[] = {
     {UNARY, "NS0_4SqrtIfEE", FUNCTION_SQRT},
     {UNARY, "NS0_5RsqrtIfEE", FUNCTION_RSQRT},
-    {UNARY, "NS0_10ReciprocalIfEE", FUNCTION_RECIPROCAL},
+    {UNARY, "NS0_10ReciprocalIfEE", FUNCTION_RECIPROCAL, FOREACH_MUST_BE_ONE},
     {UNARY, "NS0_3AbsIfEE", FUNCTION_ABS},
     {UNARY, "NS0_4SignIfEE", FUNCTION_SIGN},
     {UNARY, "St6negateIfE", FUNCTION_NEGATE},
@@ -109,6 +109,8 @@ static Decline check_parameters(const KernelSignature *signature, int lists,
     if (signature_parameter_bytes(signature, FOREACH_LISTS) != traits->layout.bytes)
         traits->layout = lay_out(lists, has_scalars, true);
     size_t expected[FOREACH_FIRST_NUMBER + 3] = {traits->layout.bytes, 1, 1};
+    if (traits->argument == FOREACH_IN_OPERATOR)
+        expected[FOREACH_OPERATOR] = sizeof(float);
     size_t *next = expected + FOREACH_FIRST_NUMBER;
     if (traits->argument == FOREACH_DEVICE_SCALAR)
         *next++ = sizeof(char *);
@@ -163,6 +165,8 @@ Decline foreach_recognise(const KernelSignature *signature, AtenTraits *any) {
                               .result = (uint8_t)result,
                               .broadcast = functors[functor].broadcast,
                               .fuses_unit_product = any->version >= TORCH_VERSION(2, 11)};
+    if (traits->function == FUNCTION_RECIPROCAL)
+        traits->argument = FOREACH_IN_OPERATOR;
     int inputs = function_info[traits->function].inputs;
     int input_lists = inputs - (traits->argument == FOREACH_DEVICE_SCALAR);
     /* The kernel writes over its first list, or to one more. */
