@@ -11,7 +11,7 @@
 enum {
     /* A variant is one of the things that a kernel can compute. Each has its own trial. */
     PROBATION_VARIANTS = UINT8_MAX + 1,
-    PROBATION_WORDS = 4096,
+    PROBATION_WORDS = 8192,
     /* A rule that is not exact is given up after this many trials that proved nothing. */
     PROBATION_MOST_TRIALS = 256,
     PROBATION_WAIT_MS = 1000,

@@ -147,7 +147,7 @@ def ran_as_meant(profile):
     for event in sorted(on_device, key=lambda event: event.start_ns()):
         if "spin_kernel" in event.name():
             parts.append(set())
-        else:
+        elif "_kernel" in event.name() or event.name().startswith("shunt_"):
             parts[-1].add(event.name().startswith("shunt_"))
     return [(a, b) == ({False}, {True}) for a, b in zip(parts[1::3], parts[2::3], strict=True)]
 
