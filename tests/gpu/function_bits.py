@@ -178,11 +178,7 @@ def run(checks):
     return differing, checks
 
 
-def main(output):
-    # Probation stops a kernel at its first difference, so it is passed on ordinary numbers.
-    for check in random_checks(ordinary):
-        both_results(check)
-    checks = random_checks(extreme) + exhaustive_checks()
+def summarise(checks):
     differing, unfused = run(checks)
     results = {check.group: {"checks": 0, "differing": [], "unfused": []} for check in checks}
     for check in checks:
@@ -191,7 +187,17 @@ def main(output):
         results[check.group]["differing"].append(describe(check))
     for check in unfused:
         results[check.group]["unfused"].append(check.name)
-    Path(output).write_text(json.dumps(results, indent=1))
+    return results
+
+
+def main(output):
+    # Probation stops a kernel at its first difference, so it is passed on ordinary numbers.
+    for check in random_checks(ordinary):
+        both_results(check)
+    results = {}
+    for checks in random_checks(extreme), exhaustive_checks():
+        results |= summarise(checks)
+        Path(output).write_text(json.dumps(results, indent=1))
 
 
 if __name__ == "__main__":
