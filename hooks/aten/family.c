@@ -39,8 +39,7 @@ Decline aten_match(const KernelSignature *signature, TorchBuild build, AtenKerne
     for (const AtenFamily *family = aten_families; family < aten_families + aten_family_count;
          family++) {
         memset(&kernel->traits, 0, sizeof kernel->traits);
-        kernel->traits.version = build.version;
-        kernel->traits.cuda = build.cuda;
+        kernel->traits.build = build;
         Decline decline = family->recognise(signature, &kernel->traits);
         if (decline == DECLINE_NO_RULE)
             continue;

@@ -14,7 +14,7 @@
 /* A family learns these from a signature, once for each kernel. */
 typedef struct {
     bool is_fast_alone; /* The kernel is substituted only as a part of a chain. */
-    int version, cuda;  /* These are the TorchBuild's, and are set before the family is asked. */
+    TorchBuild build;   /* This is set before the family is asked. */
     union {
         MapTraits map;
         SumTraits sum;

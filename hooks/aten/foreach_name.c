@@ -164,7 +164,7 @@ Decline foreach_recognise(const KernelSignature *signature, AtenTraits *any) {
                               .scalar_use = operators[row].scalar_use,
                               .result = (uint8_t)result,
                               .broadcast = functors[functor].broadcast,
-                              .fuses_unit_product = any->version >= TORCH_VERSION(2, 11)};
+                              .fuses_unit_product = any->build.version >= TORCH_VERSION(2, 11)};
     if (traits->function == FUNCTION_RECIPROCAL)
         traits->argument = FOREACH_IN_OPERATOR;
     int inputs = function_info[traits->function].inputs;

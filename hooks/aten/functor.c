@@ -154,33 +154,32 @@ static int variant_of(const Functor *functor, uint32_t mode, const Step *step) {
         variant =
             variant * 4 + (MIN(step->type[operand], 3) - MIN(functor->type[operand], 3) + 4) % 4;
     if (functor->row->members[0] == MEMBER_MODE)
-        variant = variant * 4 + (int)mode;
+        variant = variant * 4 + (int)(mode % 4);
     for (int i = 0; i < function_info[functor->row->function].scalars; i++)
         variant = variant * 3 + (step->formula.scalar[i] == 0) + 2 * (step->formula.scalar[i] == 1);
     return variant;
 }
 
-static bool read_formula(const Functor *functor, const char *bytes, Formula *formula,
-                         uint32_t *mode) {
+/* Returns the mode, or 0 if the functor has none. */
+static uint32_t read_members(const Functor *functor, const char *bytes, Formula *formula) {
+    uint32_t mode = 0;
     const FunctorRow *row = functor->row;
     *formula = (Formula){row->function, functor->compute, {row->scalar[0], row->scalar[1]}};
     for (int i = 0; i < FUNCTOR_MAX_MEMBERS; i++) {
         const char *at = bytes + functor->offset[i];
         Member member = row->members[i];
         if (member == MEMBER_MODE)
-            memcpy(mode, at, sizeof *mode);
+            memcpy(&mode, at, sizeof mode);
         else if (member == MEMBER_FLOAT_S || member == MEMBER_FLOAT_T)
             formula->scalar[member == MEMBER_FLOAT_T] = function_hold(at, DTYPE_F32);
         else if (member == MEMBER_OWN_S || member == MEMBER_OWN_T)
             formula->scalar[member == MEMBER_OWN_T] = function_hold(at, functor->compute);
     }
-    return choose_function(row->choice, *mode, formula);
+    return mode;
 }
 
 Decline functor_read(const Functor *functor, const char *bytes, const int8_t *codes, Step *step) {
-    uint32_t mode = 0;
-    if (!read_formula(functor, bytes, &step->formula, &mode))
-        return DECLINE_UNKNOWN_LAYOUT;
+    uint32_t mode = read_members(functor, bytes, &step->formula);
     step->operands = functor->operands;
     memcpy(step->type, functor->type, sizeof step->type);
     for (int operand = 0; codes && operand < functor->operands; operand++) {
@@ -191,6 +190,8 @@ Decline functor_read(const Functor *functor, const char *bytes, const int8_t *co
     }
     int variant = variant_of(functor, mode, step);
     step->variant = (uint8_t)variant;
+    if (!choose_function(functor->row->choice, mode, &step->formula))
+        return DECLINE_UNKNOWN_LAYOUT;
     /* From PyTorch 2.13 on, `where` takes floats as integers of their size. */
     DType compute = step->formula.compute;
     if (step->formula.function == FUNCTION_WHERE && (compute == DTYPE_I16 || compute == DTYPE_I32))

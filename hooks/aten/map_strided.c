@@ -49,8 +49,7 @@ Decline strided_elementwise_recognise(const KernelSignature *signature, AtenTrai
     if (*rest < '1' || *rest > '9' || strstr(rest, caller) != rest + 1)
         return DECLINE_NO_RULE;
     traits->thread_elements = (uint8_t)(*rest - '0');
-    Decline decline = aten_map_recognise(rest + 1 + strlen(caller),
-                                         (TorchBuild){any->version, any->cuda}, traits);
+    Decline decline = aten_map_recognise(rest + 1 + strlen(caller), any->build, traits);
     if (decline)
         return decline;
     int operands = traits->functor.operands;

@@ -40,8 +40,7 @@ Decline unrolled_elementwise_recognise(const KernelSignature *signature, AtenTra
     traits->casts = strstr(signature->name, "12LoadWithCast");
     if (!indexer || !strstr(indexer, traits->casts ? "13StoreWithCast" : "16StoreWithoutCast"))
         return DECLINE_NO_RULE;
-    Decline decline = aten_map_recognise(signature->name + sizeof prefix - 1,
-                                         (TorchBuild){any->version, any->cuda}, traits);
+    Decline decline = aten_map_recognise(signature->name + sizeof prefix - 1, any->build, traits);
     if (decline)
         return decline;
     if (!strncmp(indexer - 4, "Li16", 4))

@@ -27,14 +27,14 @@ Decline vectorized_elementwise_recognise(const KernelSignature *signature, AtenT
     const char *width = signature->name + sizeof prefix - 1;
     if (*width < '2' || *width > '8' || width[1] != 'E')
         return DECLINE_NO_RULE;
-    Decline decline = aten_map_recognise(width + 2, (TorchBuild){any->version, any->cuda}, traits);
+    Decline decline = aten_map_recognise(width + 2, any->build, traits);
     if (decline)
         return decline;
     /* From PyTorch 2.15 on, a last template flag gives some GPUs another amount of work. */
     if (strstr(width, "ELb1EEEvi"))
         return DECLINE_UNKNOWN_LAYOUT;
     any->is_fast_alone = true;
-    traits->thread_elements = thread_elements(&traits->functor, any->version);
+    traits->thread_elements = thread_elements(&traits->functor, any->build.version);
     size_t pointer_bytes = traits->functor.operands * sizeof(char *);
     traits->pointers = (PointerPlace){PARAMETER_COUNT, POINTERS, (uint16_t)pointer_bytes, 0};
     return aten_check_parameters(

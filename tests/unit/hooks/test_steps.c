@@ -1,5 +1,5 @@
 /* Checks what PyTorch's elementwise launches are decoded into, and which are declined. The launches
- * come from training steps under PyTorch 2.11, with the garbage in their unused bytes. */
+ * follow those of training steps under PyTorch 2.11, with the garbage in their unused bytes. */
 #include "hooks/aten/family.h"
 #include "tests/unit/floats.h"
 #include "tests/unit/unit.h"
@@ -54,6 +54,11 @@ static const Traced is_minus_infinity = {VECTORIZED "4E" COMPARE "20isneginf_ker
 static const Traced fill = {VECTORIZED
                             "8ENS0_11FillFunctorIN3c108BFloat16EEESt5arrayIPcLm1EEEEviT0_T1_",
                             131072, "00000008 c0bf 000000f0547f0000 "};
+static const Traced addcmul = {
+    VECTORIZED "4EZZZNS0_19addcmul_cuda_kernel" ITERATOR
+               "RKN3c106ScalarEENKUlvE0_clEvENKUlvE5_clEvE"
+               "UlfffE_St5arrayIPcLm4EEEEviT0_T1_",
+    1, "00010000 0000803f5a7f0000c05ed53b00000000 000000f0547f0000" THREE_POINTERS};
 static const Traced mixed_add = {
     "_ZN2at6native27unrolled_elementwise_kernelINS0_15CUDAFunctor_addIfEESt5arrayIPcLm3EELi4E23"
     "TrivialOffsetCalculatorILi2EjES7_ILi1EjENS0_6memory12LoadWithCastILi2EEENSA_13StoreWithCastI"
@@ -140,6 +145,9 @@ TEST(launches_become_the_steps_that_they_compute) {
          "gelu_cu132 shape=100663296 dtype=bf16"},
         {{&tanh_gelu_backward}, "gelu_tanh_backward shape=67108864 dtype=bf16"},
         {{&dropout_backward}, "masked_scale shape=6291456 dtype=bf16 1.11111"},
+        {{&addcmul}, "fma shape=256 dtype=f32"},
+        {{&addcmul, "803f", "0040"}, "addcmul shape=256 dtype=f32 2"},
+        {{&addcmul, .build = {TORCH_VERSION(2, 10)}}, "addcmul shape=256 dtype=f32 1"},
         {{&cube}, "cube shape=8192 dtype=f32"},
         {{&cube, "UlfE0_", "UlfE_"}, "square shape=8192 dtype=f32"},
         {{&is_minus_infinity}, "eq scalar=right shape=50331648 dtype=f32 -inf"},
@@ -196,6 +204,7 @@ TEST(whatever_is_in_doubt_is_declined) {
 
 TEST(probation_tells_apart_modes_types_and_scalars_that_could_hide_a_misreading) {
     static const Change changes[][4] = {
+        {{&addcmul}, {&addcmul, "803f", "0000"}, {&addcmul, "803f", "0040"}},
         {{&clamp}, {&clamp, " 01", " 00"}, {&clamp, " 01", " 02"}, {&clamp, "803f", "0040"}},
         {{&mixed_add},
          {&mixed_add, " 060f", " 0605"},
@@ -204,7 +213,7 @@ TEST(probation_tells_apart_modes_types_and_scalars_that_could_hide_a_misreading)
     };
     for (int kernel = 0; kernel < COUNT_OF(changes); kernel++) {
         bool seen[UINT8_MAX + 1] = {false};
-        for (int i = 0; i < COUNT_OF(changes[0]); i++) {
+        for (int i = 0; i < COUNT_OF(changes[0]) && changes[kernel][i].launch; i++) {
             Step step = {0};
             assert_int_equal(decode(&changes[kernel][i], &step), DECLINE_NONE);
             assert_false(seen[step.variant]);
