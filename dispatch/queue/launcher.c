@@ -34,10 +34,11 @@ static void work(Launcher *launcher) {
         queue_take(queue, launcher->head = head);
         launcher->head_seen_ns = clock_now_ns();
     }
-    int64_t flush_at_ns = launcher->head_seen_ns + window_patience_ns(queue->window);
-    if (window_holds(queue->window) && (is_wanted(queue) || clock_now_ns() >= flush_at_ns))
+    int64_t quiet_ns = clock_now_ns() - launcher->head_seen_ns;
+    int64_t patience_ns = window_patience_ns(queue->window, quiet_ns);
+    if (window_holds(queue->window) && (is_wanted(queue) || quiet_ns >= patience_ns))
         queue_flush(queue);
-    launcher->flush_at_ns = window_holds(queue->window) ? flush_at_ns : 0;
+    launcher->flush_at_ns = window_holds(queue->window) ? launcher->head_seen_ns + patience_ns : 0;
     launcher->is_urgent = queue->is_urgent;
     if (queue->is_backed_up && queue->head == head)
         queue->is_backed_up = false;

@@ -11,6 +11,10 @@ enum {
     MAX_TRIES = 32
 };
 
+static const int64_t least_patience_ns = 5000000;
+static const int64_t most_patience_ns = 200000000;
+static const int64_t poll_ns = 500000;
+
 struct HeldLists {
     CudaQueue queue;
     int count;
@@ -40,6 +44,15 @@ void foreach_destroy(HeldLists *lists) {
 
 bool foreach_holds(const HeldLists *lists) {
     return lists->count > 0;
+}
+
+/* Between two ops an optimiser runs Python for each tensor, which is slow for tensor subclasses
+ * such as FSDP's. While earlier work keeps the stream busy, the held launches could not start
+ * anyway. */
+int64_t foreach_patience_ns(const HeldLists *lists, int64_t quiet_ns) {
+    bool waits_on = quiet_ns >= least_patience_ns && quiet_ns < most_patience_ns &&
+                    driver.cuStreamQuery(lists->queue.stream) == CUDA_ERROR_NOT_READY;
+    return waits_on ? quiet_ns + poll_ns : least_patience_ns;
 }
 
 const char *foreach_hold(HeldLists *lists, const CudaQueue *queue, const BlockCursor *cursor,

@@ -21,6 +21,9 @@ void foreach_destroy(HeldLists *lists);
 
 bool foreach_holds(const HeldLists *lists);
 
+/* Implements window_patience_ns. */
+int64_t foreach_patience_ns(const HeldLists *lists, int64_t quiet_ns);
+
 /* Adds a launch, and gives `bytes` of room in which the caller must put its copy. Otherwise it
  * returns what keeps the launch out, in words for the report, and what is held must be flushed
  * before anything else is added. */

@@ -47,9 +47,8 @@ bool window_holds(const Window *window) {
     return window->held.graph.count > 0 || holds_lists(window);
 }
 
-/* Between two of its ops, Adam works out each tensor's bias correction in Python. */
-int64_t window_patience_ns(const Window *window) {
-    return holds_lists(window) ? 5000000 : 1000000;
+int64_t window_patience_ns(const Window *window, int64_t quiet_ns) {
+    return holds_lists(window) ? foreach_patience_ns(window->lists, quiet_ns) : 1000000;
 }
 
 bool window_may_fuse(const Window *window, RuleId rule) {

@@ -20,8 +20,9 @@ void window_advance(Window *window, uint64_t mark);
 
 bool window_holds(const Window *window);
 
-/* Says how long the window may hold its launches after the job's last call. */
-int64_t window_patience_ns(const Window *window);
+/* Says how long the window may hold its launches after the job's last call, which was
+ * `quiet_ns` ago. Ask again when that time is over, because the answer can grow. */
+int64_t window_patience_ns(const Window *window, int64_t quiet_ns);
 
 /* Returns true if the policy and the device let this rule make chains. */
 bool window_may_fuse(const Window *window, RuleId rule);

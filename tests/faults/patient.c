@@ -11,8 +11,8 @@
 __typeof__(window_patience_ns) __wrap_window_patience_ns;
 __typeof__(probation_of) __real_probation_of, __wrap_probation_of;
 
-int64_t __wrap_window_patience_ns(const Window *window) {
-    (void)window;
+int64_t __wrap_window_patience_ns(const Window *window, int64_t quiet_ns) {
+    (void)window, (void)quiet_ns;
     return 600 * NS_PER_SECOND;
 }
 

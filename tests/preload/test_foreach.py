@@ -56,6 +56,31 @@ def test_adamw_takes_one_launch_that_explain_knows(fuse, mode, scale):
     assert "fuse.foreach" in explained.stdout
 
 
+@pytest.mark.parametrize("is_busy", [False, True])
+def test_a_pause_ends_the_window_unless_the_stream_is_busy(fuse, is_busy):
+    fuse(f"""
+        import time
+        t = Foreach()
+        x = [t.of(np.arange(1.0, 9))]
+        t.driver.standin_set_events_pending({is_busy})
+        for _ in range(4):
+            t.apply("mul", 0.5, x), t.apply("add", 2, x), t.synchronize()
+        for _ in range(8):
+            before = t.launches()
+            t.apply("mul", 0.5, x)
+            time.sleep(0.03)
+            t.apply("add", 2, x)
+            if (count := t.launches() - before) == {1 if is_busy else 2}:
+                break
+        assert count == {1 if is_busy else 2}
+        issued = t.torch.library.standin_launch_count
+        before = issued()
+        t.apply("mul", 0.5, x)
+        while issued() == before:
+            time.sleep(0.01)
+    """)
+
+
 def test_observe_counts_the_pass_and_launches_nothing_of_its_own(fuse):
     job = fuse("print(train(Foreach(2), 3))", SHUNT_MODE="observe")
     assert int(job.stdout) == STOCK_LAUNCHES

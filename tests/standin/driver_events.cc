@@ -91,7 +91,7 @@ CUresult cuStreamSynchronize(CUstream) {
 }
 
 CUresult cuStreamQuery(CUstream) {
-    return cuCtxSynchronize();
+    return events_pending ? CUDA_ERROR_NOT_READY : cuCtxSynchronize();
 }
 
 CUresult cuLaunchHostFunc(CUstream, CUhostFn function, void *argument) {

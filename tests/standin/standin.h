@@ -60,7 +60,7 @@ bool standin_follows(CUstream stream, long mark);
 /* The number of nodes in the graph that was launched last. */
 size_t standin_last_graph_nodes(void);
 
-/* While this is set, every event looks as if its work were still running. */
+/* While this is set, every event and stream looks as if its work were still running. */
 void standin_set_events_pending(bool pending);
 
 /* Makes the driver call after `calls` more fail; -1 for none. Returns what was left to count. */
