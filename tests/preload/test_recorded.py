@@ -6,7 +6,7 @@ import re
 import textwrap
 
 import pytest
-from replay import HERE, RELEASES, load
+from replay import HERE, NO_RESULTS, RELEASES, load
 
 EVERY_RULE = "permute,reduce"
 
@@ -44,6 +44,7 @@ def test_recorded_launches_compute_what_pytorch_meant(run_job, release, version)
     expected = {
         name: "substituted" if is_substituted(name, case, minor) else "forwarded"
         for name, case in load(release)["cases"].items()
+        if not name.startswith(NO_RESULTS)
     }
     assert json.loads(job.stdout) == expected
     assert job.stderr == ""

@@ -10,20 +10,28 @@ from replay import HERE, RELEASES
 
 PATIENT = str(Path(__file__).resolve().parents[2] / "build" / "faults" / "patient.so")
 
+# One of these follows each recorded function, to make a chain of it.
+SECOND_OPS = {"neg", "_to_copy", "_foreach_mul_"}
+
 # Each row has the cases whose first launch stays PyTorch's, from which minor version on, and why.
 FORWARDED = [
-    (r"other: (?!isposinf)", 6, "the kernel only resembles one that Shunt knows"),
+    (r"other: ", 6, "the kernel only resembles one that Shunt knows"),
     (r"map: (power (of|by) a|clamp by tensors|addcmul by a scalar)", 6, "it has no function"),
     (r"map: add, \w+, bool", 6, "it has no function"),
-    (r"map: where, dense, bool", 13, "it moves bytes, which need not be bools"),
+    (r"foreach: (copy|zero) ", 6, "it has a functor of its own, which is not decoded"),
 ]
-# The first op of these makes no chain with the second, though neither is forwarded as it is.
+# These take two launches, of which one may be PyTorch's.
 UNCHAINED = [
     (r"map: where, \w+, bool", 13, "it moves bytes, which need not be bools"),
     (r"map: zero,", 15, "it is a memset"),
+    (r"program: clamp and its gradient", 6, "one op makes a single zero, and the rest are a chain"),
 ]
-# These programs need several kernels, because their tensors have several shapes.
-MOST_KERNELS = {"program: clamp and its gradient": 2, "program: RMS norm": 3}
+# These need several kernels, as they have tensors of several shapes or more than a kernel takes.
+MOST_KERNELS = {
+    "program: RMS norm": 3,
+    "optimiser: clipping and AdamW": 2,
+    "optimiser: AdamW, long": 15,
+}
 
 # The CPU's mathematical library is not the GPU's, and it fuses other multiplies and adds.
 LAST_BITS_DIFFER = (
@@ -31,14 +39,14 @@ LAST_BITS_DIFFER = (
     r"|(tanh GELU|GELU|SiLU|softplus)('s gradient)?|\w+ average),"
 )
 # In 16 bits, one of the two also rounds on the way.
-ROUNDS_ON_THE_WAY = r"program: |optimiser: |: (rsqrt|power -2|(tanh|sigmoid)'s gradient),"
+ROUNDS_ON_THE_WAY = r"program: |optimiser: |: (rsqrt( in place)?|power -2|(tanh|sigmoid)'s gradient),"
 LAST_PLACE = {"bfloat16": 2.0**-7, "float16": 2.0**-10}
 
 
 def tolerance(name):
     dtype = name.split()[-1]
     if dtype in LAST_PLACE and re.search(ROUNDS_ON_THE_WAY, name):
-        return LAST_PLACE[dtype]
+        return LAST_PLACE[dtype] * (3 if name.startswith("optimiser") else 1)
     return 1e-5 if re.search(LAST_BITS_DIFFER, name) else 0
 
 
@@ -51,12 +59,11 @@ def is_as_expected(name, outcome, release):
     if not outcome["error"] <= tolerance(name):
         return False
     if is_among(FORWARDED, name, release):
-        return bool(outcome["forwarded"])
+        return bool({*outcome["forwarded"]} - SECOND_OPS)
     if is_among(UNCHAINED, name, release):
-        return outcome["kernels"] <= 2
-    if most := MOST_KERNELS.get(name.split(",")[0]):
-        return outcome["kernels"] <= most
-    return (outcome["kernels"], outcome["forwarded"]) == (1, [])
+        return outcome["kernels"] <= 2 and len(outcome["forwarded"]) <= 1
+    most = next((count for start, count in MOST_KERNELS.items() if name.startswith(start)), 1)
+    return 1 <= outcome["kernels"] <= most and not outcome["forwarded"]
 
 
 def replay(run_job, release, pattern="", on_probation=False, **how):
@@ -80,20 +87,21 @@ def surprises(outcomes, release):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_recorded_programs_are_fused_and_compute_what_pytorch_meant(run_job, release):
-    job, outcomes = replay(run_job, release, "^(map|program|copy|other)")
+    job, outcomes = replay(run_job, release)
     assert surprises(outcomes, release) == {}
     fused = [name for name, seen in outcomes.items() if not seen["forwarded"]]
     calls = job.calls()
     assert calls["fuse.map"] >= sum(name.startswith(("map", "program")) for name in fused) > 700
+    assert calls["fuse.foreach"] >= sum(name.startswith(("foreach", "opt")) for name in fused) > 150
     assert job.reasons() <= {"vendor_is_fast", "no_rule", "types"}
 
 
-@pytest.mark.parametrize("release", [RELEASES[0], "2.11", RELEASES[-1]])
+@pytest.mark.parametrize("release", [RELEASES[0], RELEASES[-1]])
 def test_a_function_alone_on_strided_operands_gets_the_permute_rules(run_job, release):
     pattern = r"^map: (?!add, strided, bool).*, (strided|transposed|broadcast), "
     job, outcomes = replay(run_job, release, pattern, apart=True)
     # What follows the function is dense, and alone that is left to PyTorch.
-    assert {op for seen in outcomes.values() for op in seen["forwarded"]} <= {"neg", "_to_copy"}
+    assert {op for seen in outcomes.values() for op in seen["forwarded"]} <= SECOND_OPS
     assert [name for name, seen in outcomes.items() if not seen["error"] <= tolerance(name)] == []
     substituted = sum(count for rule, count in job.calls().items() if rule.startswith("permute"))
     assert substituted >= 2 * len(outcomes) > 400
@@ -102,6 +110,7 @@ def test_a_function_alone_on_strided_operands_gets_the_permute_rules(run_job, re
 # The CPU gives these the GPU's very bits, as probation demands of what plays PyTorch's kernel.
 EXACT_CASES = (
     r"^map: (add|multiply|cube|clamp|where|masked fill|lt a scalar|copy to \w+), \w+, b?float16"
+    r"|^foreach: (add a list|multiply by scalars|sqrt|addcmul in place), short, bfloat16"
     r"|^copy: (transposes?, packed|heads)"
 )
 

@@ -3,7 +3,7 @@
     build/venv/bin/python tests/record/answers.py > before.txt
 
 First come `shunt explain`'s answers to seeded ops under several settings, and then what becomes of
-each recorded launch of every PyTorch release. It needs `make all standins`.
+each recorded launch and program of every PyTorch release. It needs `make all standins`.
 """
 
 import os
@@ -101,8 +101,20 @@ def agmm():
     return f"agmm m={m} k={k * 4} n={n} ring=4" + sometimes(0.3, "swiglu=1", "links=2")
 
 
+def chain():
+    inputs, steps = "abcd"[: draw.randint(1, 4)], ["neg:a"]
+    for name in inputs[1:]:
+        steps.append(f"{draw.choice(['add', 'mul', 'div'])}:{len(steps)}:{name}")
+    for _ in range(draw.randint(0, 6)):
+        steps.append(draw.choice(["tanh:{}", "mul:{}:s", "mul:{}:a", "sqrt:{}"]).format(len(steps)))
+    rows, columns = shape(2)
+    line = f"chain shape={rows}x{columns} dtype={draw.choice(FLOATS)} steps={joined(steps, ',')}"
+    strides = "0x1", "1x0", f"1x{rows}", f"{columns + 8}x1"
+    return line + sometimes(0.5, *(f"{inputs[-1]}={s}" for s in strides), "a_offset=4")
+
+
 def print_answers():
-    kinds = permute, reduce, norm, matmul, agmm
+    kinds = permute, reduce, norm, matmul, agmm, chain
     ops = [kind() for kind in kinds for _ in range(OPS_OF_EACH_KIND)]
     for device, variables in SETTINGS:
         command = [BUILD / "shunt", "explain", "--json", "--device", device, "-"]
@@ -112,13 +124,13 @@ def print_answers():
             print(device, *variables.values(), op, answer)
 
 
-def print_outcomes():
-    program = "import sys, replay; release = sys.argv[1]\n"
-    program += "for case in replay.replay(release).items(): print(release, case)"
+def print_outcomes(module, library, **settings):
+    program = f"import sys, {module}; release = sys.argv[1]\n"
+    program += f"for case in {module}.replay(release).items(): print(release, case)"
     for release in RELEASES:
         for least_bytes in "0", "4K":
-            variables = {
-                "LD_PRELOAD": str(BUILD / "libshunt.so"),
+            variables = settings | {
+                "LD_PRELOAD": str(BUILD / library),
                 "PYTHONPATH": f"{HERE}:{HERE.parent / 'standin'}",
                 "SHUNT_MIN_BYTES": least_bytes,
             }
@@ -130,4 +142,5 @@ def print_outcomes():
 
 if __name__ == "__main__":
     print_answers()
-    print_outcomes()
+    print_outcomes("replay", "libshunt.so")
+    print_outcomes("replay_chains", "faults/patient.so", TRUST_KERNELS="1")

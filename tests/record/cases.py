@@ -130,8 +130,6 @@ def typed_cases(d):
         "log softmax": Case("log_softmax", lambda t: t(1, 30001, dtype=d).log_softmax(1), rounding),
         "floor divide": Case(None, lambda t: torch.div(*pair(t), rounding_mode="floor")),
         "truncating divide": Case(None, lambda t: torch.div(*pair(t), rounding_mode="trunc")),
-        "maximum": Case(None, lambda t: torch.maximum(*pair(t))),
-        "sign": Case(None, lambda t: gaps(t).sign()),
         "cast to integer": Case(None, lambda t: gaps(t).int()),
         "largest": Case(None, lambda t: t(70, 64, dtype=d).amax(0)),
         "sum without NaN": Case(None, lambda t: t(70, 64, dtype=d).nansum(0)),

@@ -41,7 +41,7 @@ LAYOUTS = {
     "dense": lambda make, _: make(2084),
     "half aligned": lambda make, _: make(2086)[2:],
     "misaligned": lambda make, _: make(533)[1:],
-    "strided": lambda make, seed: make(19, 32 + 4 * seed)[:, 4:32],
+    "strided": lambda make, seed: make(19, 36 + 4 * seed)[:, 4:32],
     "transposed": lambda make, seed: make(28, 19).T if seed % 2 else make(19, 28),
     "broadcast": lambda make, seed: make(*[(19, 28), (19, 1), (28,)][seed % 3]),
 }
@@ -135,6 +135,9 @@ DENSE_FUNCTIONS = {
     "power by a tensor": ("pu", torch.pow),
     "clamp by tensors": ("xxp", torch.clamp),
     "ReLU6's gradient": ("xx", lambda gradient, x: aten.hardtanh_backward(gradient, x, 0, 2)),
+    "isposinf": ("i", torch.isposinf),
+    "logical and": ("xx", torch.logical_and),
+    "logical not": ("x", torch.logical_not),
     "log1p": ("p", torch.log1p),
     "erf": ("x", torch.erf),
     "sign": ("x", torch.sign),
@@ -158,7 +161,9 @@ BOOL_FUNCTIONS = {
     "not": ("b", torch.bitwise_not),
     "logical and": ("bb", torch.logical_and),
     "logical or": ("bb", torch.logical_or),
+    "logical xor": ("bb", torch.logical_xor),
     "logical not": ("b", torch.logical_not),
+    "lt": ("bb", torch.lt),
     "eq": ("bb", torch.eq),
     "multiply": ("bb", torch.mul),
     "add": ("bb", torch.add),
@@ -182,7 +187,6 @@ LOOK_ALIKES = {
     "sinh": ("x", torch.sinh),
     "cosh": ("x", torch.cosh),
     "signbit": ("x", torch.signbit),
-    "isposinf": ("i", torch.isposinf),
     "hard sigmoid": ("x", F.hardsigmoid),
     "ELU": ("x", F.elu),
     "Mish": ("x", F.mish),
@@ -270,8 +274,9 @@ for dtype in F32, BF16:
     )
 
 
-# PyTorch splits a list of over 110 tensors between launches, and a tensor into chunks of 65,536.
-LISTS = {"short": [37, 256, 130], "long": [8, 5] * 57, "chunked": [65_600, 24]}
+# PyTorch splits a long list between launches, and a tensor into chunks of 65,536. From 2.12 on, a
+# launch with three lists takes 336 tensors.
+LISTS = {"short": [37, 256, 130], "long": [8, 5] * 170, "chunked": [65_600, 24]}
 FACTORS = [1.5, -0.25, 2.0]
 FOREACH = {
     "add a scalar": ("x", "add", 2.5),
@@ -291,7 +296,11 @@ FOREACH = {
     "sqrt": ("p", "sqrt"),
     "negate": ("x", "neg"),
     "reciprocal": ("p", "reciprocal"),
+    "rsqrt": ("p", "rsqrt"),
+    "abs": ("x", "abs"),
+    "sign": ("x", "sign"),
     "maximum": ("xx", "maximum"),
+    "minimum": ("xx", "minimum"),
     "clamp from above": ("x", "clamp_max", 0.75),
     "clamp from below": ("x", "clamp_min", -0.75),
     "lerp": ("xx", "lerp", 0.25),
@@ -306,16 +315,21 @@ FOREACH = {
     "copy": ("xx", "copy"),
     "zero": ("x", "zero"),
 }
-FOREACH_LOOK_ALIKES = {"sign": ("x", "sign"), "power": ("p", "pow", 1.5), "frac": ("x", "frac")}
+if torch.__version__ >= "2.11":
+    FOREACH["addcmul by single numbers"] = "xnx", "addcmul", -1.5
+    FOREACH["addcdiv by single numbers"] = "xnp", "addcdiv", -1.5
+FOREACH_LOOK_ALIKES = {"exp": ("x", "exp"), "power": ("p", "pow", 1.5), "frac": ("x", "frac")}
 
 
 def lists(kinds, layout, *dtypes):
-    """The kind s is a single number in the GPU's memory."""
+    """The kind s is a single number in the GPU's memory, and n is one for each tensor."""
 
     def make(seed, kind):
         dtype = dtypes[seed % len(dtypes)]
         if kind == "s":
             return torch.tensor(0.25, dtype=dtype).cuda()
+        if kind == "n":
+            return [torch.tensor(factor, dtype=dtype).cuda() for factor in FACTORS]
         if layout == "misaligned":
             return [tensor(kind, seed, dtype, size + 1)[1:] for size in LISTS["short"]]
         return [tensor(kind, seed + i % 3, dtype, size) for i, size in enumerate(LISTS[layout])]

@@ -10,7 +10,8 @@ import zstandard
 from elftools.elf.elffile import ELFFile
 
 CUBIN, LZ4, ZSTD = 2, 0x2000, 0x8000
-SIZED_ATTRIBUTE, PARAMETER_INFO = 4, 0x17
+# A kernel with over 4 KB of parameters has the second kind of attribute.
+SIZED_ATTRIBUTE, PARAMETER_INFO, LARGE_PARAMETER_INFO = 4, 0x17, 0x45
 
 
 @functools.cache
@@ -40,5 +41,9 @@ def parameter_sizes(address, name):
         if attribute == PARAMETER_INFO:
             ordinal, bits = struct.unpack_from("<8xH2xI", attributes)
             sizes[ordinal] = bits >> 18
+        elif attribute == LARGE_PARAMETER_INFO:
+            ordinal, size = struct.unpack_from("<8xH2xH", attributes)
+            sizes[ordinal] = size
         attributes = attributes[4 + (length if form == SIZED_ATTRIBUTE else 0) :]
+    assert sizes, name
     return [sizes[ordinal] for ordinal in sorted(sizes)]

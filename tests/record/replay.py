@@ -20,6 +20,8 @@ RELEASES = sorted(
     (path.name.removeprefix("torch-").removesuffix(".json.xz") for path in HERE.glob("*.json.xz")),
     key=lambda release: [*map(int, release.split("."))],
 )
+# Some recordings have these calls without their results. The recordings of chains cover them.
+NO_RESULTS = "maximum", "sign"
 
 
 def load(release, folder=HERE):
@@ -142,7 +144,8 @@ def replay(release, version=None):
 
     recording = load(release)
     torch, arena = Torch(version or recording["version"], recording["cuda"]), map_arena()
-    return {name: outcome(torch, arena, case) for name, case in recording["cases"].items()}
+    cases = {name: c for name, c in recording["cases"].items() if not name.startswith(NO_RESULTS)}
+    return {name: outcome(torch, arena, case) for name, case in cases.items()}
 
 
 if __name__ == "__main__":

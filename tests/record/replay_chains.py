@@ -8,6 +8,7 @@ import ctypes
 import math
 import os
 import re
+from bisect import bisect_left
 from ctypes import c_int64, c_size_t
 
 import numpy as np
@@ -36,7 +37,7 @@ class Program:
     """One recorded case. Its inputs are written before its first launch."""
 
     def __init__(self, events):
-        self.uploads, self.calls, self.launches = [], [], []
+        self.uploads, self.calls, self.launches, self.cleared = [], [], [], []
         self.blocks, self.allocated, self.results = {}, [], {}
         for kind, *details in events:
             if kind == "upload":
@@ -53,9 +54,10 @@ class Program:
                 self.blocks[details[0]] = details[1]
                 self.allocated.append(details)
             elif kind == "free":
-                start, size = details
-                del self.blocks[start]
-                self.results = {o: r for o, r in self.results.items() if not 0 <= o - start < size}
+                del self.blocks[details[0]]
+                self.results.pop(details[0], None)
+            elif kind == "memset":
+                self.cleared.append(details[0])
 
 
 class Player:
@@ -133,10 +135,10 @@ class Player:
             errors.append(
                 distance(bytes(self.arena[offset : offset + len(expected)]), expected, dtype)
             )
-        written = [*program.results, *(d[0] for kind, d in program.calls if kind == "memset")]
+        written = sorted([*program.results, *program.cleared])
         for offset, place in program.uploads:
             data = self.data[place]
-            if not any(0 <= start - offset < len(data) for start in written):
+            if bisect_left(written, offset) == bisect_left(written, offset + len(data)):
                 errors.append(distance(bytes(self.arena[offset : offset + len(data)]), data, None))
         return max(errors)
 
