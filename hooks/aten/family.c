@@ -20,6 +20,14 @@ const char *aten_name_after(const char *name, const char *marker) {
     return found ? found + strlen(marker) : NULL;
 }
 
+bool aten_name_skip(const char **name, const char *text) {
+    size_t length = strlen(text);
+    if (strncmp(*name, text, length) != 0)
+        return false;
+    *name += length;
+    return true;
+}
+
 void aten_add_output(VendorPointers *pointers, const void *address, int64_t elements) {
     for (int i = 0; i < pointers->output_count; i++)
         if (pointers->output[i].address == address)

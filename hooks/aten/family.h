@@ -106,6 +106,9 @@ extern const int aten_family_count;
 /* Returns what follows the first `marker` in a mangled name, or NULL. */
 const char *aten_name_after(const char *name, const char *marker);
 
+/* Moves past `text` if a mangled name goes on with it. */
+bool aten_name_skip(const char **name, const char *text);
+
 /* Adds an output, unless its pointer is null or already listed. */
 void aten_add_output(VendorPointers *pointers, const void *address, int64_t elements);
 

@@ -52,15 +52,9 @@ static const struct {
     {"j", "Li2ELi4ELi32E", {DTYPE_BF16, .packing = 2, .access = 4, .tile = 32}},
 };
 
-static bool skip(const char **name, const char *text) {
-    bool starts_with = !strncmp(*name, text, strlen(text));
-    *name += starts_with ? strlen(text) : 0;
-    return starts_with;
-}
-
 static bool skip_flag(const char **name, bool *flag) {
-    *flag = skip(name, "Lb1E");
-    return *flag || skip(name, "Lb0E");
+    *flag = aten_name_skip(name, "Lb1E");
+    return *flag || aten_name_skip(name, "Lb0E");
 }
 
 Decline transpose_copy_recognise(const KernelSignature *signature, AtenTraits *any) {
@@ -72,10 +66,10 @@ Decline transpose_copy_recognise(const KernelSignature *signature, AtenTraits *a
     for (int i = 0; i < COUNT_OF(kernels); i++) {
         const char *rest = arguments;
         *traits = kernels[i].traits;
-        if (!skip(&rest, kernels[i].word))
+        if (!aten_name_skip(&rest, kernels[i].word))
             continue;
         traits->takes_batch = skip_flag(&rest, &traits->is_tall);
-        if (!skip(&rest, kernels[i].numbers))
+        if (!aten_name_skip(&rest, kernels[i].numbers))
             continue;
         if (traits->takes_batch && !strcmp(rest, "EEvPKT_PS3_NS1_17TransposeCopyArgsE"))
             return aten_check_parameters(signature, (size_t[]){8, 8, sizeof(Batch), 0});

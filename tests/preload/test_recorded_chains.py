@@ -39,7 +39,9 @@ LAST_BITS_DIFFER = (
     r"|(tanh GELU|GELU|SiLU|softplus)('s gradient)?|\w+ average),"
 )
 # In 16 bits, one of the two also rounds on the way.
-ROUNDS_ON_THE_WAY = r"program: |optimiser: |: (rsqrt( in place)?|power -2|(tanh|sigmoid)'s gradient),"
+ROUNDS_ON_THE_WAY = (
+    r"program: |optimiser: |: (rsqrt( in place)?|power -2|(tanh|sigmoid)'s gradient),"
+)
 LAST_PLACE = {"bfloat16": 2.0**-7, "float16": 2.0**-10}
 
 

@@ -1,8 +1,7 @@
 /* A step that takes another type must move the same bytes to the same places. */
 #include "rules/op/step.h"
+#include "rules/tensor/arithmetic.h"
 #include "tests/unit/unit.h"
-
-#include <string.h>
 
 enum {
     CASES = 2000
@@ -31,8 +30,9 @@ static uintptr_t address_of_byte(const Step *step, int operand, int byte) {
     uintptr_t address = (uintptr_t)step->base[operand] + byte % bytes;
     uintptr_t index = byte / bytes;
     for (int axis = step->rank - 1; axis >= 0; axis--) {
-        address += index % step->axis[axis].size * step->axis[axis].stride[operand] * bytes;
-        index /= step->axis[axis].size;
+        uint32_t size = MAX(step->axis[axis].size, 1);
+        address += index % size * step->axis[axis].stride[operand] * bytes;
+        index /= size;
     }
     return address;
 }
