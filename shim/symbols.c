@@ -230,6 +230,20 @@ bool symbols_in_any_object(const void *address) {
     return position_of(address) > 0;
 }
 
+static int holds_as_code(struct dl_phdr_info *info, size_t size, void *address) {
+    (void)size;
+    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
+         segment++)
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+            (uintptr_t)address - info->dlpi_addr - segment->p_vaddr < segment->p_memsz)
+            return 1;
+    return 0;
+}
+
+bool symbols_is_code(const void *address) {
+    return dl_iterate_phdr(holds_as_code, (void *)address);
+}
+
 bool symbols_object_at(const void *address, LoadedObject *out) {
     LoadedObject object;
     if (!object_find(address, ANY_POSITION, &object))

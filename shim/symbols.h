@@ -65,6 +65,9 @@ void *symbols_in_loaded(const char *soname, const char *name);
 /* Returns true if the address lies in a loaded object, and not on the heap. */
 bool symbols_in_any_object(const void *address);
 
+/* Returns true if the address lies among a loaded object's instructions. */
+bool symbols_is_code(const void *address);
+
 /* Describes the loaded object that holds `address`, and keeps it loaded from now on. */
 bool symbols_object_at(const void *address, LoadedObject *out);
 

@@ -222,6 +222,31 @@ def test_every_way_to_a_function_is_a_barrier(job):
     assert unqueued(done) == ""
 
 
+TABLE = """
+    def table(id):
+        slots = ctypes.POINTER(c_void_p)()
+        assert driver.cuGetExportTable(ctypes.byref(slots), id.ljust(16)) == 0
+        return slots
+"""
+
+
+def test_a_function_in_a_private_table_is_a_barrier(job):
+    source = """
+        size, function, data = table(b"sized")[:3]
+        assert (size, data) == (24, table(bytes.fromhex("c693336e1121df11a8c368f355d89593"))[1])
+        total = ctypes.c_double()
+        call = ctypes.CFUNCTYPE(c_int, c_void_p, ctypes.c_double, *[ctypes.c_long] * 6)(function)
+        assert waits_for_the_queue(lambda: call(ctypes.byref(total), 0.5, 1, 2, 3, 4, 5, 6))
+        assert total.value == 21.5
+    """
+    assert unqueued(job(dedent(TABLE) + dedent(source))) == ""
+
+
+def test_a_private_table_that_cannot_be_copied_ends_the_queue(job):
+    done = job(dedent(TABLE) + "table(b'unsized')\nassert not launcher_is_in_use()")
+    assert unqueued(done).endswith("uses a private table of the driver's that Shunt cannot watch")
+
+
 FUTURE = "int cuFutureFunction(void); int call(void) { return cuFutureFunction(); }"
 
 

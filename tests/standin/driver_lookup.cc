@@ -25,6 +25,15 @@ extern "C" CUresult cuFutureFunction(double *sum, double term, long a, long b, l
     return CUDA_SUCCESS;
 }
 
+// A table whose id starts with 's' states its size, as most do.
+CUresult cuGetExportTable(const void **table, const CUuuid *id) {
+    static int data;
+    static const void *const sized[] = {reinterpret_cast<void *>(3 * sizeof(void *)),
+                                        (void *)cuFutureFunction, &data};
+    *table = id->bytes[0] == 's' ? sized : sized + 1;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuGetProcAddress(const char *name, void **function, int, cuuint64_t flags,
                           CUdriverProcAddressQueryResult *) {
     bool per_thread = flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
