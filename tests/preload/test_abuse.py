@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -42,7 +43,10 @@ def misbehave(job, how, library=LIBRARY, **variables):
     """Returns the launches, and how many of them were substituted."""
     variables |= {"SHUNT_MIN_BYTES": "0", "SHUNT_DIR": str(job.parent / "records")}
     command = ["setarch", "-R", "env", f"LD_PRELOAD={library}", job, how, COPY_KERNEL]
-    return [*map(int, run(*command, **variables).split())]
+    launches = int(run(*command, **variables))
+    report = shunt_json("report", job.parent / "records")
+    assert any(row["rule"] == "launch.queue" for row in report["rules"]) or how == "exit"
+    return launches, report["totals"]["substituted"]
 
 
 def test_a_thousand_forks_while_a_thread_plans(tmp_path):
@@ -53,16 +57,14 @@ def test_a_thousand_forks_while_a_thread_plans(tmp_path):
 
 def test_exit_while_threads_launch(tmp_path):
     job = build_job(tmp_path)
-    for _ in range(50):
-        assert misbehave(job, "exit")[1] > 0
+    totals = [misbehave(job, "exit")[1] for _ in range(50)]
+    assert all(before < after for before, after in pairwise(totals))
     assert len([*tmp_path.glob("records/*.json")]) == 50
 
 
 def test_contexts_streams_and_threads_come_and_go(tmp_path):
     launches, substituted = misbehave(build_job(tmp_path), "churn")
     assert launches == substituted
-    rules = shunt_json("report", tmp_path / "records")["rules"]
-    assert sum(row["substituted"] for row in rules) == launches
 
 
 @pytest.mark.parametrize("how", ["churn", "exit"])

@@ -2,12 +2,13 @@
 
 import json
 import struct
+import sys
 import venv
 
 import pytest
 from commands import SHUNT, shunt
 from fake_torch import ADD_KERNEL, COPY_KERNEL
-from native import compile_library
+from native import ROOT, compile_library
 
 LAUNCH = "void cudaLaunchKernel(void); void launch(void) { cudaLaunchKernel(); }"
 
@@ -123,7 +124,27 @@ def test_a_wrong_result_is_a_problem_even_if_its_own_rule_did_not_fire(tmp_path)
     python.chmod(0o755)
     done = shunt("doctor", "--json", tmp_path, LD_LIBRARY_PATH=SHUNT.parent / "standin", status=1)
     rows = [row for row in json.loads(done.stdout)["findings"] if row["subject"] == "self-test"]
-    assert [row["level"] for row in rows] == ["problem", "note"]
+    assert [row["level"] for row in rows] == ["problem", "note", "note"]
+
+
+def test_the_self_test_says_why_launches_are_not_queued(tmp_path):
+    torch(tmp_path, "2.11.0")
+    python = tmp_path / "bin" / "python"
+    python.parent.mkdir()
+    python.write_text(
+        f"#!{sys.executable}\nimport os\nfrom fake_torch import *\nTorch().transpose()\n"
+        "Path('{SHUNT_DIR}/shunt-{SHUNT_RUN_ID}-verdicts'.format(**os.environ)).write_text('{}')"
+    )
+    python.chmod(0o755)
+    paths = {"LD_LIBRARY_PATH": SHUNT.parent / "standin", "PYTHONPATH": ROOT / "tests" / "standin"}
+    done = shunt("doctor", tmp_path, **paths)
+    assert "launches are not queued: CUDA_LAUNCH_BLOCKING is set" in done.stdout
+
+
+def test_a_library_that_needs_a_newer_driver_function_is_named(tmp_path):
+    source = "int cuFutureFunction(void); int call(void) { return cuFutureFunction(); }"
+    library(tmp_path / "job.so", LAUNCH + source, SHUNT.parent / "standin" / "libcuda.so.1")
+    assert any("would not see its calls to cuFutureFunction" in f for f in doctor(tmp_path, 0))
 
 
 def test_a_folder_with_nothing_to_hook_and_a_missing_one(tmp_path):

@@ -1,7 +1,8 @@
 """Every hook passes on each argument, and returns the vendor's answer.
 
-The signatures come from the vendor's headers. ctypes, which is libffi, calls each hook with a
-different marker in every argument and receives the call in a closure behind a stand-in library.
+The signatures come from the vendor's headers, but the driver's thunks need none, and get eleven
+words. ctypes, which is libffi, calls each hook with a different marker in every argument and
+receives the call in a closure behind a stand-in library.
 """
 
 import ctypes
@@ -27,8 +28,6 @@ def argument_sizes(folder, names):
         declared = name.removeprefix("__").removesuffix("_ptsz")
         # Only C++ sees the half forms, whose arguments are as large as the single ones'.
         declared = declared.replace("HgemmStrided", "SgemmStrided").replace("Hgemm", "Sgemm_v2")
-        if re.match("cu[A-Z]", name):  # the header declares only a driver function's newest form
-            declared = re.sub(r"_v\d$", "", declared) + r"(?:_v\d|WithFlags)?"
         types = re.search(rf" {declared} \((.*)\);", prototypes.read_text())[1].split(", ")
         lines += [f'printf("%zu ", sizeof({type_}));' for type_ in types] + ['puts("");']
     source.write_text(HEADERS + "#include <stdio.h>\nint main(void) {" + "".join(lines) + "}")
@@ -37,13 +36,13 @@ def argument_sizes(folder, names):
 
 
 def build_vendor(folder, soname, names):
-    """Each function jumps to the closure in its slot."""
+    """Each function jumps to the closure in its slot. Without one it fails, for Shunt's own calls."""
     source = folder / "vendor.s"
     entry = """
         .text; .globl {0}; .type {0}, @function; {0}: mov slot_{0}@GOTPCREL(%rip), %r11; jmp *(%r11)
-        .data; .globl slot_{0}; slot_{0}: .quad 0
+        .data; .globl slot_{0}; slot_{0}: .quad fail
     """
-    source.write_text("".join(map(entry.format, names)))
+    source.write_text("fail: mov $1, %eax; ret" + "".join(map(entry.format, names)))
     versions = [] if soname == DRIVER else ["-Wl,--default-symver"]
     compile_library(folder / soname, source, f"-Wl,-soname,{soname},-z,noexecstack", *versions)
 
@@ -57,7 +56,10 @@ def hooks(tmp_path_factory):
             by_library.setdefault(DRIVER if re.match("cu[A-Z]", name) else soname, []).append(name)
     for soname, names in by_library.items():
         build_vendor(folder, soname, names)
-    sizes = argument_sizes(folder, sorted({n for names in by_library.values() for n in names}))
+    names = {name for names in by_library.values() for name in names}
+    sizes = {name: [8] * 11 for name in by_library[DRIVER]}
+    sizes |= {name: [4] for name in names if name.startswith("cupti")}
+    sizes |= argument_sizes(folder, sorted(names - sizes.keys()))
     return [[str(folder / so), n, sizes[n]] for so, names in by_library.items() for n in names]
 
 
@@ -81,9 +83,8 @@ def call_with_markers(path, name, sizes):
     signature = ctypes.CFUNCTYPE(ctypes.c_int, *(kinds[size] for size in sizes))
     closure = signature(lambda *arguments: received.append(plain(arguments)) or ANSWER)
     vendor, process = ctypes.CDLL(path), ctypes.CDLL(None)
-    ctypes.c_void_p.in_dll(vendor, f"slot_{name}").value = ctypes.cast(
-        closure, ctypes.c_void_p
-    ).value
+    slot = ctypes.c_void_p.in_dll(vendor, f"slot_{name}")
+    failure, slot.value = slot.value, ctypes.cast(closure, ctypes.c_void_p).value
     process.dlvsym.restype = ctypes.c_void_p
     version = Path(path).name.replace(DRIVER, "libcudart.so.12")
     exported = process.dlvsym(None, name.encode(), version.encode())
@@ -92,15 +93,18 @@ def call_with_markers(path, name, sizes):
         received.clear()
         assert signature(address)(*markers) == ANSWER, name
         assert received == [plain(markers)], name
+    slot.value = failure
 
 
 @pytest.mark.parametrize("mode", ["off", "observe", "on"])
-def test_every_hook_passes_on_its_arguments(hooks, mode):
-    printed = run(sys.executable, __file__, json.dumps(hooks), preload=[LIBRARY], SHUNT_MODE=mode)
+def test_every_hook_passes_on_its_arguments(hooks, mode, tmp_path):
+    listing = tmp_path / "hooks.json"
+    listing.write_text(json.dumps(hooks))
+    printed = run(sys.executable, __file__, listing, preload=[LIBRARY], SHUNT_MODE=mode)
     assert printed.split() == [name for _, name, _ in hooks]
 
 
 if __name__ == "__main__":
-    for hook in json.loads(sys.argv[1]):
+    for hook in json.loads(Path(sys.argv[1]).read_text()):
         call_with_markers(*hook)
         print(hook[1])

@@ -355,6 +355,32 @@ def test_exit_does_not_wait_for_ever(job):
     assert job("block_the_launcher()").report["jobs"][0]["unfinished"] == 0
 
 
+@pytest.mark.parametrize("injector", ["driver.standin", "ctypes.CDLL(None).scarce_memory"])
+def test_each_internal_call_fails_in_turn(job, tmp_path, injector):
+    """Each turn is a child in which Shunt starts afresh."""
+    scarce = compile_library(tmp_path / "scarce.so", SOURCES.parent / "abuse" / "scarce_memory.c")
+    source = f"""
+        fail_after = {injector}_fail_after
+        memory = ctypes.create_string_buffer(1)
+
+        def play(calls):
+            fail_after(ctypes.c_long(calls))
+            for number in range(4):
+                assert launch(number) == driver.cuMemsetD8Async(memory, number, 1, None) == 0
+            driver.cuMemFree_v2(None)
+            assert logged() == [0, 1, 2, 3] and memory.raw == bytes([3])
+            return 100 + (fail_after(ctypes.c_long(-1)) >= 0)
+
+        calls, status = 0, 100
+        while status == 100:
+            if not os.fork():
+                os._exit(play(calls))
+            calls, status = calls + 1, os.waitstatus_to_exitcode(os.wait()[1])
+        assert status == 101 and calls > 10, (status, calls)
+    """
+    job(source, LD_PRELOAD=f"{LIBRARY} {scarce}", SHUNT_DIR="")
+
+
 @pytest.fixture(scope="module")
 def programs(folder):
     sources = [SOURCES / "programs.c", STANDINS / "libcudart.so.13", *DRIVER]

@@ -72,7 +72,7 @@ def test_without_scratch_the_job_goes_on_and_the_report_says_so(run_job):
     job = run_job(
         training("assert job.layer() and job.layer()"), SHUNT_VERIFY="1", SHUNT_SCRATCH="0"
     )
-    assert checks(job) == (0, 0) and "unchecked" in job.report["notes"][0]["note"]
+    assert checks(job) == (0, 0) and any("unchecked" in row["note"] for row in job.report["notes"])
 
 
 MATMULS = """

@@ -35,7 +35,7 @@ typedef struct {
 
 static const CUkernel *copy_kernel;
 static atomic_bool stop;
-static atomic_uint launches, substituted;
+static atomic_uint launches;
 
 static void run_vendor_copy(__attribute__((unused)) const char *name, void **arguments) {
     const Closure *closure = arguments[1];
@@ -64,10 +64,9 @@ static void transpose(CUstream stream) {
     dim3 geometry[] = {{(count + 255) / 256, 1, 1}, {128, 1, 1}};
     cudaError_t status = torch_launch("__cudaLaunchKernel", copy_kernel, geometry,
                                       (void *[]){&count, &closure}, stream, 0);
-    assert(status == cudaSuccess);
+    assert(status == cudaSuccess && cuStreamSynchronize(stream) == CUDA_SUCCESS);
     for (uint32_t i = 0; i < count; i++)
         assert(result[i] == i % rows * columns + i / rows + 1);
-    substituted += !strncmp(standin_last_kernel(), "shunt_", strlen("shunt_"));
 }
 
 static void *launch_until_stopped(void *stream) {
@@ -150,6 +149,6 @@ int main(int argc, char **argv) {
         exit_while_launching();
     else
         churn();
-    printf("%u %u\n", launches, substituted);
+    printf("%u\n", launches);
     return 0;
 }
