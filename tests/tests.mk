@@ -72,9 +72,9 @@ test-preload: all standins
 	$(PYTHON) -m pytest -q --numprocesses=auto --dist=loadfile tests/preload
 
 # This builds nothing, so that it runs on a machine that has only a copy of build/. Most files share
-# the GPU, and their jobs share the cores. The second command runs even if the first one fails.
+# the GPU, eight at a time, since each starts several jobs. The others run even if one of those fails.
 GPU_PYTEST = OMP_NUM_THREADS=1 python3 -m pytest -q tests/gpu
 test-gpu:
 	@test -f $(BUILD)/libshunt.so || { echo "$(BUILD)/libshunt.so is missing: run make first"; exit 1; }
-	$(GPU_PYTEST) -m "not alone" --numprocesses=auto --maxprocesses=16 --dist=loadfile; shared=$$?; \
+	$(GPU_PYTEST) -m "not alone" --numprocesses=auto --maxprocesses=8 --dist=loadfile; shared=$$?; \
 	$(GPU_PYTEST) -m alone && exit $$shared
