@@ -8,6 +8,7 @@ from arms import Worker
 from conftest import substituted
 from suites import FIELD
 
+pytestmark = pytest.mark.alone
 DETERMINISTIC = {"CUBLAS_WORKSPACE_CONFIG": ":4096:8", "NCCL_SOCKET_IFNAME": "lo"}
 # These need much memory, or must find the kernels that stock's compiler chose in its cache.
 ONE_AFTER_THE_OTHER = {"sft", "fsdp", "moe", "compiled_gpt"}
