@@ -1,5 +1,7 @@
 #include "shim/symbols.h"
 
+#include "shim/hash.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
@@ -8,7 +10,8 @@
 
 enum {
     ANY_POSITION = -1,
-    PAGE_BYTES = 4096
+    PAGE_BYTES = 4096,
+    RECENT_ROUTES = 1024
 };
 
 /* A Search looks for a loaded object, by an address in it or by its position in load order. */
@@ -177,11 +180,28 @@ static void *resolve(const Binding *binding, const void *caller, Route *route) {
     symbols_object_at(target, &pinned);
     if (target && target != global)
         symbols_object_at(caller, &pinned);
-    *route = (Route){.begin = from.begin, .end = from.end, .target = target};
+    *route = (Route){from.begin, from.end, target, binding};
     return target;
 }
 
+/* A job can have hundreds of small libraries that call the driver, as Triton's launchers do. So the
+ * route that each place of call took last is kept, under a hash of that place. */
+static const Route *find_route(const Binding *binding, const void *caller) {
+    static const Route *_Atomic recent[RECENT_ROUTES];
+    const Route *_Atomic *kept = &recent[hash_bytes(&caller, sizeof caller) % RECENT_ROUTES];
+    const Route *route = *kept;
+    if (route && route->binding == binding && route_serves(route, caller))
+        return route;
+    for (route = binding->routes; route && !route_serves(route, caller);)
+        route = route->next;
+    *kept = route;
+    return route;
+}
+
 void *symbols_bind_slow(Binding *binding, const void *caller) {
+    const Route *known = find_route(binding, caller);
+    if (known)
+        return known->target;
     Route found;
     void *target = resolve(binding, caller, &found);
     dlerror();
@@ -280,5 +300,6 @@ void *symbols_rival_dlsym(void) {
     void *first = libc_dlsym()(RTLD_DEFAULT, "dlsym");
     if (position_of(first) != position_of((void *)symbols_rival_dlsym))
         return first;
-    return symbols_next_dlsym() == libc_dlsym() ? NULL : (void *)symbols_next_dlsym();
+    void *next = symbols_next_dlsym();
+    return position_of(next) == position_of(libc_dlsym()) ? NULL : next;
 }

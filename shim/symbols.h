@@ -22,13 +22,18 @@
 typedef struct Route {
     uintptr_t begin, end;
     void *target;
+    const struct Binding *binding;
     const struct Route *next;
 } Route;
+
+static inline bool route_serves(const Route *route, const void *caller) {
+    return (uintptr_t)caller >= route->begin && (uintptr_t)caller < route->end;
+}
 
 /* A binding stands for one hooked symbol. Set its name and its version, if it has one, and leave
  * the rest zero. A process can hold several copies of a library, so the target depends on the
  * caller. */
-typedef struct {
+typedef struct Binding {
     const char *name;
     const char *version;
     _Atomic(const Route *) routes;
@@ -46,10 +51,8 @@ void *symbols_bind_slow(Binding *binding, const void *caller);
 /* Returns the definition that a call from the address `caller` would have reached, or NULL. */
 static inline void *symbols_bind(Binding *binding, const void *caller) {
     const Route *route = atomic_load_explicit(&binding->routes, memory_order_acquire);
-    for (; route; route = route->next)
-        if ((uintptr_t)caller >= route->begin && (uintptr_t)caller < route->end)
-            return route->target;
-    return symbols_bind_slow(binding, caller);
+    return route && route_serves(route, caller) ? route->target
+                                                : symbols_bind_slow(binding, caller);
 }
 
 /* Sends every caller to `target`. This serves a wrapper that is handed out in place of a pointer

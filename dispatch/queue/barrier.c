@@ -60,17 +60,20 @@ static bool issue_own(Queue *queue) {
     return true;
 }
 
-/* The default streams belong to the current context, and a blocking stream waits for them. */
+/* The default streams belong to the current context, and a blocking stream waits for them. Contexts
+ * on one GPU may be parts of each other, as green contexts are. */
 static bool is_apart(const Queue *queue, Reach reach, CUstream stream) {
     if (reach == REACH_NOTHING)
         return true;
-    bool in_other_context = cuda_context_current() != queue->context;
+    const CudaContext *current = cuda_context_current();
+    const CudaContext *queued = queue->context;
+    bool on_other_gpu = current && queued && current->ordinal != queued->ordinal;
     if (reach == REACH_CONTEXT || !stream || stream == CU_STREAM_LEGACY ||
         stream == CU_STREAM_PER_THREAD)
-        return in_other_context;
+        return on_other_gpu;
     unsigned flags = 0;
     return !queue_uses_stream(queue, stream) &&
-           (in_other_context ||
+           (on_other_gpu ||
             (!driver.cuStreamGetFlags(stream, &flags) && flags & CU_STREAM_NON_BLOCKING));
 }
 
@@ -105,7 +108,8 @@ void queue_barrier(Reach reach, CUstream stream) {
         return;
     queue_wait_for_all(reach, stream);
     /* Nobody waits for observed entries, but their chains must end where real ones would. */
-    if (policy_in_force().mode == MODE_OBSERVE)
+    Policy policy = policy_in_force();
+    if (policy.mode == MODE_OBSERVE)
         for (Queue *queue = queue_list; queue; queue = queue->next)
             atomic_store_explicit(&queue->after_barrier, true, memory_order_relaxed);
 }

@@ -45,10 +45,12 @@ static Queue *create(CudaContext *context, CUcontext handle, Window *window) {
     pthread_cond_init(&queue->has_work, &monotonic);
     pthread_cond_init(&queue->has_progress, &monotonic);
     spare_core_count();
-    if (!thread_start(launcher_run, queue))
-        return queue_list = queue;
-    free(queue);
-    return NULL;
+    if (thread_start(launcher_run, queue)) {
+        free(queue);
+        return NULL;
+    }
+    queue_list = queue;
+    return queue;
 }
 
 static Queue *adopt(Queue *queue, CudaContext *context, CUcontext handle, Window *window) {

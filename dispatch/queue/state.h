@@ -87,7 +87,7 @@ bool queue_uses_stream(const Queue *queue, CUstream stream);
 void queue_take(Queue *queue, uint64_t head);
 void queue_flush(Queue *queue);
 
-void *launcher_run(void *queue);
+void *launcher_run(void *argument);
 void launcher_wake(Queue *queue);
 
 static const int64_t queue_forever = -1;

@@ -99,13 +99,13 @@ static void refuse_for_hook(const void *function) {
 
 void coverage_check_driver(const void *function) {
     static const void *_Atomic checked;
-    if (function != checked && !coverage_is_in_driver(checked = function))
+    if (atomic_exchange(&checked, function) != function && !coverage_is_in_driver(function))
         refuse_for_hook(function);
 }
 
 void coverage_check_runtime(const void *function) {
     static const void *_Atomic checked;
-    if (function != checked &&
-        strncmp(symbols_file_name(checked = function), "libcudart", strlen("libcudart")) != 0)
+    if (atomic_exchange(&checked, function) != function &&
+        strncmp(symbols_file_name(function), "libcudart", strlen("libcudart")) != 0)
         refuse_for_hook(function);
 }

@@ -104,3 +104,14 @@ CUresult driver_forward_in_order(DriverCall *call, CUstream stream) {
     CUresult failure = queue_failure;
     return failure ? failure : driver_allocate(call);
 }
+
+/* The parameter is a context, or NULL for the current one. */
+CUresult driver_synchronize(DriverCall *call) {
+    CUcontext named = DRIVER_ARGUMENT(call, 0, CUcontext);
+    CUcontext current = NULL;
+    if (named && queue_exists())
+        driver.cuCtxGetCurrent(&current);
+    queue_barrier(named == current ? REACH_CONTEXT : REACH_ANYWHERE, NULL);
+    CUresult failure = queue_failure;
+    return failure ? failure : driver_forward(call);
+}

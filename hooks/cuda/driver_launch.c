@@ -27,22 +27,22 @@ static CUresult forward(DriverCall *call, CUfunction function) {
     return failure ? failure : driver_allocate(call);
 }
 
-static CUresult serve(DriverCall *call, Launch *launch, void **extra) {
-    CUfunction function = (CUfunction)launch->handle;
+static CUresult serve(DriverCall *call, Launch launch, void **extra) {
+    CUfunction function = (CUfunction)launch.handle;
     if (launch_forwarding)
         return forward(call, function);
     void *buffer;
     uint16_t bytes;
     if (!function || !launch_is_wanted() ||
-        (extra && (launch->arguments || !read_packed(extra, &buffer, &bytes))))
-        return driver_forward_in_order(call, launch->stream);
+        (extra && (launch.arguments || !read_packed(extra, &buffer, &bytes))))
+        return driver_forward_in_order(call, launch.stream);
     if (extra) {
-        launch->is_packed = true;
-        launch->arguments = &buffer;
-        launch->parameter_bytes = &bytes;
+        launch.is_packed = true;
+        launch.arguments = &buffer;
+        launch.parameter_bytes = &bytes;
     }
     Forwarding forwarding;
-    if (launch_take(launch, &forwarding))
+    if (launch_take(&launch, &forwarding))
         return CUDA_SUCCESS;
     CUresult result = forward(call, function);
     launch_end_forwarding(&forwarding, result == CUDA_SUCCESS);
@@ -62,7 +62,7 @@ CUresult driver_launch(DriverCall *call) {
                      .shared_bytes = DRIVER_ARGUMENT(call, 7, unsigned),
                      .stream = driver_call_stream(call, DRIVER_ARGUMENT(call, 8, CUstream)),
                      .arguments = DRIVER_ARGUMENT(call, 9, void **)};
-    return serve(call, &launch, DRIVER_ARGUMENT(call, 10, void **));
+    return serve(call, launch, DRIVER_ARGUMENT(call, 10, void **));
 }
 
 /* The parameters are (configuration, function, arguments, extra). */
@@ -78,5 +78,5 @@ CUresult driver_launch_extended(DriverCall *call) {
                      .arguments = DRIVER_ARGUMENT(call, 2, void **),
                      .attributes = config->attrs,
                      .attribute_count = config->numAttrs};
-    return serve(call, &launch, DRIVER_ARGUMENT(call, 3, void **));
+    return serve(call, launch, DRIVER_ARGUMENT(call, 3, void **));
 }

@@ -97,6 +97,7 @@ static const DriverRole roles[] = {
     HOOKED(cuGetProcAddress_v2, driver_get_address),
     HOOKED(cuGetExportTable, driver_get_table),
     /* These hooks queue the call, or make their own barrier. */
+    HOOKED(cuCtxSynchronize_v2, driver_synchronize),
     HOOKED(cuLaunchKernel, driver_launch),
     HOOKED(cuLaunchKernelEx, driver_launch_extended),
     HOOKED(cuMemsetD8Async, driver_fill),

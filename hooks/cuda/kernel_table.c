@@ -4,6 +4,7 @@
 #include "rules/tensor/arithmetic.h"
 #include "shim/thread_cache.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,15 +58,16 @@ static Node *identify(const Launch *launch, KernelSignature *signature, const ch
     if (!node)
         return NULL;
     KnownKernel *kernel = &node->kernel;
-    kernel->name = memcpy(node->name, name, length);
+    snprintf(node->name, length + 1, "%s", name);
+    kernel->name = node->name;
     kernel->subject = proofs_subject_of_kernel(name);
-    kernel->decline = DECLINE_NO_RULE;
+    Decline decline = DECLINE_NO_RULE;
     if (signature) {
         signature->promised_count = &kernel->promised_parameters;
-        kernel->decline = aten_recognise(signature, launch, &kernel->aten);
+        decline = aten_recognise(signature, launch, &kernel->aten);
     }
-    if (kernel->decline ||
-        (kernel->probation = probation_of(launch->handle, kernel->aten.family->name)))
+    kernel->decline = decline;
+    if (decline || (kernel->probation = probation_of(launch->handle, kernel->aten.family->name)))
         return node;
     free(node);
     return NULL;

@@ -180,7 +180,8 @@ def test_a_proxy_thread_goes_ahead_of_a_blocked_launcher(job):
 
         def other_gpu():
             driver.standin_new_context(b"NVIDIA H100", 90)
-            assert not launch(8, times=3) and not driver.cuCtxSynchronize()
+            driver.standin_set_device(1)
+            assert not launch(8, times=3) and not driver.cuCtxSynchronize_v2(None)
             assert logged()[-3:] == [8] * 3
             done.append(True)
 
@@ -191,15 +192,18 @@ def test_a_proxy_thread_goes_ahead_of_a_blocked_launcher(job):
 
 def test_a_call_that_may_depend_on_the_queue_waits_however_long(job):
     job("""
-        def in_other_context(call):
-            return lambda: (driver.standin_new_context(b"NVIDIA H100", 90), call())
+        def on_gpu(device, call):
+            new_context = lambda: driver.standin_new_context(b"NVIDIA H100", 90)
+            return lambda: (new_context(), driver.standin_set_device(device), call())
 
         free = lambda: driver.cuMemFree_v2(None)
         assert waits_for_the_queue(lambda: launch(3))
         assert logged() == [1, 2, 3]
         assert waits_for_the_queue(lambda: driver.cuStreamSynchronize(BLOCKING_STREAM))
         assert waits_for_the_queue(driver.cuCtxSynchronize)
-        assert waits_for_the_queue(free) and waits_for_the_queue(in_other_context(free))
+        assert waits_for_the_queue(free) and waits_for_the_queue(on_gpu(1, free))
+        assert waits_for_the_queue(on_gpu(0, driver.cuCtxSynchronize))
+        assert waits_for_the_queue(on_gpu(1, lambda: driver.cuCtxSynchronize_v2(c_void_p(1))))
 
         block_the_launcher(SIDE_STREAM)
         in_thread(lambda: (time.sleep(0.1), setattr(gate_is_shut, "value", False)))

@@ -14,6 +14,7 @@ struct Context {
     unsigned long long id;
     char model[64];
     int compute_capability;
+    CUdevice device;
 };
 
 constexpr Context first_context = {1, "NVIDIA H100 (stand-in)", 90};
@@ -77,6 +78,11 @@ void standin_new_context(const char *model, int compute_capability) {
     keep_context();
 }
 
+void standin_set_device(CUdevice device) {
+    context.device = device;
+    keep_context();
+}
+
 void standin_set_capturing(CUstream stream, bool capturing) {
     capturing_stream = stream;
     any_capturing = capturing;
@@ -115,7 +121,7 @@ CUresult cuCtxFromGreenCtx(CUcontext *, CUgreenCtx) {
     return CUDA_ERROR_NOT_SUPPORTED;
 }
 CUresult cuCtxGetDevice(CUdevice *device) {
-    return answer(device, 0);
+    return answer(device, context.device);
 }
 
 CUresult cuDeviceGetName(char *name, int length, CUdevice) {

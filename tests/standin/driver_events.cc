@@ -86,6 +86,10 @@ CUresult cuCtxSynchronize() {
     return device_fault() ? device_fault() : succeed();
 }
 
+CUresult cuCtxSynchronize_v2(CUcontext) {
+    return cuCtxSynchronize();
+}
+
 CUresult cuStreamSynchronize(CUstream) {
     return cuCtxSynchronize();
 }

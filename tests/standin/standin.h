@@ -41,6 +41,9 @@ CUstream standin_last_stream(void);
 /* Gives the calling thread a new context on such a GPU. Until then threads share one on an H100. */
 void standin_new_context(const char *model, int compute_capability);
 
+/* Puts the context that the thread has just made on another GPU than the first. */
+void standin_set_device(CUdevice device);
+
 /* Marks one stream as capturing, or none. Launches on it still run. */
 void standin_set_capturing(CUstream stream, bool capturing);
 
