@@ -69,20 +69,11 @@ static const struct {
     {BY_TENSOR, "NS0_11LerpFunctorIfEE", FUNCTION_LERP},
 };
 
-/* Moves past `text` if the name goes on with it. */
-static bool skip(const char **name, const char *text) {
-    size_t length = strlen(text);
-    if (strncmp(*name, text, length) != 0)
-        return false;
-    *name += length;
-    return true;
-}
-
 static bool read_digit(const char **name, int *digit) {
-    if (!skip(name, "Li") || **name < '0' || **name > '9')
+    if (!aten_name_skip(name, "Li") || **name < '0' || **name > '9')
         return false;
     *digit = *(*name)++ - '0';
-    return skip(name, "E");
+    return aten_name_skip(name, "E");
 }
 
 /* Lays out TensorListMetadata or TensorListScalarListMetadata of MultiTensorApply.cuh. From 2.12,
@@ -121,9 +112,11 @@ static Decline check_parameters(const KernelSignature *signature, int lists,
 
 /* Checks the types of the parameters that follow the operator, and that the name ends there. */
 static bool ends_as_expected(const char *name, ForeachArgument argument) {
-    if (argument == FOREACH_DEVICE_SCALAR && !skip(&name, "Pf") && !skip(&name, "PS7_"))
+    if (argument == FOREACH_DEVICE_SCALAR && !aten_name_skip(&name, "Pf") &&
+        !aten_name_skip(&name, "PS7_"))
         return false;
-    if ((argument == FOREACH_DEVICE_SCALAR || argument == FOREACH_SCALAR) && !skip(&name, "f"))
+    if ((argument == FOREACH_DEVICE_SCALAR || argument == FOREACH_SCALAR) &&
+        !aten_name_skip(&name, "f"))
         return false;
     return strcmp(name, "EEEvT_T0_DpT1_") == 0;
 }
@@ -132,13 +125,13 @@ Decline foreach_recognise(const KernelSignature *signature, AtenTraits *any) {
     const char *name = aten_name_after(signature->name, "25multi_tensor_apply_kernelINS1_");
     if (!name)
         return DECLINE_NO_RULE;
-    bool has_scalars = skip(&name, "28TensorListScalarListMetadataIf");
+    bool has_scalars = aten_name_skip(&name, "28TensorListScalarListMetadataIf");
     int lists;
-    if ((!has_scalars && !skip(&name, "18TensorListMetadataI")) || !read_digit(&name, &lists) ||
-        !skip(&name, "EENS1_"))
+    if ((!has_scalars && !aten_name_skip(&name, "18TensorListMetadataI")) ||
+        !read_digit(&name, &lists) || !aten_name_skip(&name, "EENS1_"))
         return DECLINE_NO_RULE;
     int functor = 0;
-    while (functor < COUNT_OF(functors) && !skip(&name, functors[functor].name))
+    while (functor < COUNT_OF(functors) && !aten_name_skip(&name, functors[functor].name))
         functor++;
     DType type;
     if (functor == COUNT_OF(functors) || !aten_type_from_name(name, &type) ||
@@ -147,11 +140,11 @@ Decline foreach_recognise(const KernelSignature *signature, AtenTraits *any) {
     name = aten_after_type(name);
     int functor_lists, lists_read, result;
     if (!read_digit(&name, &functor_lists) || !read_digit(&name, &lists_read) ||
-        !read_digit(&name, &result) || !skip(&name, "EEJ"))
+        !read_digit(&name, &result) || !aten_name_skip(&name, "EEJ"))
         return DECLINE_UNKNOWN_LAYOUT;
     int row = 0;
-    while (row < COUNT_OF(operators) &&
-           !(operators[row].form == functors[functor].form && skip(&name, operators[row].name)))
+    while (row < COUNT_OF(operators) && !(operators[row].form == functors[functor].form &&
+                                          aten_name_skip(&name, operators[row].name)))
         row++;
     if (row == COUNT_OF(operators))
         return DECLINE_NO_RULE;
