@@ -1,7 +1,7 @@
 """GPT-2's GELU with its gradient, and a chain that is transposed, ragged and misaligned.
 
-It prints a digest of the results. With --profile it also prints each operator's kernels, and with
---pool it allocates from a MemPool.
+It prints digests of the results, and the peak of memory. With --profile it also prints each
+operator's kernels, and with --pool it allocates from a MemPool.
 """
 
 import contextlib
@@ -35,7 +35,7 @@ def main():
     for _ in range(4):
         results = work(x, odd)
         torch.cuda.synchronize()
-    answer = {}
+    answer = {"peak": [torch.cuda.max_memory_allocated(), torch.cuda.max_memory_reserved()]}
     if "--profile" in sys.argv:
         with profile() as profiler:
             results = work(x, odd)

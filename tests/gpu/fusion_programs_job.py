@@ -1,4 +1,4 @@
-"""Runs so many random programs in PyTorch, and prints their digests and the peak of memory."""
+"""Runs so many random programs in PyTorch, and prints their digests."""
 
 import ctypes
 import json
@@ -111,6 +111,5 @@ class Machine:
 if __name__ == "__main__":
     machine = Machine()
     machine.thread.submit(lambda: torch.ones(1, device="cuda")).result()
-    digests = [int(Program(machine, seed).run()) for seed in range(int(sys.argv[1]))]
-    peak = torch.cuda.max_memory_allocated()
-    print(json.dumps({"digests": digests, "peak": peak}))
+    digests = [Program(machine, seed).run() for seed in range(int(sys.argv[1]))]
+    print(json.dumps({"digests": torch.stack(digests).tolist()}))

@@ -61,7 +61,7 @@ def test_random_programs_give_stock_bits(runs, name):
 
 
 def test_peak_memory_is_stocks(runs):
-    assert runs("random cuts")[1]["peak"] == runs("stock")[1]["peak"]
+    assert runs("profile")[1]["peak"] == runs("stock profile")[1]["peak"]
 
 
 @pytest.mark.parametrize("trap", ["freed_input", "freed_temporary"])
@@ -80,7 +80,7 @@ def test_chains_fuse_under_the_profiler_and_a_lone_step_keeps_its_operator(runs)
     stock, fused = runs("stock profile")[1], runs("profile")[1]
     assert fused["digests"] == stock["digests"]
     chains = [operator for operator, kernel in fused["kernels"] if kernel.startswith("shunt_chain")]
-    assert "aten::mul" in chains and len(fused["kernels"]) <= len(stock["kernels"]) - 10
+    assert "aten::mul" in chains and len(fused["kernels"]) <= len(stock["kernels"]) - 10, fused
     assert [operator for operator, kernel in fused["kernels"] if "sigmoid" in kernel] == [
         "aten::sigmoid"
     ]
