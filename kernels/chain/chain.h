@@ -43,12 +43,13 @@ typedef struct {
 } ChainParams;
 
 /* A row gives a kernel's name and the quads of each of its threads. Many quads spread the cost of
- * interpreting, and few give a small chain enough threads. */
+ * interpreting. Few give a small chain more threads, and make a square that a thread can
+ * transpose. */
 #define CHAIN_KERNELS(X)                                                                           \
     X(chain_small, CHAIN_FEW_QUADS)                                                                \
     X(chain_large, CHAIN_MANY_QUADS)
 
 enum {
-    CHAIN_FEW_QUADS = 2,
+    CHAIN_FEW_QUADS = 4,
     CHAIN_MANY_QUADS = 8
 };

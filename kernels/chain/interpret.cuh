@@ -13,6 +13,7 @@
 #include "kernels/common/functions.cuh"
 
 template <int Quads, class Access> struct Interpreter {
+    static_assert(Quads % 4 == 0, "a slot of bools must be whole vectors");
     static constexpr int count = Quads * CHAIN_QUAD;
     static constexpr int unit_bytes = CHAIN_UNIT_BYTES(Quads);
     static constexpr int part_count = 2 * CHAIN_QUAD;
@@ -53,7 +54,7 @@ template <int Quads, class Access> struct Interpreter {
 
     template <int Type, int Count> DEVICE static void read(Slot from, float (&values)[Count]) {
         constexpr int bytes = Count * (Type == DTYPE_F32 ? 4 : Type == DTYPE_BOOL ? 1 : 2);
-        constexpr int vectors = (bytes + CHAIN_VECTOR_BYTES - 1) / CHAIN_VECTOR_BYTES;
+        constexpr int vectors = bytes / CHAIN_VECTOR_BYTES;
         uint32_t words[vectors * 4];
 #pragma unroll
         for (int i = 0; i < vectors; i++) {

@@ -16,8 +16,8 @@ enum {
     CHAIN_MAX_UNITS = 64
 };
 
-/* A unit takes this much shared memory in a thread that has so many quads. */
-#define CHAIN_UNIT_BYTES(quads) ((quads) < 4 ? CHAIN_VECTOR_BYTES : (quads)*CHAIN_QUAD)
+/* A unit takes this much shared memory in a thread that has so many quads, a multiple of 4. */
+#define CHAIN_UNIT_BYTES(quads) (CHAIN_QUAD * (quads))
 
 /* A Function that is short and has at most one input is its own action. These are the others. */
 typedef enum {

@@ -38,11 +38,6 @@ struct Inside {
     DEVICE bool has_whole_quads() const {
         return ((bits ^ bits >> 3) & 0x11111111) == 0;
     }
-
-    // Returns the same of each square of four quads.
-    DEVICE bool has_whole_squares() const {
-        return ((bits ^ bits >> 15) & 0x00010001) == 0;
-    }
 };
 
 // A slot is a thread's 16 bytes in each of a few rows of shared memory. A row has such bytes for
@@ -58,7 +53,6 @@ struct Slot {
 
 template <int Bytes, int Quads> struct Mover {
     static constexpr int quad_bytes = Bytes * CHAIN_QUAD;
-    static constexpr int squares = Quads / CHAIN_QUAD;
     using QuadVectors = Vector[Quads];
 
     Strip strip;
@@ -69,10 +63,12 @@ template <int Bytes, int Quads> struct Mover {
                inside.has_whole_quads();
     }
 
-    // In a transposed operand, four neighbouring quads form a square whose columns are vectors.
+    // If a thread has four quads of a transposed operand, they form a square whose columns are
+    // vectors.
     DEVICE bool columns_are_vectors() const {
-        return squares > 0 && strip.quad_step == Bytes &&
-               strip.is_aligned(strip.element_step, quad_bytes) && inside.has_whole_squares();
+        return Quads == CHAIN_QUAD && strip.quad_step == Bytes &&
+               strip.is_aligned(strip.element_step, quad_bytes) &&
+               inside.bits == Inside::all(Quads);
     }
 
     DEVICE static Vector column_of(const Vector *square, int index) {
@@ -99,18 +95,6 @@ template <int Bytes, int Quads> struct Mover {
                 body(quad, address);
     }
 
-    // Calls body(the square's first quad, column, address) for each column that exists.
-    template <class Body> DEVICE void for_columns(Body body) const {
-        Inside some = inside.unseen();
-        char *address = strip.first;
-#pragma unroll
-        for (int column = 0; column < CHAIN_QUAD; column++, address += strip.element_step)
-#pragma unroll
-            for (int square = 0; square < squares; square++)
-                if (some.has(square * CHAIN_QUAD))
-                    body(square * CHAIN_QUAD, column, address + square * quad_bytes);
-    }
-
     // Calls body(quad, element, address) for each element that exists.
     template <class Body> DEVICE void for_elements(Body body) const {
         Inside some = inside.unseen();
@@ -125,14 +109,24 @@ template <int Bytes, int Quads> struct Mover {
         }
     }
 
+    DEVICE char *column_at(int index) const {
+        return strip.first + uint64_t{strip.element_step} * index;
+    }
+
     DEVICE void load_columns(QuadVectors &quads) const {
-        QuadVectors columns = {};
-        for_columns([&](int square, int column, const char *address) {
-            columns[square + column] = load_bytes<quad_bytes>(address);
-        });
+        Vector columns[CHAIN_QUAD];
 #pragma unroll
-        for (int i = 0; i < squares * CHAIN_QUAD; i++)
-            quads[i] = column_of(columns + i / CHAIN_QUAD * CHAIN_QUAD, i % CHAIN_QUAD);
+        for (int i = 0; i < CHAIN_QUAD; i++)
+            columns[i] = load_bytes<quad_bytes>(column_at(i));
+#pragma unroll
+        for (int i = 0; i < CHAIN_QUAD; i++)
+            quads[i] = column_of(columns, i);
+    }
+
+    DEVICE void store_columns(const QuadVectors &quads) const {
+#pragma unroll
+        for (int i = 0; i < CHAIN_QUAD; i++)
+            store_bytes<quad_bytes>(column_at(i), column_of(quads, i));
     }
 
     DEVICE void load_broadcast(QuadVectors &quads) const {
@@ -177,9 +171,7 @@ template <int Bytes, int Quads> struct Mover {
             for_quads(
                 [&](int quad, char *address) { store_bytes<quad_bytes>(address, quads[quad]); });
         else if (columns_are_vectors())
-            for_columns([&](int square, int column, char *address) {
-                store_bytes<quad_bytes>(address, column_of(quads + square, column));
-            });
+            store_columns(quads);
         else
             for_elements([&](int quad, int i, char *address) {
                 store_bytes<Bytes>(address, get_element<Bytes>(quads[quad], i));

@@ -49,15 +49,17 @@ int64_t chain_unfused_bytes(const ChainOp *chain) {
 }
 
 /* Run alone, each instruction reads its inputs and writes its result at the speed of a copy. But a
- * chain of one stands for the vendor's strided kernel, which its index arithmetic limits. */
+ * chain of one stands for the vendor's strided kernel, which its index arithmetic slows. */
 static double separate_us(const ChainOp *chain, const Device *device) {
     double us = copy_us(device, chain_unfused_bytes(chain));
     if (chain->instructions == 1)
-        return MAX(us, (double)chain_elements(chain) * device->chain.vendor_ps / 1e6);
+        return us + (double)chain_elements(chain) * device->chain.vendor_ps / 1e6;
     return us + (chain->instructions - 1) * device->chain.launch_us;
 }
 
 Decline chain_pays(const ChainOp *chain, const Device *device, const ChainPlan *plan) {
-    return interpreter_us(chain, device, plan) > separate_us(chain, device) ? DECLINE_SHORT_RUNS
-                                                                            : DECLINE_NONE;
+    double gain_us = separate_us(chain, device) - interpreter_us(chain, device, plan);
+    if (gain_us < 0)
+        return DECLINE_SHORT_RUNS;
+    return gain_us < device->chain.start_us ? DECLINE_TOO_SMALL : DECLINE_NONE;
 }

@@ -7,7 +7,8 @@
 
 Decline chain_plan(const ChainOp *chain, const Device *device, ChainPlan *plan) {
     bool is_large =
-        chain_elements(chain) >= (int64_t)device->sm_count * device->chain.large_sm_elements;
+        chain_elements(chain) >= (int64_t)device->sm_count * device->chain.large_sm_elements &&
+        chain_transposed_axis(chain) < 0;
     int quads = is_large ? CHAIN_MANY_QUADS : CHAIN_FEW_QUADS;
     Decline decline = chain_compile(chain, &plan->program);
     if (decline || (decline = chain_plan_geometry(chain, quads, &plan->geometry)))

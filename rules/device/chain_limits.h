@@ -11,6 +11,7 @@ typedef struct {
      * They are for one turn, and for an access in a vector, alone but beside the rest of the
      * warp's, and far from them. */
     double turn_ps, vector_ps, element_ps, scattered_ps;
-    double vendor_ps; /* The vendor's strided kernel takes at least this long for an element. */
+    double vendor_ps; /* The vendor's strided kernel takes this much longer than a copy. */
     double launch_us; /* The GPU spends this long on a launch, however small. */
+    double start_us;  /* The interpreter takes this much longer to start than a plain kernel. */
 } ChainLimits;

@@ -75,10 +75,13 @@
         .many_inputs_vectors = 0.8,                                                                \
     }
 
+/* The times for an element come from counting the kernel's instructions, at 30 for a picosecond.
+ * The vendor's is that of an f32 product with a column, in a training step on an H100. */
 #define HOPPER_CHAIN                                                                               \
     {                                                                                              \
-        .large_sm_elements = 4096, .block_shared_bytes = 32 * KIB, .turn_ps = 0.06,                \
-        .vector_ps = 0.1, .element_ps = 0.4, .scattered_ps = 1.5, .vendor_ps = 2, .launch_us = 1.5 \
+        .large_sm_elements = 16384, .block_shared_bytes = 32 * KIB, .turn_ps = 0.06,               \
+        .vector_ps = 0.1, .element_ps = 0.4, .scattered_ps = 1.5, .vendor_ps = 0.7,                \
+        .launch_us = 1.5, .start_us = 1                                                            \
     }
 
 #define HOPPER_TILING_GATES                                                                        \

@@ -10,7 +10,7 @@ import zlib
 import torch
 from elementwise_cases import Case
 
-LARGE = 600_000  # From about this many elements, a thread of the interpreter takes many quads.
+LARGE = 2_200_000  # From about this many elements, a thread of the interpreter takes many quads.
 
 
 def inputs(case, *dtypes):

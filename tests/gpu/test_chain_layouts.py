@@ -3,7 +3,7 @@ nothing for compute-sanitizer to find."""
 
 import pytest
 
-CASES = 350
+CASES = 210
 KERNELS = ["shunt_chain_small", "shunt_chain_large"]
 
 

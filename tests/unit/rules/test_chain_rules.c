@@ -28,7 +28,7 @@ TEST(a_value_gets_a_slot_only_while_it_is_needed) {
         const char *fields;
         uint32_t units;
     } cases[] = {
-        {"shape=4096 dtype=f32 steps=fill", 0},
+        {"shape=4096 dtype=f32 steps=fill,neg:1", 0},
         {"shape=4096 dtype=bf16 steps=mul:a:s,add:1:s,neg:2", 2},
         {"shape=4096 dtype=bf16 steps=mul:a:s,add:b:1,mul:c:2", 6},
         {"shape=4096 dtype=f32 a_dtype=bf16 steps=cast:a,square:1,add:2:1", 2},
@@ -52,15 +52,18 @@ TEST(few_lanes_are_idle_whatever_the_shape) {
         Op op;
         parse_op(line, device_find("h100"), &op);
         ChainPlan plan = plan_of(line + strlen("chain "));
-        double lanes = (double)plan.geometry.threads * CHAIN_MANY_QUADS * CHAIN_QUAD;
-        assert_int_equal(plan.launch.kernel, KERNEL_chain_large);
+        int quads = plan.launch.kernel == KERNEL_chain_large ? CHAIN_MANY_QUADS : CHAIN_FEW_QUADS;
+        double lanes = (double)plan.geometry.threads * quads * CHAIN_QUAD;
         if (lanes > 1.15 * (double)chain_elements(&op.chain))
             fail_msg("%s takes %.0f lanes", cases[i], lanes);
     }
 }
 
-TEST(a_small_chain_gets_threads_with_few_quads) {
+TEST(a_small_or_transposed_chain_gets_threads_with_few_quads) {
     assert_int_equal(plan_of("shape=8192 dtype=bf16 " GELU).launch.kernel, KERNEL_chain_small);
+    assert_int_equal(plan_of("shape=4096x4096 dtype=bf16 a=1x4096 " GELU).launch.kernel,
+                     KERNEL_chain_small);
+    assert_int_equal(plan_of("shape=4096x4096 dtype=bf16 " GELU).launch.kernel, KERNEL_chain_large);
 }
 
 TEST(each_decline_names_its_cause) {
@@ -77,6 +80,7 @@ TEST(each_decline_names_its_cause) {
          "neg:a,fma:1:2:3,fma:4:5:6,fma:7:8:9,fma:a:b:c,fma:d:e:f,fma:g:h:h,fma:10:11:12,"
          "fma:13:14:15,add:16:17",
          DECLINE_TOO_LARGE},
+        {"shape=1024x512 dtype=f32 steps=masked_fill:a:b b=0x1 b_dtype=bool", DECLINE_TOO_SMALL},
         {"shape=4000000x2x2 dtype=bf16 steps=add:a:b,neg:1 b=4x1x2", DECLINE_SHORT_RUNS},
     };
     for (int i = 0; i < COUNT_OF(cases); i++)
@@ -141,7 +145,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_value_gets_a_slot_only_while_it_is_needed),
         cmocka_unit_test(few_lanes_are_idle_whatever_the_shape),
-        cmocka_unit_test(a_small_chain_gets_threads_with_few_quads),
+        cmocka_unit_test(a_small_or_transposed_chain_gets_threads_with_few_quads),
         cmocka_unit_test(each_decline_names_its_cause),
         cmocka_unit_test(a_function_without_a_map_kernel_is_interpreted_under_the_permute_rules),
         cmocka_unit_test(a_line_may_have_spaces_and_capitals),
