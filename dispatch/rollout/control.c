@@ -2,7 +2,8 @@
 
 #include "dispatch/notes.h"
 #include "dispatch/rollout/policy_layers.h"
-#include "dispatch/settings/override_text.h"
+#include "dispatch/settings/control_text.h"
+#include "dispatch/settings/identity.h"
 #include "dispatch/settings/settings.h"
 #include "shim/log.h"
 
@@ -34,7 +35,7 @@ static Override read_file(TextBuffer *complaint) {
         return followed;
     }
     TypedOverride typed;
-    override_text_scan(text_of(text), &typed);
+    control_text_scan(text_of(text), identity.job, &typed);
     free(text);
     if (override_text_complain(&typed, &buffer))
         text_append(complaint, "%s%s",

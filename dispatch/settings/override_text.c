@@ -8,10 +8,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum {
-    LONGEST_QUOTE = 60
-};
-
 typedef enum {
     KEY_NONE = -1,
     KEY_MODE,
@@ -65,7 +61,7 @@ static void add_fault(Statement *statement, TypedOverride *typed) {
     if (typed->faults++)
         return;
     TextBuffer fault = TEXT_BUFFER(typed->fault);
-    Text quote = {statement->text.start, MIN(statement->text.length, LONGEST_QUOTE)};
+    Text quote = {statement->text.start, MIN(statement->text.length, OVERRIDE_LONGEST_QUOTE)};
     text_append(&fault, "\"%.*s\" is not valid. Valid: disable=RULES, enable=RULES, or a mode: ",
                 TEXT_ARGS(quote));
     text_append_words(&fault, mode_names, MODE_COUNT);
@@ -157,16 +153,24 @@ static Key scan_statement(Text text, Key open_list, TypedOverride *typed) {
     return statement.key;
 }
 
-void override_text_scan(Text text, TypedOverride *typed) {
+void override_text_scan_except(Text text, bool (*is_left_out)(Text line), TypedOverride *typed) {
     *typed = (TypedOverride){.mode = MODE_UNCHANGED, .strictest_mode = MODE_UNCHANGED};
     Key open_list = KEY_NONE;
     for (Text line; text_next(&text, "\r\n", &line);) {
+        if (is_left_out && is_left_out(line)) {
+            open_list = KEY_NONE;
+            continue;
+        }
         const char *comment = memchr(line.start, '#', line.length);
         if (comment)
             line.length = (size_t)(comment - line.start);
         for (Text statement; text_next(&line, ";", &statement);)
             open_list = scan_statement(statement, open_list, typed);
     }
+}
+
+void override_text_scan(Text text, TypedOverride *typed) {
+    override_text_scan_except(text, NULL, typed);
 }
 
 char *override_text_load(const char *path, TextBuffer *error) {
@@ -200,7 +204,7 @@ bool override_text_complain(const TypedOverride *typed, TextBuffer *complaint) {
     } else if (!typed->settings && !*unknown) {
         text_append(complaint, "it holds no setting, such as mode=off");
     } else if (*unknown) {
-        text_append(complaint, "this version has no rule \"%.*s\". Valid: ", LONGEST_QUOTE,
+        text_append(complaint, "this version has no rule \"%.*s\". Valid: ", OVERRIDE_LONGEST_QUOTE,
                     unknown);
         rules_parse_set(text_of(unknown), complaint, &ignored);
     }

@@ -8,7 +8,8 @@
 
 enum {
     OVERRIDE_FILE_MAX_BYTES = 64 << 10,
-    OVERRIDE_MESSAGE_BYTES = 640
+    OVERRIDE_MESSAGE_BYTES = 640,
+    OVERRIDE_LONGEST_QUOTE = 60
 };
 
 typedef struct {
@@ -28,6 +29,7 @@ typedef struct {
 } TypedOverride;
 
 void override_text_scan(Text text, TypedOverride *typed);
+void override_text_scan_except(Text text, bool (*is_left_out)(Text line), TypedOverride *typed);
 
 /* Returns the file's text, which the caller frees, or returns NULL and says why in `error`. */
 char *override_text_load(const char *path, TextBuffer *error);

@@ -1,6 +1,6 @@
 /* Fuzzes the environment, with a variable on each line, and then the same bytes as a control
  * file. */
-#include "dispatch/settings/override_text.h"
+#include "dispatch/settings/control_text.h"
 #include "dispatch/settings/settings.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -26,6 +26,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Override change = OVERRIDE_NONE;
     if (loaded && override_text_parse(text_of(loaded), &buffer, &change))
         override_print(&change, "; ", &buffer);
+    TypedOverride typed;
+    if (loaded)
+        control_text_scan(text_of(loaded), "job-1", &typed);
     free(loaded);
     return 0;
 }

@@ -173,6 +173,19 @@ def test_a_captured_optimiser_ends_no_step(run_job):
     assert only_record(run_job(training(source)).directory)["steps"] == 1
 
 
+def test_a_job_follows_its_own_line_and_no_other(controlled):
+    source = """
+        assert job.layer()
+        ctl("--job", "other-*", "off")
+        ctl("--job", "mine-*", "default")
+        wait_until(lambda: not job.layer())
+        ctl("on")
+        wait_until(job.layer)
+    """
+    done = controlled(source, b"off\njob=mine-* on", SHUNT_JOB_ID="mine-1")
+    assert done.stderr == ""
+
+
 def test_a_job_without_steps_follows_within_two_seconds(controlled):
     job = controlled("""
         assert job.layer()

@@ -112,3 +112,67 @@ def test_a_file_as_people_write_it(path, content, encoding):
     path.write_text(content, encoding)
     done = ctl(path)
     assert (done.stdout, done.stderr) == ("mode=off\ndisable=reduce,matmul.pad\n", "")
+
+
+def modes(path, *jobs):
+    return [shunt_json("ctl", "--file", path, "--job", job)["mode"] for job in jobs]
+
+
+def test_one_file_allows_some_jobs_and_stops_another(path):
+    ctl(path, "observe")
+    ctl(path, "--job", "llama-*", "--job", "4711[3]", "on", "--disable", "reduce")
+    done = ctl(path, "--job", "llama-bad", "off")
+    lines = ["mode=observe", "job=llama-*,4711[3] mode=on disable=reduce", "job=llama-bad mode=off"]
+    assert done.stdout.splitlines() == path.read_text().splitlines() == lines
+    jobs = "Llama-7", "4711[3]", "llama-bad", "other"
+    assert modes(path, *jobs) == ["on", "on", "off", "observe"]
+    assert ctl(path, "--job", "llama-7").stdout == "mode=on\ndisable=reduce\n"
+    assert [row["mode"] for row in shunt_json("ctl", "--file", path)["jobs"]] == ["on", "off"]
+
+    ctl(path, "--job", "LLAMA-BAD", "default")
+    assert path.read_text().splitlines() == lines[:2]
+
+
+def test_off_stops_every_job_and_forgets_no_line(path):
+    ctl(path, "--job", "good", "on")
+    ctl(path, "--job", "bad", "off")
+    ctl(path, "off")
+    assert modes(path, "good", "bad", "other") == ["off"] * 3
+    ctl(path, "--job", "good", "--disable", "matmul")
+    ctl(path, "--job", "late job #2", "exact")
+    assert modes(path, "good", "late job #2", "other") == ["off", "exact", "off"]
+    ctl(path, "default")
+    assert modes(path, "good", "bad", "late job #2", "other") == ["on", "off", "exact", "default"]
+    path.write_text(path.read_text() + "off\n")
+    assert modes(path, "good", "late job #2") == ["off"] * 2
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "\ufeff JOB = a  OFF  # for now\r\n",
+        "job: b, a, mode: off",
+        "--job 'a' off",
+        '- {"job": "?", "mode": "off"}',
+        "SHUNT_JOB_ID=a; SHUNT_MODE=off",
+    ],
+)
+def test_a_jobs_line_as_people_type_it(path, line):
+    path.write_text(line)
+    assert modes(path, "a", "other") == ["off", "default"]
+
+
+def test_mistakes_about_jobs_are_named_and_lose_nothing(path):
+    for pattern in "", " , ", "a\nmode=on", 'a"b', "a" * 600:
+        assert "--job takes" in ctl(path, "--job", pattern, "off", status=2).stderr
+    assert not path.exists()
+    path.write_text("job=a\n")
+    assert "on the same line" in ctl(path, status=1).stderr
+    assert "for all jobs" in ctl(path, "--job", "b", "on", status=1).stderr
+    ctl(path, "--job", "b", "off")
+    assert path.read_text() == "job=a\n\njob=b mode=off\n"
+
+    path.write_text("".join(f"job={number:0400} mode=on\n" for number in range(149)))
+    assert "one pattern" in ctl(path, "--job", "a", "on", status=1).stderr
+    ctl(path, "off")
+    assert modes(path, "0" * 400) == ["off"]
