@@ -30,6 +30,7 @@ typedef struct {
     json_object *plan;
     json_object *results;
     int done, winners;
+    double saved_ms_per_step, step_ms;
 } Progress;
 
 static volatile sig_atomic_t interruption;
@@ -47,13 +48,15 @@ static bool should_stop(void) {
     return interruption || now() > deadline;
 }
 
+/* Only a terminal can draw a line again, so a log gets no progress. */
 static void show_progress(const Progress *progress, int count) {
+    if (!isatty(STDERR_FILENO))
+        return;
     static const char bar[BAR_WIDTH + 1] = "##############################";
     int filled = BAR_WIDTH * progress->done / count;
     double left = deadline - now();
-    fprintf(stderr, "[%-*.*s] %d of %d matmuls, %d improved, %.0f s left  %c", BAR_WIDTH, filled,
-            bar, progress->done, count, progress->winners, left > 0 ? left : 0,
-            isatty(STDERR_FILENO) ? '\r' : '\n');
+    fprintf(stderr, "[%-*.*s] %d of %d matmuls, %d improved, %.0f s left  \r", BAR_WIDTH, filled,
+            bar, progress->done, count, progress->winners, left > 0 ? left : 0);
 }
 
 static bool save(json_object *plan, const char *path) {
@@ -88,6 +91,9 @@ static void add_result(Progress *progress, const RecordedMatmul *recorded, const
         add_times(plan_file_add(progress->plan, &recorded->matmul, &sweep->best), sweep);
     progress->done++;
     progress->winners += sweep->won;
+    if (sweep->won)
+        progress->saved_ms_per_step +=
+            recorded->calls_per_step * (sweep->default_us - sweep->best_us) / 1e3;
 }
 
 /* The file is written after each winner, so that even a killed run leaves its results. */
@@ -127,6 +133,11 @@ static void print_results(const Progress *progress, int count, const Request *re
     }
     printf("\nSwept %d of %d matmuls. The %d marked * are in %s.\n", progress->done, count,
            progress->winners, request->output);
+    if (progress->step_ms > 0)
+        printf("The plan saves %.3g ms of GPU time in each step of %.1f ms.\n",
+               progress->saved_ms_per_step, progress->step_ms);
+    else
+        puts("The records have no timed steps, so the saving for each step is not known.");
 }
 
 static void print_json(const Progress *progress, int count, const Request *request) {
@@ -134,6 +145,10 @@ static void print_json(const Progress *progress, int count, const Request *reque
     json_set_text(summary, "plan", request->output);
     json_set_int(summary, "recorded", count);
     json_set_int(summary, "planned", progress->winners);
+    if (progress->step_ms > 0) {
+        json_set_real(summary, "step_ms", progress->step_ms);
+        json_set_real(summary, "saved_ms_per_step", progress->saved_ms_per_step);
+    }
     json_set_bool(summary, "interrupted", interruption);
     json_set(summary, "matmuls", json_object_get(progress->results));
     output_json(summary);
@@ -156,7 +171,8 @@ static int tune(const Workload *workload, const Request *request) {
     if (!open_jobs_cublas(request, workload->matmuls[0].matmul.choice.library, &gpu))
         return EXIT_FAILURE;
     PlanOrigin origin = {gpu.context->model, gpu.context->device->sm_count, gpu.cublas->version};
-    Progress progress = {plan_file_new(&origin), json_object_new_array()};
+    Progress progress = {plan_file_new(&origin), json_object_new_array(),
+                         .step_ms = workload->step_ms};
     deadline = now() + (double)request->seconds;
     signal(SIGINT, note_interruption);
     signal(SIGTERM, note_interruption);

@@ -14,6 +14,9 @@
 typedef struct {
     json_object *calls_by_line;
     int records;
+    /* These count only the records that have steps. */
+    json_object *stepped_calls_by_line;
+    double steps, ms_in_steps;
 } Totals;
 
 /* A folded or padded matmul never runs as the one kernel that a plan file could name. */
@@ -39,6 +42,11 @@ static void add_record(json_object *record, const char *path, void *context) {
     Totals *totals = context;
     add_rows(totals->calls_by_line, json_object_object_get(record, "ops"));
     totals->records++;
+    double steps = (double)json_get_count(record, "steps");
+    if (steps > 0)
+        add_rows(totals->stepped_calls_by_line, json_object_object_get(record, "ops"));
+    totals->steps += steps;
+    totals->ms_in_steps += steps * (double)json_get_count(record, "step_ns") / 1e6;
 }
 
 /* A trial needs scalars on the host, and a result that integers can check. */
@@ -69,11 +77,16 @@ static void name_unread(json_object *unread) {
     json_object_put(unread);
 }
 
+static double per_step(const Totals *totals, double amount) {
+    return totals->steps > 0 ? amount / totals->steps : 0;
+}
+
 void workload_read(char *const *paths, int path_count, Workload *workload) {
-    Totals totals = {json_object_new_object()};
+    Totals totals = {json_object_new_object(), 0, json_object_new_object()};
     name_unread(records_read(paths, path_count, RECORD_PREFIX, add_record, &totals));
     size_t lines = (size_t)json_object_object_length(totals.calls_by_line);
-    *workload = (Workload){command_alloc((lines + 1) * sizeof(RecordedMatmul)), 0, totals.records};
+    *workload = (Workload){command_alloc((lines + 1) * sizeof(RecordedMatmul)), 0, totals.records,
+                           per_step(&totals, totals.ms_in_steps)};
     /* Only the order of the estimates matters, so any GPU's will do. */
     const Device *device = device_find("h100");
     json_object_object_foreach (totals.calls_by_line, line, value) {
@@ -86,10 +99,12 @@ void workload_read(char *const *paths, int path_count, Workload *workload) {
         op.matmul.planned = false;
         op_print(&op, &buffer);
         int64_t calls = json_object_get_int64(value);
-        workload->matmuls[workload->count++] =
-            (RecordedMatmul){op.matmul, command_format("%s", text), calls,
-                             (double)calls * product_model_us(device, &op.matmul)};
+        workload->matmuls[workload->count++] = (RecordedMatmul){
+            op.matmul, command_format("%s", text), calls,
+            per_step(&totals, (double)json_get_count(totals.stepped_calls_by_line, line)),
+            (double)calls * product_model_us(device, &op.matmul)};
     }
     qsort(workload->matmuls, (size_t)workload->count, sizeof(RecordedMatmul), compare_costs);
     json_object_put(totals.calls_by_line);
+    json_object_put(totals.stepped_calls_by_line);
 }

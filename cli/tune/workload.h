@@ -7,13 +7,15 @@ typedef struct {
     MatmulOp matmul;
     char *line;
     int64_t calls;
-    double cost; /* This is the number of calls times an estimate of each one's time. */
+    double calls_per_step; /* This is 0 if no record has steps. */
+    double cost;           /* This is the number of calls times an estimate of each one's time. */
 } RecordedMatmul;
 
 typedef struct {
     RecordedMatmul *matmuls; /* The most expensive comes first. */
     int count;
     int records;
+    double step_ms; /* This is the mean over the records that have steps, or 0. */
 } Workload;
 
 /* Names the files that it cannot read on standard error. */

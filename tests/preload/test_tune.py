@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 from commands import ENVIRONMENT, ROOT, SHUNT, shunt, shunt_json
@@ -51,6 +52,17 @@ def test_the_most_expensive_come_first(tuned):
     rows = tuned[0]["matmuls"]
     assert [(row["op"].split()[1], row["calls"]) for row in rows] == [("m=32", 5), ("m=24", 1)]
     assert all(row["planned"] and row["best_us"] == row["vendor_us"] / 2 for row in rows)
+
+
+def test_it_prints_the_saving_for_each_step_and_no_progress_into_a_pipe(records, tuned, tmp_path):
+    (path,) = records.glob("*.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"steps": 2, "step_ns": 40_000_000}))
+    done = shunt("tune", records, "-o", tmp_path / "plan", LD_LIBRARY_PATH=STANDINS)
+    saved_us = sum(
+        row["calls"] * (row["default_us"] - row["best_us"]) for row in tuned[0]["matmuls"]
+    )
+    assert saved_us > 0 and done.stderr == ""
+    assert f"saves {saved_us / 2000:.3g} ms of GPU time in each step of 40.0 ms" in done.stdout
 
 
 def test_a_plan_is_applied(run_job, plan):
@@ -132,12 +144,10 @@ def test_an_interrupted_run_keeps_its_results(run_job, tmp_path):
         [SHUNT, "tune", run_job(many).directory, "-o", path],
         env=ENVIRONMENT | {"LD_LIBRARY_PATH": STANDINS},
         stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        text=True,
     ) as tuner:
-        next(line for line in tuner.stderr if "1 improved" in line)
+        while tuner.poll() is None and not path.exists():
+            time.sleep(0.005)
         tuner.send_signal(signal.SIGINT)
-        tuner.stderr.read()
     assert tuner.returncode == 128 + signal.SIGINT
     assert 1 <= len(json.loads(path.read_text())["matmuls"]) < 20
 
