@@ -1,23 +1,24 @@
-"""How long `shunt report` takes over a large job's records, each as large as a record gets."""
+"""The time and memory that `shunt report` takes over records that are as large as records get."""
 
+import argparse
 import json
 import os
+import resource
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
-from arms import LIBRARY, verdict
+from arms import LIBRARY
 
-RANKS = 4096
-TARGET_SECONDS = 5
 CHOSEN, DECLINED, KERNELS = 160, 64, 32  # the limits of dispatch/record/format.h
+OWN = "@"  # Each record may put its own number in this place.
 
 
 def fullest_record() -> dict[str, Any]:
     def line(index: int) -> str:
-        return f"permute shape=16x{1024 + index}x12x64 dims=0,2,1,3 dtype=bf16 fn=multiply"
+        return f"permute shape={OWN}x{1024 + index}x12x64 dims=0,2,1,3 dtype=bf16 fn=multiply"
 
     plan = "kernel=shunt_permute_tile_copy4 narrow=source tile=128x12 blocks=113 threads=192"
     counts = {"substituted": 1200, "saved_ns": 56789000}
@@ -25,17 +26,22 @@ def fullest_record() -> dict[str, Any]:
     reason = {"reason": "the contiguous runs are too short to move faster", "forwarded": 1200}
     declined = [{"op": line(CHOSEN + i)} | reason for i in range(DECLINED)]
     kernels = [
-        {"name": f"_ZN2at6native{i}".ljust(255, "x"), "forwarded": 9} for i in range(KERNELS)
+        {"name": f"_ZN2at6native{i}_{OWN}".ljust(250, "x"), "forwarded": 9} for i in range(KERNELS)
     ]
     header = {"format": "shunt-record", "version": 1, "job": "large"}
     return header | counts | {"ops": chosen + declined, "kernels": kernels}
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--records", type=int, default=4096)
+    parser.add_argument("--differ", action="store_true", help="no two records share a shape")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         rest = json.dumps(fullest_record(), separators=(",", ":")).removeprefix("{")
-        for rank in range(RANKS):
-            Path(folder, f"shunt-{rank}.json").write_text(f'{{"rank":{rank},{rest}')
+        for rank in range(options.records):
+            own = rest.replace(OWN, str(rank if options.differ else 16))
+            Path(folder, f"shunt-{rank}.json").write_text(f'{{"rank":{rank},{own}')
         began = time.perf_counter()
         for path in Path(folder).iterdir():
             path.read_bytes()
@@ -45,10 +51,11 @@ def main() -> None:
         began = time.perf_counter()
         report = json.loads(subprocess.check_output(command))
         seconds = time.perf_counter() - began
-    assert report["totals"]["processes"] == RANKS
-    print(f"{RANKS} records of {len(rest) >> 10} KiB on {len(os.sched_getaffinity(0))} cores")
-    print(f"reading the files {reading:6.2f} s\nshunt report      {seconds:6.2f} s")
-    print(f"target {TARGET_SECONDS} s: {verdict(seconds <= TARGET_SECONDS)}")
+    assert report["totals"]["processes"] == options.records
+    peak_mib = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10
+    cores = len(os.sched_getaffinity(0))
+    print(f"{options.records} records of {len(rest) >> 10} KiB on {cores} cores")
+    print(f"reading the files {reading:6.2f} s\nshunt report      {seconds:6.2f} s, {peak_mib} MiB")
 
 
 if __name__ == "__main__":

@@ -22,8 +22,7 @@ int64_t group_add_counts(int64_t left, int64_t right) {
     return left > INT64_MAX - right ? INT64_MAX : left + right;
 }
 
-static GroupRow *find_row(Group *group, const json_object *item) {
-    char key[GROUP_MAX_KEYS * (MAX_FIELD + 1)];
+static size_t make_key(const Group *group, const json_object *item, char *key) {
     size_t length = 0;
     for (int i = 0; i < GROUP_MAX_KEYS && group->keys[i]; i++) {
         const char *field = json_get_text(item, group->keys[i]);
@@ -32,6 +31,10 @@ static GroupRow *find_row(Group *group, const json_object *item) {
         length += size;
         key[length++] = '\0';
     }
+    return length;
+}
+
+static GroupRow *find_row(Group *group, const char *key, size_t length) {
     GroupRow *row = NULL;
     HASH_FIND(hh, group->rows, key, length, row);
     if (row)
@@ -42,8 +45,50 @@ static GroupRow *find_row(Group *group, const json_object *item) {
     return row;
 }
 
+static void free_rows(Group *group) {
+    GroupRow *row = group->rows;
+    HASH_CLEAR(hh, group->rows);
+    while (row) {
+        GroupRow *next = row->hh.next;
+        free(row);
+        row = next;
+    }
+}
+
+/* This one number orders rows nearly as compare_rows does, which is enough to choose among them. */
+static float score_of(const Group *group, const json_object *item) {
+    float score = 0;
+    for (int i = 0; i < GROUP_MAX_SUMS && group->sums[i]; i++)
+        score += (float)json_get_count(item, group->sums[i]) * (i < group->weights ? 1 : 0x1p-40F);
+    return group->sums[0] ? score : 1;
+}
+
+static bool keeps_row(Group *group, const json_object *item, uint64_t hash) {
+    if (group->reading == READING_CHOSEN)
+        return sieve_chose(&group->sieve, hash);
+    *sieve_value(&group->sieve, hash) += score_of(group, item);
+    if (group->reading == READING_WHOLE && group->sieve.count > SIEVE_MOST_WHOLE_ROWS) {
+        group->reading = READING_SIEVE_ONLY;
+        free_rows(group);
+    }
+    return group->reading == READING_WHOLE;
+}
+
+bool group_needs_second_reading(Group *group) {
+    group->reading = group->reading == READING_WHOLE ? READING_DONE : READING_CHOSEN;
+    if (group->reading == READING_CHOSEN)
+        sieve_choose(&group->sieve, 0);
+    return group->reading == READING_CHOSEN;
+}
+
 void group_add(Group *group, const json_object *item) {
-    GroupRow *row = find_row(group, item);
+    if (group->reading == READING_DONE)
+        return;
+    char key[GROUP_MAX_KEYS * (MAX_FIELD + 1)];
+    size_t length = make_key(group, item, key);
+    if (!keeps_row(group, item, sieve_hash(0, key, length)))
+        return;
+    GroupRow *row = find_row(group, key, length);
     row->merged++;
     for (int i = 0; i < GROUP_MAX_SUMS && group->sums[i]; i++) {
         int64_t count = json_get_count(item, group->sums[i]);
@@ -88,11 +133,9 @@ json_object *group_finish(Group *group, size_t limit, size_t *omitted) {
     json_object *array = json_object_new_array();
     for (size_t i = 0; i < count && i < limit; i++)
         json_append(array, row_to_json(group, rows[i]));
-    *omitted = count > limit ? count - limit : 0;
-
-    HASH_CLEAR(hh, group->rows);
-    for (size_t i = 0; i < count; i++)
-        free(rows[i]);
+    *omitted = group->sieve.count - json_length(array);
     free(rows);
+    free_rows(group);
+    sieve_free(&group->sieve);
     return array;
 }

@@ -2,7 +2,6 @@
 
 #include "cli/command.h"
 #include "cli/report/group.h"
-#include "cli/report/plans.h"
 
 #include <libgen.h>
 #include <stdlib.h>
@@ -28,10 +27,9 @@ struct MergedJob {
     json_object *row;
     int64_t sums[SUMMED];
     int64_t processes, first_rank, last_rank, started;
-    Plans plans;
 };
 
-static char *name_job(const json_object *record, const char *path) {
+char *jobs_name(const json_object *record, const char *path) {
     const char *id = json_get_text(record, "job");
     if (*id)
         return command_format("%s", id);
@@ -43,7 +41,7 @@ static char *name_job(const json_object *record, const char *path) {
 
 /* A job that restarts into the other arm, after the canary's share was raised, is in both. */
 static MergedJob *find_job(Jobs *jobs, const json_object *record, const char *path) {
-    char *name = name_job(record, path);
+    char *name = jobs_name(record, path);
     char *key = command_format("%s\n%s", name, json_get_text(record, "arm"));
     MergedJob *job = NULL;
     HASH_FIND_STR(jobs->table, key, job);
@@ -68,7 +66,7 @@ static void copy_description(MergedJob *job, const json_object *record) {
     }
 }
 
-const char *jobs_add(Jobs *jobs, const json_object *record, const char *path) {
+void jobs_add(Jobs *jobs, const json_object *record, const char *path) {
     MergedJob *job = find_job(jobs, record, path);
     int64_t rank = json_get_count(record, "rank");
     int64_t started = json_get_count(record, "started");
@@ -82,8 +80,6 @@ const char *jobs_add(Jobs *jobs, const json_object *record, const char *path) {
         job->last_rank = rank;
     for (int i = 0; i < SUMMED; i++)
         job->sums[i] = group_add_counts(job->sums[i], json_get_count(record, summed[i]));
-    plans_add(&job->plans, record);
-    return json_get_text(job->row, "job");
 }
 
 static json_object *finish_row(MergedJob *job) {
@@ -111,28 +107,17 @@ static int compare_jobs(const void *left, const void *right) {
     return order ? order : strcmp(json_get_text(a, "arm"), json_get_text(b, "arm"));
 }
 
-static int compare_differences(const void *left, const void *right) {
-    static const char *const keys[] = {"job", "op", "plan"};
-    int order = 0;
-    for (size_t i = 0; !order && i < sizeof keys / sizeof *keys; i++)
-        order = strcmp(json_get_text(*(json_object *const *)left, keys[i]),
-                       json_get_text(*(json_object *const *)right, keys[i]));
-    return order;
-}
-
-json_object *jobs_finish(Jobs *jobs, json_object *plan_differences) {
+json_object *jobs_finish(Jobs *jobs) {
     json_object *rows = json_object_new_array();
     MergedJob *job = jobs->table;
     HASH_CLEAR(hh, jobs->table);
     while (job) {
         MergedJob *next = job->hh.next;
-        plans_finish(&job->plans, json_get_text(job->row, "job"), plan_differences);
         json_append(rows, finish_row(job));
         free(job->key);
         free(job);
         job = next;
     }
     json_object_array_sort(rows, compare_jobs);
-    json_object_array_sort(plan_differences, compare_differences);
     return rows;
 }

@@ -10,8 +10,10 @@ typedef struct {
     MergedJob *table;
 } Jobs;
 
-/* Returns the job's name: its id, or the record's folder when it has none. */
-const char *jobs_add(Jobs *jobs, const json_object *record, const char *path);
+/* Returns the job's id, or the record's folder when it has none. The caller frees it. */
+char *jobs_name(const json_object *record, const char *path);
 
-/* Empties `jobs` into an array, the largest gain first, and lists ranks whose plans differ. */
-json_object *jobs_finish(Jobs *jobs, json_object *plan_differences);
+void jobs_add(Jobs *jobs, const json_object *record, const char *path);
+
+/* Empties `jobs` into an array, the largest gain first. */
+json_object *jobs_finish(Jobs *jobs);

@@ -23,21 +23,25 @@ typedef struct Choice {
 
 struct PlannedOp {
     UT_hash_handle hh;
+    uint64_t hash; /* This stands for the job, its arm and the op. */
     Choice *choices;
-    const json_object *row; /* This row stands for the op in the record that is being added. */
-    PlannedOp *next_in_record;
+    char *job;
     char text[];
 };
 
-static PlannedOp *find_op(Plans *plans, const char *text) {
-    size_t length = strlen(text);
+/* The sieve keeps a number for each op's plan, or this once it has seen two. */
+static const float plans_differ = 0x1p24F;
+
+static PlannedOp *find_op(Plans *plans, uint64_t hash, const char *job, const char *text) {
     PlannedOp *op = NULL;
-    HASH_FIND(hh, plans->ops, text, length, op);
+    HASH_FIND(hh, plans->ops, &hash, sizeof hash, op);
     if (op)
         return op;
-    op = command_alloc(sizeof *op + length + 1);
-    memcpy(op->text, text, length);
-    HASH_ADD_KEYPTR(hh, plans->ops, op->text, length, op);
+    op = command_alloc(sizeof *op + strlen(text) + 1 + strlen(job) + 1);
+    op->hash = hash;
+    op->job = stpcpy(op->text, text) + 1;
+    stpcpy(op->job, job);
+    HASH_ADD(hh, plans->ops, hash, sizeof hash, op);
     return op;
 }
 
@@ -82,23 +86,81 @@ static void describe_choice(const json_object *row, char text[MAX_CHOICE]) {
         snprintf(text, MAX_CHOICE, "%s %s", rule, json_get_text(row, "plan"));
 }
 
-void plans_add(Plans *plans, const json_object *record) {
-    PlannedOp *seen = NULL;
+static void free_ops(Plans *plans) {
+    PlannedOp *op = plans->ops;
+    HASH_CLEAR(hh, plans->ops);
+    for (PlannedOp *next; op; op = next) {
+        next = op->hh.next;
+        for (Choice *choice = op->choices, *later; choice; choice = later) {
+            later = choice->next;
+            free(choice);
+        }
+        free(op);
+    }
+}
+
+static bool keeps_op(Plans *plans, uint64_t hash, const char *choice) {
+    if (plans->reading == READING_CHOSEN)
+        return sieve_chose(&plans->sieve, hash);
+    float number =
+        (float)(1 + sieve_hash(0, choice, strlen(choice)) % ((uint32_t)plans_differ - 1));
+    float *known = sieve_value(&plans->sieve, hash);
+    *known = *known == 0 || *known == number ? number : plans_differ;
+    if (plans->reading == READING_WHOLE && plans->sieve.count > SIEVE_MOST_WHOLE_ROWS) {
+        plans->reading = READING_SIEVE_ONLY;
+        free_ops(plans);
+    }
+    return plans->reading == READING_WHOLE;
+}
+
+typedef struct {
+    uint64_t hash;
+    size_t place;
+    const json_object *row;
+} Listed;
+
+static int compare_listed(const void *left, const void *right) {
+    const Listed *a = left;
+    const Listed *b = right;
+    if (a->hash != b->hash)
+        return a->hash < b->hash ? -1 : 1;
+    if (outranks(a->row, b->row) || outranks(b->row, a->row))
+        return outranks(a->row, b->row) ? -1 : 1;
+    return a->place < b->place ? -1 : 1;
+}
+
+void plans_add(Plans *plans, const char *job, const json_object *record) {
+    if (plans->reading == READING_DONE)
+        return;
+    const char *arm = json_get_text(record, "arm");
+    uint64_t job_hash = sieve_hash(sieve_hash(0, job, strlen(job)), arm, strlen(arm));
     json_object *rows = json_object_object_get(record, "ops");
+    Listed *listed = command_alloc((json_length(rows) + 1) * sizeof *listed);
+    size_t count = 0;
     JSON_FOR_EACH (row, rows) {
-        PlannedOp *op = find_op(plans, json_get_text(row, "op"));
-        if (!op->row)
-            LL_PREPEND2(seen, op, next_in_record);
-        if (!op->row || outranks(row, op->row))
-            op->row = row;
+        const char *text = json_get_text(row, "op");
+        listed[count] = (Listed){sieve_hash(job_hash, text, strlen(text)), count, row};
+        count++;
     }
-    int64_t rank = json_get_count(record, "rank");
-    for (PlannedOp *op = seen; op; op = op->next_in_record) {
-        char text[MAX_CHOICE];
-        describe_choice(op->row, text);
-        add_rank(find_choice(op, text), rank);
-        op->row = NULL;
+    qsort(listed, count, sizeof *listed, compare_listed);
+    for (const Listed *item = listed; item < listed + count; item++) {
+        if (item > listed && item->hash == item[-1].hash)
+            continue;
+        char choice[MAX_CHOICE];
+        describe_choice(item->row, choice);
+        if (!keeps_op(plans, item->hash, choice))
+            continue;
+        PlannedOp *op = find_op(plans, item->hash, job, json_get_text(item->row, "op"));
+        add_rank(find_choice(op, choice), json_get_count(record, "rank"));
     }
+    free(listed);
+}
+
+bool plans_need_second_reading(Plans *plans) {
+    if (plans->reading == READING_SIEVE_ONLY)
+        plans->differing = sieve_choose(&plans->sieve, plans_differ);
+    plans->reading = plans->differing ? READING_CHOSEN : READING_DONE;
+    return plans->differing;
 }
 
 static int compare_choices(const Choice *a, const Choice *b) {
@@ -109,10 +171,9 @@ static int compare_choices(const Choice *a, const Choice *b) {
     return strcmp(a->text, b->text);
 }
 
-static json_object *describe_difference(const char *job, const PlannedOp *op,
-                                        const Choice *choice) {
+static json_object *describe_difference(const PlannedOp *op, const Choice *choice) {
     json_object *row = json_object_new_object();
-    json_set_text(row, "job", job);
+    json_set_text(row, "job", op->job);
     json_set_text(row, "op", op->text);
     json_object *ranks = json_set(row, "ranks", json_object_new_array());
     for (int i = 0; i < choice->listed; i++)
@@ -123,24 +184,26 @@ static json_object *describe_difference(const char *job, const PlannedOp *op,
     return row;
 }
 
-static void finish_op(PlannedOp *op, const char *job, json_object *differences) {
-    LL_SORT(op->choices, compare_choices);
-    for (Choice *choice = op->choices; choice; choice = choice->next)
-        if (choice != op->choices)
-            json_append(differences, describe_difference(job, op, choice));
-    for (Choice *choice = op->choices, *next = NULL; choice; choice = next) {
-        next = choice->next;
-        free(choice);
-    }
-    free(op);
+static int compare_differences(const void *left, const void *right) {
+    static const char *const keys[] = {"job", "op", "plan"};
+    int order = 0;
+    for (size_t i = 0; !order && i < sizeof keys / sizeof *keys; i++)
+        order = strcmp(json_get_text(*(json_object *const *)left, keys[i]),
+                       json_get_text(*(json_object *const *)right, keys[i]));
+    return order;
 }
 
-void plans_finish(Plans *plans, const char *job, json_object *differences) {
-    PlannedOp *op = plans->ops;
-    HASH_CLEAR(hh, plans->ops);
-    while (op) {
-        PlannedOp *next = op->hh.next;
-        finish_op(op, job, differences);
-        op = next;
+json_object *plans_finish(Plans *plans, size_t *omitted) {
+    json_object *differences = json_object_new_array();
+    for (PlannedOp *op = plans->ops; op; op = op->hh.next) {
+        LL_SORT(op->choices, compare_choices);
+        for (const Choice *choice = op->choices->next; choice; choice = choice->next)
+            json_append(differences, describe_difference(op, choice));
     }
+    json_object_array_sort(differences, compare_differences);
+    size_t kept = HASH_COUNT(plans->ops);
+    *omitted = plans->differing > kept ? plans->differing - kept : 0;
+    free_ops(plans);
+    sieve_free(&plans->sieve);
+    return differences;
 }

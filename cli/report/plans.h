@@ -1,16 +1,22 @@
 /* Finding the ranks of a job that gave an op another plan than the rest did. */
 #pragma once
 
-#include "shim/json.h"
+#include "cli/report/group.h"
 
 typedef struct PlannedOp PlannedOp;
 
-/* Plans holds the ops of one job. Start with it zeroed. */
+/* Start with a zeroed Plans. It takes a second reading as a Group does. */
 typedef struct {
     PlannedOp *ops;
+    ReadingStage reading;
+    Sieve sieve;
+    size_t differing; /* After a second reading, so many ops had different plans in all. */
 } Plans;
 
-void plans_add(Plans *plans, const json_object *record);
+void plans_add(Plans *plans, const char *job, const json_object *record);
 
-/* Empties `plans`, and appends a row to `differences` for each plan that a minority chose. */
-void plans_finish(Plans *plans, const char *job, json_object *differences);
+/* Returns true if every record must be added again. */
+bool plans_need_second_reading(Plans *plans);
+
+/* Empties `plans` into an array with a row for each plan that a minority chose. */
+json_object *plans_finish(Plans *plans, size_t *omitted);

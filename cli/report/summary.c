@@ -6,6 +6,8 @@
 #include "cli/report/arms.h"
 #include "cli/report/group.h"
 #include "cli/report/jobs.h"
+#include "cli/report/plans.h"
+#include "shim/text.h"
 
 #include <stdlib.h>
 
@@ -16,6 +18,8 @@ enum {
 
 typedef struct {
     Jobs jobs;
+    Plans plans;
+    bool is_second_reading;
     Group totals, rules, chosen, declined, reasons, kernels, chain_ends, quarantined, notes;
 } Merge;
 
@@ -67,7 +71,10 @@ static void add_unqueued(Group *notes, const json_object *record, const char *jo
 
 static void add_record(json_object *record, const char *path, void *context) {
     Merge *merge = context;
-    const char *job = jobs_add(&merge->jobs, record, path);
+    char *job = jobs_name(record, path);
+    if (!merge->is_second_reading)
+        jobs_add(&merge->jobs, record, path);
+    plans_add(&merge->plans, job, record);
     group_add(&merge->totals, record);
     add_rows(&merge->rules, record, "rules", NULL);
     add_rows(&merge->reasons, record, "reasons", NULL);
@@ -79,6 +86,17 @@ static void add_record(json_object *record, const char *path, void *context) {
     json_object *ops = json_object_object_get(record, "ops");
     JSON_FOR_EACH (op, ops)
         group_add(*json_get_text(op, "reason") ? &merge->declined : &merge->chosen, op);
+    free(job);
+}
+
+static bool needs_second_reading(Merge *merge) {
+    Group *groups[] = {&merge->totals,     &merge->rules,       &merge->chosen,
+                       &merge->declined,   &merge->reasons,     &merge->kernels,
+                       &merge->chain_ends, &merge->quarantined, &merge->notes};
+    merge->is_second_reading = plans_need_second_reading(&merge->plans);
+    for (int i = 0; i < COUNT_OF(groups); i++)
+        merge->is_second_reading |= group_needs_second_reading(groups[i]);
+    return merge->is_second_reading;
 }
 
 static json_object *finish_totals(Group *totals) {
@@ -118,11 +136,15 @@ json_object *summary_build(char *const *paths, int path_count, const char *prefi
     json_object *summary = json_object_new_object();
     json_set_int(summary, "version", REPORT_VERSION);
     json_set(summary, "unreadable", records_read(paths, path_count, prefix, add_record, &merge));
+    if (needs_second_reading(&merge))
+        json_object_put(records_read(paths, path_count, prefix, add_record, &merge));
     json_set(summary, "totals", finish_totals(&merge.totals));
-    json_set(summary, "omitted", json_object_new_object());
+    json_object *omitted = json_set(summary, "omitted", json_object_new_object());
 
-    json_object *differences = json_set(summary, "plan_differences", json_object_new_array());
-    json_object *jobs = json_set(summary, "jobs", jobs_finish(&merge.jobs, differences));
+    size_t differences_omitted;
+    json_set(summary, "plan_differences", plans_finish(&merge.plans, &differences_omitted));
+    json_set_int(omitted, "plan_differences", (int64_t)differences_omitted);
+    json_object *jobs = json_set(summary, "jobs", jobs_finish(&merge.jobs));
     json_set_int(json_object_object_get(summary, "totals"), "jobs", (int64_t)json_length(jobs));
     json_set(summary, "arms", arms_totals(jobs));
     json_set(summary, "comparisons", arms_comparisons(jobs));

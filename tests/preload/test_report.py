@@ -171,3 +171,21 @@ def test_a_browser_reads_the_page_the_same_way(page):
         timeout=120,
     )
     assert_names_stay_text(done.stdout)
+
+
+def test_shapes_that_all_differ_leave_the_top_rows_exact(tmp_path):
+    """The op that gains most in all gains little in each record, and two ranks plan it otherwise."""
+    ranks, each = 400, 150
+
+    def ops(rank):
+        own = [op(f"{PERMUTE} n={rank}-{i}", gain_ns=100 + rank * each + i) for i in range(each)]
+        return [*own, op(LOGITS, plan="tile=8x8" if rank in (7, 390) else "tile=4x4", gain_ns=199)]
+
+    write(tmp_path, *(record(ops(rank), rank=rank) for rank in range(ranks)))
+    report = shunt_json("report", "--top", 3, tmp_path)
+    top = [(row["op"], row["substituted"]) for row in report["chosen"]]
+    assert top == [(LOGITS, 39_800), (f"{PERMUTE} n=399-149", 100), (f"{PERMUTE} n=399-148", 100)]
+    assert report["omitted"]["chosen"] == ranks * each + 2 - 3
+    assert [(row["op"], row["ranks"]) for row in report["plan_differences"]] == [(LOGITS, [7, 390])]
+    assert report["totals"]["processes"] == report["jobs"][0]["processes"] == ranks
+    assert report["totals"]["substituted"] == ranks * (each + 1) * 100
