@@ -107,6 +107,8 @@ class Bench:
                 for step in self.steps[fused]:
                     step()
                 torch.cuda.synchronize()
+        # This process has slept during the other arms' turns, so its first step finds cold caches.
+        time_steps(self.steps[fused])
         return time_steps(self.steps[fused])
 
 

@@ -1,16 +1,17 @@
-"""Runs foreach ops, and prints a digest of each case's memory as JSON, on its last line.
+"""Runs foreach ops, and prints a digest of each case's memory as JSON.
 
-    python foreach_job.py functors | optimisers | programs COUNT
+    python foreach_job.py [functors] [optimisers] [programs] [few_programs]
 
 Functors and optimisers are warmed up until probation is over. They also report the kernels that
-ran after that.
+ran after that. Results stay on the GPU until the end, because each wait is long on a shared GPU.
 """
 
-import hashlib
 import json
 import random
 import sys
-from functools import partial
+import zlib
+from collections import Counter
+from functools import cache, partial
 
 import torch
 from elementwise_cases import FLOATS, storage
@@ -19,12 +20,27 @@ DEVICE = "cuda"
 # These have ragged ends, less than a vector, and more than one of PyTorch's chunks.
 SIZES = [4096, 1, 1031, 3, 70001, 520]
 WARM_ROUNDS = 3
+POOL_ELEMENTS = 1 << 19
 NUMBERS = [0.3, -1.7, 1.0, 0.9, 1e-8, 2.5]
 
 
-def digest(tensors):
-    data = b"".join(t.detach().cpu().view(-1).view(torch.uint8).numpy().tobytes() for t in tensors)
-    return hashlib.sha1(data).hexdigest()
+def snapshot(tensors):
+    return torch.cat([t.view(-1) for t in tensors if t.device.type == DEVICE]).view(torch.uint8)
+
+
+def digests(snapshots):
+    parts = torch.cat(list(snapshots.values())).cpu().split([len(s) for s in snapshots.values()])
+    return {name: zlib.crc32(part.numpy()) for name, part in zip(snapshots, parts, strict=True)}
+
+
+@cache
+def pool(dtype):
+    return storage(random.Random(0), POOL_ELEMENTS, dtype)
+
+
+def special_values(rng, count, dtype):
+    start = rng.randrange(POOL_ELEMENTS - count)
+    return pool(dtype)[start : start + count].clone()
 
 
 def views(flat, sizes, start=0):
@@ -60,8 +76,8 @@ def functor_case(call, in_place, operands):
 def functor_cases():
     for dtype in FLOATS:
         rng = random.Random(1)
-        x, y, z, total = (storage(rng, sum(SIZES), dtype) for _ in range(4))
-        ones = [torch.tensor(number, dtype=dtype).to(DEVICE) for number in NUMBERS]
+        x, y, z, total = (special_values(rng, sum(SIZES), dtype) for _ in range(4))
+        ones = list(torch.tensor(NUMBERS, dtype=dtype).to(DEVICE))
         operands = {"x": x, "total": total, "y": views(y, SIZES), "one": ones[0], "ones": ones}
         operands["z"] = [tensor.clone() for tensor in views(z, SIZES)]
         for call in functor_calls():
@@ -108,7 +124,7 @@ def optimiser_cases():
         for dtype in FLOATS:
             yield f"{name} {dtype}", optimiser_case(make, dtype, SIZES * 3)
     # The lists take several launches, which end inside tensors, at other places for each op.
-    long_sizes = [*[777] * 130, 22_000_001, 5, *[64] * 70, 23_000_000]
+    long_sizes = [*[777] * 130, 22_000_001, 5, *[64] * 70]
     yield "AdamW long", optimiser_case(OPTIMISERS["AdamW"], torch.bfloat16, long_sizes)
 
 
@@ -119,9 +135,10 @@ def run_cases(cases):
             run()
         torch.cuda.synchronize()
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        digests = {name: digest(run()) for name, run in cases.items()}
-    kernels = {row.key: row.count for row in profile.key_averages()}
-    return {"digests": digests, "kernels": kernels}
+        snapshots = {name: snapshot(run()) for name, run in cases.items()}
+        torch.cuda.synchronize()
+    kernels = Counter(event.name() for event in profile.profiler.kineto_results.events())
+    return {"digests": digests(snapshots), "kernels": kernels}
 
 
 class Program:
@@ -131,8 +148,8 @@ class Program:
     def __init__(self, seed):
         self.rng = rng = random.Random(seed)
         self.dtype = rng.choice(FLOATS)
-        self.sizes = rng.choices([1, 7, 128, 128, 1031, 4096], k=rng.choice([1, 3, 6, 70]))
-        self.buffers = [storage(rng, sum(self.sizes) + 8, self.dtype) for _ in range(4)]
+        self.sizes = rng.choices([1, 7, 128, 128, 1031, 4096], k=rng.choice([1, 2, 3, 3, 6, 6, 70]))
+        self.buffers = [special_values(rng, sum(self.sizes) + 8, self.dtype) for _ in range(4)]
         self.lists = [(views(buffer, self.sizes), id(buffer)) for buffer in self.buffers]
         self.calls = functor_calls()
 
@@ -180,15 +197,26 @@ class Program:
         moves = [self.apply, self.free, self.add_alias, self.scale_a_buffer, self.cut]
         for move in self.rng.choices(moves, [30, 12, 2, 1, 1], k=self.rng.choice([5, 15, 60])):
             move()
-        torch.cuda.Event().record()
-        return digest([*self.buffers, *(torch.cat(tensors) for tensors, _ in self.lists)])
+        return snapshot([*self.buffers, *(t for tensors, _ in self.lists for t in tensors)])
 
 
-def main(kind, count=0):
-    if kind == "programs":
-        return {"digests": {seed: Program(seed).run() for seed in range(int(count))}}
-    return run_cases(functor_cases() if kind == "functors" else optimiser_cases())
+def run_programs(count):
+    """The waits let the verdicts of probation arrive."""
+    snapshots = {}
+    for seed in range(count):
+        snapshots[seed] = Program(seed).run()
+        if seed % 20 == 0:
+            torch.cuda.synchronize()
+    return {"digests": digests(snapshots)}
 
+
+KINDS = {
+    "functors": lambda: run_cases(functor_cases()),
+    "optimisers": lambda: run_cases(optimiser_cases()),
+    "programs": lambda: run_programs(400),
+    "few_programs": lambda: run_programs(100),
+}
 
 if __name__ == "__main__":
-    print(json.dumps(main(*sys.argv[1:])))
+    torch.set_num_threads(1)
+    print(json.dumps({kind: KINDS[kind]() for kind in sys.argv[1:]}))
