@@ -126,7 +126,8 @@ def warm_up(runs: list[Run], spares: list[list[Run]]) -> Keep:
     many at once as fit. Each crew of `spares` for which there is room is added to `runs`."""
     everyone = runs + [run for crew in spares for run in crew]
     side_by_side(Run.build, everyone)
-    runs[0].warm_up(release=True)
+    # A host-bound job has no step to lead in, so its first run must keep its cache as others do.
+    runs[0].warm_up(release=runs[0].job not in HOST_BOUND)
     first, *others = (run.ask("memory") for run in everyone)
     if not first:
         return Keep.NOTHING

@@ -12,11 +12,18 @@ enum {
     BUFFER_BYTES = 1 << 20
 };
 
-/* A runtime call shares its correlation id with every driver call that it makes. */
+/* A runtime call shares its correlation id with every driver call that it makes. Of those, the one
+ * of the highest rank answers for the id's activities. */
+typedef enum {
+    UNHOOKED,
+    HOOKED,
+    HOOKED_WORK,
+    UNHOOKED_WORK
+} Rank;
+
 typedef struct {
     const char *function;
-    bool hooked;
-    bool bypassed; /* A call that starts work went around the hooks. */
+    Rank rank;
 } Call;
 
 static Call *calls;
@@ -37,11 +44,11 @@ static bool starts_work(const char *function) {
 }
 
 static void note_call(uint32_t id, const char *function, bool hooked) {
-    if (id >= MAX_CALLS || calls[id].bypassed)
-        return;
-    bool bypassed = !hooked && starts_work(function);
-    if (hooked || bypassed || !calls[id].hooked)
-        calls[id] = (Call){function, hooked, bypassed};
+    Rank rank = hooked ? HOOKED : UNHOOKED;
+    if (starts_work(function))
+        rank = hooked ? HOOKED_WORK : UNHOOKED_WORK;
+    if (id < MAX_CALLS && rank >= calls[id].rank)
+        calls[id] = (Call){function, rank};
 }
 
 static void on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -64,7 +71,8 @@ static void on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId 
 
 static void print_activity(const char *kind, uint32_t id, const char *name) {
     Call call = id < MAX_CALLS ? calls[id] : (Call){0};
-    fprintf(out, "%s %s %s %.100s\n", call.hooked ? "seen" : "unseen", kind,
+    bool is_seen = call.rank == HOOKED || call.rank == HOOKED_WORK;
+    fprintf(out, "%s %s %s %.100s\n", is_seen ? "seen" : "unseen", kind,
             call.function ? call.function : "-", name);
 }
 

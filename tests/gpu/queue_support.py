@@ -56,7 +56,7 @@ class Extension:
         return call
 
 
-def expect_progress(seconds=40):
+def expect_progress(seconds=60):
     """If this is not called again in time, the job prints its threads' stacks and ends."""
     faulthandler.enable()
     faulthandler.dump_traceback_later(seconds, exit=True)

@@ -69,10 +69,10 @@ def test_the_oracle_finds_a_planted_bypass(watch):
     assert unseen == {"kernel": 4, "copy": 4, "memset": 4}, Counter(rows)
 
 
-@pytest.mark.parametrize("part", reversed(KERNELS))
+@pytest.mark.parametrize("part", list(reversed(KERNELS)))
 def test_shunt_sees_everything_that_runs(watch, part):
     outcome, rows = watch(part)
-    print(Counter(row[:3] for row in rows), outcome.output[:300])
+    print(Counter(row[:3] for row in rows))
     assert not Counter(row for row in rows if row[0] != "seen")
     kernels = {row[3] for row in rows if row[1] == "kernel"}
     assert any(KERNELS[part] in name for name in kernels), kernels
