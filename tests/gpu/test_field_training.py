@@ -15,24 +15,27 @@ ONE_AFTER_THE_OTHER = {"sft", "fsdp", "moe", "compiled_gpt"}
 
 
 @pytest.fixture(scope="module")
-def workers(tmp_path_factory):
-    records = tmp_path_factory.mktemp("records")
-    pair = [
-        Worker(training.WORKER, arm, SHUNT_DIR=str(records), **DETERMINISTIC)
-        for arm in ("stock", "exact")
-    ]
-    yield pair
-    for worker in pair:
+def worker_of(tmp_path_factory):
+    """A job that ends its worker fails alone, since the next one gets a new worker."""
+    records, workers = tmp_path_factory.mktemp("records"), {}
+
+    def living(arm):
+        if arm not in workers or workers[arm].process.poll() is not None:
+            workers[arm] = Worker(training.WORKER, arm, SHUNT_DIR=str(records), **DETERMINISTIC)
+        return workers[arm]
+
+    yield living
+    for worker in workers.values():
         worker.close()
     assert substituted(records)["launch.queue"] > 1000
 
 
 @pytest.mark.parametrize("job", FIELD)
-def test_deterministic_losses_equal_stock_in_exact_mode(workers, job):
+def test_deterministic_losses_equal_stock_in_exact_mode(worker_of, job):
     def losses(worker):
         return worker.ask(job=job, steps=0, deterministic=True, warm_up=4)["losses"]
 
     with ThreadPoolExecutor(1 if job in ONE_AFTER_THE_OTHER else 2) as pool:
-        stock, shunt = pool.map(losses, workers)
+        stock, shunt = pool.map(losses, [worker_of("stock"), worker_of("exact")])
     assert len(set(stock)) > 1
     assert shunt == stock
