@@ -8,6 +8,7 @@
  * AT_DISPATCH. That number changes between releases, so types are taken from the parameters. */
 #include "hooks/aten/functor_name.h"
 
+#include "hooks/aten/family.h"
 #include "hooks/aten/types.h"
 
 #include <stdlib.h>
@@ -19,9 +20,7 @@ typedef struct {
 } Reader;
 
 static bool skip(Reader *reader, const char *text) {
-    bool found = !strncmp(reader->at, text, strlen(text));
-    reader->at += found ? strlen(text) : 0;
-    return found;
+    return aten_name_skip(&reader->at, text);
 }
 
 static bool read_word(Reader *reader, Text *word) {

@@ -191,6 +191,7 @@ def summarise(checks):
 
 
 def main(output):
+    torch.set_num_threads(1)
     # Probation stops a kernel at its first difference, so it is passed on ordinary numbers.
     for check in random_checks(ordinary):
         both_results(check)

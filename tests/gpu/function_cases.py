@@ -1,6 +1,7 @@
 """Lists a call of PyTorch's for each function that Shunt computes, with several scalars.
 
-A case's first letters are its inputs: x is a float, and m a mask.
+A case's first letters are its inputs: x is a float, and m a mask. No case multiplies or
+divides a scalar of 0: results that are all zeros never end a kernel's probation.
 """
 
 import math
@@ -58,8 +59,8 @@ UNARY = [
 OTHERS = [
     *each("x", "pow", lambda s, x: x**s, -5, 4, 0.1, math.inf),
     *each("x", "add", lambda s, x: x + s, *NUMBERS),
-    *each("x", "mul", lambda s, x: x * s, *NUMBERS[1:]),
-    *each("x", "scalar over", lambda s, x: torch.div(torch.tensor(float(s)), x), *NUMBERS[1:]),
+    *each("x", "mul", lambda s, x: x * s, 1, 1e-10, -math.inf),
+    *each("x", "scalar over", lambda s, x: torch.div(torch.tensor(s), x), 1.0, -math.inf),
     *each("x", "clamp", clamp, (-0.0, None), (None, -0.0), (None, 0), (1e-10, 6), (0.7, 0.3)),
     *each("x", "softplus", lambda st, x: F.softplus(x, *st), (1, 2)),
     *each("x", "threshold", lambda st, x: F.threshold(x, *st), (0.3, -0.7), (0, math.nan)),
@@ -77,7 +78,7 @@ OTHERS = [
     *each("xx", "hardtanh backward", lambda st, *gx: aten.hardtanh_backward(*gx, *st), (-0.3, 1)),
     *each("xx", "softplus backward", lambda st, *gx: aten.softplus_backward(*gx, *st), (1.3, 5)),
     *each("xm", "masked_fill", lambda s, x, m: x.masked_fill_(m, s), *NUMBERS, -math.nan),
-    *each("xm", "dropout backward", lambda s, *gm: aten.native_dropout_backward(*gm, s), 1.1, 0),
+    *each("xm", "dropout backward", lambda s, *gm: aten.native_dropout_backward(*gm, s), 1.1, 1),
     *plain("mxx", torch.where),
     *plain("xxx", torch.lerp),
     *each("xxx", "addcmul", lambda s, *xyz: torch.addcmul(*xyz, value=s), 1, -0.3, 0),
