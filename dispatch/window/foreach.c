@@ -3,6 +3,7 @@
 #include "dispatch/window/foreach_issue.h"
 #include "dispatch/window/foreach_overlap.h"
 #include "rules/tensor/arithmetic.h"
+#include "shim/clock.h"
 
 #include <stdlib.h>
 
@@ -11,14 +12,16 @@ enum {
     MAX_TRIES = 32
 };
 
-static const int64_t least_patience_ns = 5000000;
-static const int64_t most_patience_ns = 200000000;
+static const int64_t idle_limit_ns = 5000000;
+static const int64_t busy_limit_ns = 200000000;
 static const int64_t poll_ns = 500000;
 
 struct HeldLists {
     CudaQueue queue;
     int count;
     size_t bytes;
+    int64_t began_ns; /* The first of the launches was held at this time. */
+    int64_t traffic;  /* They would move this many bytes on their own. */
     unsigned flushes;
     Held *launch[FOREACH_MAX_LAUNCHES];
     int first_piece[FOREACH_MAX_LAUNCHES + 1];
@@ -46,13 +49,33 @@ bool foreach_holds(const HeldLists *lists) {
     return lists->count > 0;
 }
 
+/* Says how long the launches may wait for an idle GPU, counted from the job's last call. Fusing an
+ * optimiser saves about two thirds of its traffic. A longer wait than that saves would only move
+ * the work behind the host, which stock runs beside it. SHUNT_MIN_BYTES=0 weighs no cost. */
+static int64_t idle_patience_ns(const HeldLists *lists, int64_t quiet_ns) {
+    const Device *device = lists->queue.context->device;
+    if (!device->min_bytes)
+        return idle_limit_ns;
+    int64_t saved_ns = lists->traffic / device->copy_bytes_per_us * 1000 * 2 / 3;
+    return MIN(lists->began_ns + saved_ns - (clock_now_ns() - quiet_ns), idle_limit_ns);
+}
+
 /* Between two ops an optimiser runs Python for each tensor, which is slow for tensor subclasses
  * such as FSDP's. While earlier work keeps the stream busy, the held launches could not start
  * anyway. */
 int64_t foreach_patience_ns(const HeldLists *lists, int64_t quiet_ns) {
-    bool waits_on = quiet_ns >= least_patience_ns && quiet_ns < most_patience_ns &&
+    int64_t patience_ns = idle_patience_ns(lists, quiet_ns);
+    bool waits_on = quiet_ns >= patience_ns && quiet_ns < busy_limit_ns &&
                     driver.cuStreamQuery(lists->queue.stream) == CUDA_ERROR_NOT_READY;
-    return waits_on ? quiet_ns + poll_ns : least_patience_ns;
+    return waits_on ? quiet_ns + poll_ns : patience_ns;
+}
+
+static int64_t traffic_of(const ForeachStep *step) {
+    int64_t elements = 0;
+    for (int i = 0; i < step->count; i++)
+        elements += step->piece[i].end - step->piece[i].first;
+    return elements * dtype_bytes[step->piece->formula.compute] *
+           (step->operands - __builtin_popcount(step->broadcast));
 }
 
 const char *foreach_hold(HeldLists *lists, const CudaQueue *queue, const BlockCursor *cursor,
@@ -72,6 +95,9 @@ const char *foreach_hold(HeldLists *lists, const CudaQueue *queue, const BlockCu
                    ? "a foreach op that names a tensor twice, and writes it"
                    : "more steps or tensors than a chain over lists can have";
     }
+    if (!lists->count)
+        lists->began_ns = clock_now_ns();
+    lists->traffic += traffic_of(step);
     lists->queue = *queue;
     *room = lists->launch[lists->count++] = (Held *)(lists->copies + lists->bytes);
     lists->bytes += (size_t)round_up((int64_t)bytes, HELD_ALIGNMENT);
@@ -112,6 +138,7 @@ CUresult foreach_flush(HeldLists *lists, const BlockCursor *cursor) {
     foreach_store_clear(&lists->store);
     lists->count = 0;
     lists->bytes = 0;
+    lists->traffic = 0;
     lists->flushes++;
     return result;
 }

@@ -10,6 +10,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     GRAIN = 64,
@@ -320,6 +321,30 @@ TEST(a_failure_of_any_driver_call_loses_no_work) {
     }
 }
 
+/* Returns true if one op over a tensor of this size is still held after a millisecond's pause. */
+static bool outlasts_pause(int64_t elements, bool is_busy) {
+    static ForeachStep step = {.operands = 2, .count = 1};
+    char *base = (char *)((uintptr_t)1 << 40);
+    step.piece[0] = (ForeachPiece){{FUNCTION_SQRT, DTYPE_F32}, {base, base}, elements, 0, elements};
+    blocks_note((Event){(uintptr_t)base, elements * 4, job.cursor.device});
+    blocks_advance(&job.cursor, events_mark());
+    HeldLists *lists = foreach_create();
+    assert_null(foreach_hold(lists, &job.queue, &job.cursor, &step, sizeof(Held), &(Held *){0}));
+    usleep(1000);
+    standin_set_events_pending(is_busy);
+    bool is_held = foreach_patience_ns(lists, 1000000) > 1000000;
+    standin_set_events_pending(false);
+    foreach_destroy(lists);
+    return is_held;
+}
+
+TEST(an_idle_gpu_waits_only_for_lists_whose_bytes_repay_it) {
+    start(DTYPE_F32, 1, 1, 0);
+    assert_false(outlasts_pause(1 << 20, false));
+    assert_true(outlasts_pause(1 << 20, true));
+    assert_true(outlasts_pause((int64_t)1 << 40, false));
+}
+
 typedef struct {
     int count;
     List list[MOST_LISTS];
@@ -400,6 +425,7 @@ int main(void) {
         cmocka_unit_test(an_output_on_another_tensors_freed_input_waits_for_its_readers),
         cmocka_unit_test(launches_that_race_or_lie_in_no_block_are_forwarded),
         cmocka_unit_test(a_failure_of_any_driver_call_loses_no_work),
+        cmocka_unit_test(an_idle_gpu_waits_only_for_lists_whose_bytes_repay_it),
         cmocka_unit_test(random_programs_give_stocks_bits_wherever_they_are_cut),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
