@@ -8,8 +8,7 @@
 #include "rules/tensor/arithmetic.h"
 
 enum {
-    /* The driver's code and data stay in the cache during a batch, which makes up for decoding. */
-    BATCH_ENTRIES = 16
+    PREFETCHED_BYTES = 832 /* This covers the entry of a strided elementwise launch. */
 };
 
 _Static_assert(QUEUE_MAX_PAYLOAD_BYTES < QUEUE_RING_BYTES / 4, "an entry and a gap fit in half");
@@ -19,9 +18,7 @@ _Thread_local Queue *queue_last_entered;
 QueuePace queue_pace(Policy policy) {
     if (policy.mode == MODE_OBSERVE)
         return QUEUE_OBSERVED;
-    if (profiler_is_active())
-        return QUEUE_AT_ONCE;
-    return spare_core_exists() ? QUEUE_BY_LAUNCHER : QUEUE_IN_BATCHES;
+    return profiler_is_active() || !spare_core_exists() ? QUEUE_AT_ONCE : QUEUE_BY_LAUNCHER;
 }
 
 bool queue_is_open(const CudaContext *context, Policy policy) {
@@ -107,15 +104,45 @@ void *queue_reserve(Queue *queue, CUstream stream, size_t bytes, QueuePace pace)
     return queue_entry_at(queue, queue->reserved_at) + 1;
 }
 
-static void issue_and_leave_seat(Queue *queue, uint64_t head) {
-    queue_take(queue, head);
-    pthread_mutex_unlock(&queue->seat);
-}
-
 /* The launcher would otherwise nap until the ring is full. */
 static bool is_half_full(Queue *queue, uint64_t head) {
     return head - queue->known_taken > QUEUE_RING_BYTES / 2 &&
            head - (queue->known_taken = queue->taken) > QUEUE_RING_BYTES / 2;
+}
+
+/* The launcher's core has read these lines last. They come back while the job does other work. */
+__attribute__((target("prfchw"))) static void prefetch_next_entry(const Queue *queue,
+                                                                  uint64_t head) {
+    for (uint64_t position = head; position < head + PREFETCHED_BYTES; position += QUEUE_ALIGNMENT)
+        __builtin_prefetch(queue_entry_at(queue, position), 1);
+}
+
+/* Nobody waits for an observed entry, so this spares the fence that would make sure that a launcher
+ * which is falling asleep sees it. */
+static void publish_observed(Queue *queue, uint64_t head) {
+    bool is_urgent = is_half_full(queue, head);
+    atomic_store_explicit(&queue->head, head, memory_order_release);
+    leave(queue);
+    LauncherState state = queue->launcher;
+    if (state == LAUNCHER_ASLEEP || (state == LAUNCHER_NAPPING && is_urgent))
+        launcher_wake(queue);
+}
+
+/* The launcher writes its state and then reads `head`, so one of the two sees the other. It takes
+ * longer to wake than a launch takes, and the GPU may be idle, so the caller then issues the entry.
+ */
+static void publish(Queue *queue, uint64_t head, bool is_urgent) {
+    queue->head = head;
+    atomic_store_explicit(&queue->awaited, head, memory_order_release);
+    leave(queue);
+    LauncherState state = queue->launcher;
+    if (is_urgent ? state != LAUNCHER_AWAKE && !pthread_mutex_trylock(&queue->seat)
+                  : !pthread_mutex_lock(&queue->seat)) {
+        queue_take(queue, head);
+        pthread_mutex_unlock(&queue->seat);
+    }
+    if (state == LAUNCHER_ASLEEP || (state == LAUNCHER_NAPPING && is_urgent))
+        launcher_wake(queue);
 }
 
 void queue_commit(Queue *queue, QueueIssue *issue, Policy policy, QueuePace pace) {
@@ -127,22 +154,9 @@ void queue_commit(Queue *queue, QueueIssue *issue, Policy policy, QueuePace pace
         (QueueEntry){issue,         events_mark(),
                      policy,        (uint32_t)(head - queue->reserved_at),
                      after_barrier, pace == QUEUE_BY_LAUNCHER};
-    bool is_due = pace == QUEUE_AT_ONCE ||
-                  (pace == QUEUE_IN_BATCHES && ++queue->batch_size % BATCH_ENTRIES == 0);
-    bool is_urgent =
-        pace == QUEUE_BY_LAUNCHER || (pace == QUEUE_OBSERVED && is_half_full(queue, head));
-    queue->head = head;
-    if (pace != QUEUE_OBSERVED)
-        atomic_store_explicit(&queue->awaited, head, memory_order_release);
-    leave(queue);
-    /* The launcher writes its state and then reads `head`, so one of the two sees the other. It
-     * takes longer to wake than a launch takes, and the GPU may be idle, so the caller issues this
-     * one. */
-    LauncherState state = queue->launcher;
-    if (is_due ? !pthread_mutex_lock(&queue->seat)
-               : pace == QUEUE_BY_LAUNCHER && state != LAUNCHER_AWAKE &&
-                     !pthread_mutex_trylock(&queue->seat))
-        issue_and_leave_seat(queue, head);
-    if (state == LAUNCHER_ASLEEP || (state == LAUNCHER_NAPPING && is_urgent))
-        launcher_wake(queue);
+    if (pace == QUEUE_OBSERVED)
+        publish_observed(queue, head);
+    else
+        publish(queue, head, pace == QUEUE_BY_LAUNCHER);
+    prefetch_next_entry(queue, head);
 }

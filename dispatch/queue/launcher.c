@@ -47,14 +47,17 @@ static void work(Launcher *launcher) {
 static void rest(Launcher *launcher) {
     Queue *queue = launcher->queue;
     int64_t now = clock_now_ns();
+    int64_t until = spare_core_review();
     bool naps = launcher->flush_at_ns || now - launcher->head_seen_ns < nap_ns;
-    struct timespec deadline = clock_timespec(
-        launcher->flush_at_ns && launcher->is_urgent ? launcher->flush_at_ns : now + nap_ns);
+    if (naps)
+        until = launcher->flush_at_ns && launcher->is_urgent ? launcher->flush_at_ns : now + nap_ns;
+    struct timespec deadline = clock_timespec(until);
     pthread_mutex_lock(&queue->lock);
     queue->launcher = naps ? LAUNCHER_NAPPING : LAUNCHER_ASLEEP;
     for (int timed_out = has_work(launcher); !timed_out && queue->launcher != LAUNCHER_AWAKE;)
-        timed_out = naps ? pthread_cond_timedwait(&queue->has_work, &queue->lock, &deadline)
-                         : pthread_cond_wait(&queue->has_work, &queue->lock);
+        timed_out = until == INT64_MAX
+                        ? pthread_cond_wait(&queue->has_work, &queue->lock)
+                        : pthread_cond_timedwait(&queue->has_work, &queue->lock, &deadline);
     queue->launcher = LAUNCHER_AWAKE;
     pthread_mutex_unlock(&queue->lock);
 }
@@ -78,7 +81,6 @@ void *launcher_run(void *argument) {
             work(&launcher);
         while (launcher.is_urgent && spare_core_spin(has_work, &launcher, spin_ns));
         pthread_mutex_unlock(&queue->seat);
-        spare_core_review();
         rest(&launcher);
     }
 }

@@ -23,9 +23,10 @@ typedef CUresult QueueIssue(const void *payload, Window *window);
 /* Says who issues an entry, and when. */
 typedef enum {
     QUEUE_BY_LAUNCHER,
-    QUEUE_IN_BATCHES, /* No core is spare, so the caller issues several entries in a row. */
-    QUEUE_AT_ONCE,    /* A profiler ties each kernel to the thread that launches it. */
-    QUEUE_OBSERVED    /* The caller makes the call itself. The entry is only counted, later. */
+    /* The caller issues it, because no core is spare, or because a profiler ties each kernel to the
+     * thread that launches it. Only a launch that may join a chain has a reason to enter so. */
+    QUEUE_AT_ONCE,
+    QUEUE_OBSERVED /* The caller makes the call itself. The entry is only counted, later. */
 } QueuePace;
 
 QueuePace queue_pace(Policy policy);

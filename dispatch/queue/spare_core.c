@@ -1,6 +1,8 @@
 #include "dispatch/queue/spare_core.h"
 
+#include "dispatch/settings/settings.h"
 #include "shim/clock.h"
+#include "shim/cpu_quota.h"
 #include "shim/log.h"
 
 #include <sched.h>
@@ -21,9 +23,15 @@ static const int64_t longest_standing_back_ns = 30 * NS_PER_SECOND;
 atomic_bool spare_core_is_missing;
 static _Atomic int64_t retry_at_ns;
 
-void spare_core_count(void) {
+static bool has_two_cores(void) {
     cpu_set_t cores;
-    if (sched_getaffinity(0, sizeof cores, &cores) || CPU_COUNT(&cores) > 1)
+    return (sched_getaffinity(0, sizeof cores, &cores) || CPU_COUNT(&cores) > 1) &&
+           cpu_quota("") >= 2;
+}
+
+void spare_core_count(void) {
+    if (settings.spare_core == SPARE_CORE_AUTO ? has_two_cores()
+                                               : settings.spare_core == SPARE_CORE_ON)
         return;
     retry_at_ns = INT64_MAX;
     spare_core_is_missing = true;
@@ -31,7 +39,7 @@ void spare_core_count(void) {
 
 static void note_pause(int64_t before_ns, int64_t now_ns) {
     static _Thread_local int64_t debt_ns, debt_since_ns;
-    if (now_ns - before_ns < least_pause_ns)
+    if (now_ns - before_ns < least_pause_ns || settings.spare_core == SPARE_CORE_ON)
         return;
     debt_ns = MAX(debt_ns - (before_ns - debt_since_ns) / FORGIVEN_SHARE, 0) + now_ns - before_ns;
     debt_since_ns = now_ns;
@@ -61,7 +69,8 @@ bool spare_core_spin(bool (*is_done)(const void *context), const void *context, 
     return true;
 }
 
-void spare_core_review(void) {
+int64_t spare_core_review(void) {
     if (spare_core_is_missing && clock_now_ns() >= retry_at_ns)
         spare_core_is_missing = false;
+    return spare_core_is_missing ? retry_at_ns : INT64_MAX;
 }

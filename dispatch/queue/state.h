@@ -41,7 +41,6 @@ struct Queue {
     /* The thread that sets `is_entered` may write this group. */
     _Alignas(QUEUE_ALIGNMENT) atomic_bool is_entered;
     atomic_bool after_barrier;
-    unsigned batch_size;
     const void *_Atomic owner;
     uint64_t known_taken; /* This is an earlier value of `taken`. */
     uint64_t reserved_at, reserved_end;

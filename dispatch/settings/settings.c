@@ -20,6 +20,11 @@ static bool parse_log_level(Text value, void *field, TextBuffer *valid) {
     return option_parse_word(value, log_level_names, LOG_LEVEL_COUNT, field, valid);
 }
 
+static bool parse_spare_core(Text value, void *field, TextBuffer *valid) {
+    static const char *const words[] = {"auto", "on", "off"};
+    return option_parse_word(value, words, COUNT_OF(words), field, valid);
+}
+
 static bool parse_rules(Text value, void *field, TextBuffer *valid) {
     return rules_parse_set(value, valid, field);
 }
@@ -67,6 +72,8 @@ const Option settings_options[] = {
      "where each process that used the GPU keeps its record"},
     {"SHUNT_SCRATCH", "256M", option_parse_bytes, offsetof(Settings, scratch_bytes),
      "the most device memory that Shunt takes in a context"},
+    {"SHUNT_SPARE_CORE", "auto", parse_spare_core, offsetof(Settings, spare_core),
+     "on or off: whether the queue's launcher may keep a core busy; auto finds out"},
     {"SHUNT_PLAN", NULL, option_parse_path, offsetof(Settings, plan),
      "a plan file from `shunt tune`"},
     {"SHUNT_CONTROL", NULL, option_parse_path, offsetof(Settings, control),

@@ -12,9 +12,16 @@ enum {
     RUN_ID_BYTES = 48
 };
 
+enum {
+    SPARE_CORE_AUTO,
+    SPARE_CORE_ON,
+    SPARE_CORE_OFF
+};
+
 typedef struct {
     int mode; /* The job asks for this Mode; policy_in_force may overrule it. */
     int log_level;
+    int spare_core;
     RuleSet disabled;
     RuleSet enabled;
     int64_t scratch_bytes;

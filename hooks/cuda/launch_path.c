@@ -4,8 +4,10 @@
 #include "dispatch/cuda/step_timer.h"
 #include "dispatch/queue/barrier.h"
 #include "dispatch/queue/refusal.h"
+#include "dispatch/queue/spare_core.h"
 #include "hooks/cuda/coverage.h"
 #include "hooks/cuda/intercept.h"
+#include "rules/map/gate.h"
 #include "shim/symbols.h"
 
 #include <errno.h>
@@ -29,7 +31,7 @@ static bool enqueue(const LaunchSite *site, const Launch *launch, Policy policy,
     whole.parameter_bytes = site->parameters.bytes;
     whole.parameter_count =
         pace == QUEUE_OBSERVED && !site->is_decoded ? 0 : site->parameters.count;
-    if (pace == QUEUE_AT_ONCE)
+    if (pace == QUEUE_AT_ONCE && profiler_is_active())
         whole.tag = profiler_tag();
     size_t bytes = launch_copy_bytes(&whole);
     QueuedLaunch *queued = bytes ? queue_reserve(site->queue, launch->stream,
@@ -55,11 +57,6 @@ static void load_kernels_early(CudaContext *context, CUstream stream, Policy pol
     errno = saved_errno;
 }
 
-/* Under a profiler, only a launch that may join a chain has a reason to be queued. */
-static bool may_be_queued(const LaunchSite *site, const Launch *launch, QueuePace pace) {
-    return launch_site_covers(site, launch) && (site->is_decoded || pace != QUEUE_AT_ONCE);
-}
-
 __attribute__((noinline)) static void prove(LaunchSite *site, const Launch *launch,
                                             CUfunction function) {
     int saved_errno = errno;
@@ -81,6 +78,51 @@ static bool serve_now(LaunchSite *site, const Launch *launch, Forwarding *forwar
     return true;
 }
 
+/* A large step opens a window, and the steps after it join whatever their size. */
+static bool repays_holding(const LaunchSite *site, const Launch *launch) {
+    static _Thread_local bool is_holding;
+    int64_t threads = (int64_t)launch->grid.x * launch->grid.y * launch->block.x;
+    is_holding = site->vectors_per_thread &&
+                 (is_holding ||
+                  map_repays_holding(site->context->device, threads * site->vectors_per_thread));
+    return is_holding;
+}
+
+/* Only exact rules take a step, so no bit depends on whether one is looked at. */
+static void pass_unread(LaunchSite *site, const Launch *launch) {
+    queue_barrier(REACH_STREAM, launch->stream);
+    if (!site->unread)
+        site->unread = ledger_tally(site->kernel->name,
+                                    site->is_decoded ? DECLINE_TOO_SMALL : site->kernel->decline);
+    counter_add(site->unread, 1);
+}
+
+/* The runtime's own work on a launch costs about what Shunt's hook does, and a proved launch needs
+ * none of it. If the driver refuses it all the same, the runtime is given the launch and its error.
+ */
+static bool pass_over_runtime(const LaunchSite *site, const Launch *launch) {
+    if (!launch->runtime || profiler_is_active() || queue_failure)
+        return false;
+    Launch direct = *launch;
+    direct.function = site->function;
+    return launch_as_given(&direct);
+}
+
+static bool serve_proved(LaunchSite *site, const Launch *launch, Policy policy,
+                         Forwarding *forwarding) {
+    QueuePace pace = queue_pace(policy);
+    bool is_sparing = !spare_core_exists();
+    bool enters = is_sparing ? repays_holding(site, launch)
+                             : pace != QUEUE_AT_ONCE || site->vectors_per_thread;
+    if (enters && enqueue(site, launch, policy, pace))
+        return pace != QUEUE_OBSERVED || pass_over_runtime(site, launch);
+    if (!enters && (site->vectors_per_thread || !site->is_decoded))
+        pass_unread(site, launch);
+    else if (serve_now(site, launch, forwarding))
+        return true;
+    return pass_over_runtime(site, launch);
+}
+
 bool launch_take(const Launch *launch, Forwarding *forwarding) {
     *forwarding = (Forwarding){launch};
     coverage_review();
@@ -90,14 +132,12 @@ bool launch_take(const Launch *launch, Forwarding *forwarding) {
     Policy policy = dispatch_policy();
     if (site && launch->runtime)
         load_kernels_early(site->context, launch->stream, policy);
-    bool is_queued = false;
-    QueuePace pace = queue_pace(policy);
-    if (site && site->state != SITE_NEVER_QUEUED && queue_is_open(site->context, policy)) {
-        is_queued = may_be_queued(site, launch, pace) && enqueue(site, launch, policy, pace);
-        if (!is_queued && !launch_site_covers(site, launch))
-            forwarding->site_to_prove = site;
-    }
-    if (is_queued ? pace != QUEUE_OBSERVED : serve_now(site, launch, forwarding))
+    bool is_open = site && site->state != SITE_NEVER_QUEUED && queue_is_open(site->context, policy);
+    bool is_proved = is_open && launch_site_covers(site, launch);
+    if (is_open && !is_proved)
+        forwarding->site_to_prove = site;
+    if (is_proved ? serve_proved(site, launch, policy, forwarding)
+                  : serve_now(site, launch, forwarding))
         return true;
     launch_forwarding = forwarding;
     return false;

@@ -70,6 +70,13 @@ static size_t make_key(const Launch *launch, Key *key) {
     return offsetof(Key, attribute) + (is_queueable ? count : 0) * sizeof *key->attribute;
 }
 
+/* A foreach kernel gives 65,536 elements to a block of 512 threads. */
+static uint8_t vectors_per_thread(const KnownKernel *kernel) {
+    if (!kernel->probation)
+        return 0;
+    return kernel->aten.family->decode_list ? 32 : kernel->aten.family->decode_step != NULL;
+}
+
 static _Thread_local ThreadCache sites;
 
 __attribute__((noinline)) static LaunchSite *renew(LaunchSite *site, const Launch *launch,
@@ -84,6 +91,7 @@ __attribute__((noinline)) static LaunchSite *renew(LaunchSite *site, const Launc
                              proofs_generation(kernel->subject),
                              kernel->subject,
                              kernel->probation != NULL,
+                             vectors_per_thread(kernel),
                              step_role_of(kernel->name),
                              key->is_queueable ? SITE_UNTRIED : SITE_NEVER_QUEUED};
     errno = saved_errno;

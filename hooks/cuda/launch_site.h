@@ -3,6 +3,7 @@
  * which of them the driver has accepted. */
 #pragma once
 
+#include "dispatch/ledger.h"
 #include "dispatch/queue/queue.h"
 #include "dispatch/rollout/steps.h"
 #include "hooks/cuda/kernel_table.h"
@@ -19,6 +20,7 @@ typedef struct {
     uint32_t generation; /* All the rest is valid in this generation of the kernel's subject. */
     ProofSubject subject;
     bool is_decoded;
+    uint8_t vectors_per_thread; /* This is 0 unless the kernel may join a chain. */
     StepRole step_role;
     SiteState state;
     /* A kernel may need its grid to be a multiple of a cluster. Whatever that is, it divides this,
@@ -26,6 +28,8 @@ typedef struct {
     dim3 grid_unit;
     Queue *queue;
     CUfunction function;
+    Counter *
+        unread; /* This counts the launches that are forwarded without a look, once there is one. */
     ParameterSizes parameters;
 } LaunchSite;
 

@@ -13,6 +13,9 @@ sys.path.append(str(ROOT / "bench"))
 
 from arms import environment  # noqa: E402
 
+# What is queued and fused must not depend on how busy the machine is.
+os.environ.setdefault("SHUNT_SPARE_CORE", "on")
+
 
 def report(directory):
     command = [ROOT / "build" / "shunt", "report", "--json", directory]

@@ -41,7 +41,11 @@ def build_job(folder, *flags):
 
 def misbehave(job, how, library=LIBRARY, **variables):
     """Returns the launches, and how many of them were substituted."""
-    variables |= {"SHUNT_MIN_BYTES": "0", "SHUNT_DIR": str(job.parent / "records")}
+    variables |= {
+        "SHUNT_MIN_BYTES": "0",
+        "SHUNT_SPARE_CORE": "on",
+        "SHUNT_DIR": str(job.parent / "records"),
+    }
     command = ["setarch", "-R", "env", f"LD_PRELOAD={library}", job, how, COPY_KERNEL]
     launches = int(run(*command, **variables))
     report = shunt_json("report", job.parent / "records")

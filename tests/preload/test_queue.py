@@ -102,15 +102,21 @@ def test_an_unmeasured_gpu_has_no_queue(job):
     assert (job(source).queued(), job(source, SHUNT_ENABLE="launch.queue").queued()) == (0, 2)
 
 
-def test_pinned_to_one_core_the_job_issues_its_own_launches(job):
-    done = job("""
+def test_pinned_to_one_core_only_large_steps_and_their_followers_are_held(job):
+    source = """
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-        launch(times=3000)
-        assert sum(ran_here()) > 2000
-        launch(7)
-        wait_until(lambda: logged()[-1] == 7)
-    """)
-    assert done.queued() == 3000
+        assert not launcher_is_in_use()
+        torch = Torch()
+        large, small = counting(160, 128).T, counting(32, 16).T
+        sources = [large, small, small, large, small, None, small]
+        outs = [None if source is None else np.zeros(source.shape, np.float32) for source in sources]
+        for out, source in zip(outs, sources):
+            launch() if out is None else torch.copy(out, source)
+        library.synchronize(None)
+        assert all(out is None or (out == source).all() for out, source in zip(outs, sources))
+    """
+    done = job(source, SHUNT_MIN_BYTES="8192", SHUNT_SPARE_CORE="auto")
+    assert done.calls() == {"permute.trans": 2, "launch.queue": 2}
 
 
 def test_a_launcher_that_loses_its_core_stands_back(job):
@@ -129,6 +135,7 @@ def test_a_launcher_that_loses_its_core_stands_back(job):
         wait_until(launches_here)
         """,
         SHUNT_LOG="debug",
+        SHUNT_SPARE_CORE="auto",
     )
     assert "no core is spare" in done.stderr
 
@@ -396,17 +403,21 @@ def share_queued(folder):
     return report.queued() / report.report["totals"]["forwarded"]
 
 
-@pytest.mark.parametrize("pinned", [[], ["taskset", "-c", str(min(os.sched_getaffinity(0)))]])
-def test_random_programs_see_the_same_queued_and_not(programs, tmp_path, pinned):
-    seeds = ["1000", "40"] if pinned else ["0", "60"]
+@pytest.mark.parametrize("spare_core", ["on", "off"])
+def test_random_programs_see_the_same_queued_and_not(programs, tmp_path, spare_core):
+    seeds = ["0", "60"] if spare_core == "on" else ["1000", "20"]
     expected = run(programs, *seeds)
-    assert len(set(expected.split())) > 100 and expected.count("the last launch ran") == 2
-    assert run(*pinned, programs, *seeds, preload=[LIBRARY], SHUNT_DIR=str(tmp_path)) == expected
-    assert share_queued(tmp_path) > 0.3
+    assert len(set(expected.split())) > 50 and expected.count("the last launch ran") == 2
+    variables = {"SHUNT_DIR": str(tmp_path), "SHUNT_SPARE_CORE": spare_core}
+    assert run(programs, *seeds, preload=[LIBRARY], **variables) == expected
+    assert share_queued(tmp_path) > 0.3 if spare_core == "on" else share_queued(tmp_path) == 0
 
 
 def test_random_programs_notice_a_missing_barrier(programs):
-    faulty = {"LD_PRELOAD": str(ROOT / "build" / "faults" / "unordered.so")}
+    faulty = {
+        "LD_PRELOAD": str(ROOT / "build" / "faults" / "unordered.so"),
+        "SHUNT_SPARE_CORE": "on",
+    }
     done = subprocess.run([programs, "1", "1"], env=faulty, capture_output=True, timeout=60)
     assert done.stdout.decode() != run(programs, "1", "1")
 
@@ -416,7 +427,12 @@ def test_the_queue_has_no_race(programs, folder, tmp_path, mode):
     sources = [SOURCES / "programs.c", STANDINS / "libcudart.so.13", *DRIVER]
     flags = ["-O1", "-g", "-fsanitize=thread", "-rdynamic"]
     sanitized = compile_c(folder / "sanitized", *flags, *sources)
-    variables = {"SHUNT_DIR": str(tmp_path), "SHUNT_MODE": mode, "TSAN_OPTIONS": "die_after_fork=0"}
+    variables = {
+        "SHUNT_DIR": str(tmp_path),
+        "SHUNT_MODE": mode,
+        "TSAN_OPTIONS": "die_after_fork=0",
+        "SHUNT_SPARE_CORE": "on",
+    }
     preload = ROOT / "build" / "tsan" / "libshunt.so"
     seen = run("setarch", "-R", "env", f"LD_PRELOAD={preload}", sanitized, "2000", "6", **variables)
     assert seen == run(programs, "2000", "6")

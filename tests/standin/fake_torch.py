@@ -17,6 +17,8 @@ import numpy as np
 
 # Most tests look at a launch's result at once. Those of the queue set this to 0.
 os.environ.setdefault("CUDA_LAUNCH_BLOCKING", "1")
+# What is queued must not depend on how busy the machine is.
+os.environ.setdefault("SHUNT_SPARE_CORE", "on")
 
 STANDINS = Path(__file__).resolve().parents[2] / "build" / "standin"
 STREAM_PER_THREAD = 2
