@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from fake_tensors import BF16, F32, Tensors, address_of, np
 from programs import Program
 
-OTHER_STREAM = 0x1000
+BLOCKING_STREAM = 0x100
 
 
 class Machine(Tensors):
@@ -56,8 +56,8 @@ class Machine(Tensors):
         self.thread.submit(work).result()
 
     def on_other_stream(self, work):
-        """The stand-in runs each launch as it arrives, so the streams need no events."""
-        self.stream = OTHER_STREAM
+        """A blocking stream and the default stream wait for each other, with no event."""
+        self.stream = BLOCKING_STREAM
         work()
         self.stream = 0
 
