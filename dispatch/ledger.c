@@ -1,5 +1,6 @@
 #include "dispatch/ledger_tables.h"
 #include "shim/log.h"
+#include "shim/thread_cache.h"
 
 #include <stdlib.h>
 
@@ -168,4 +169,15 @@ Counter *ledger_tally(const char *name, Decline reason) {
         node = ledger_intern_tally(&ledger->tallies, "other", reason);
     pthread_mutex_unlock(&ledger->lock);
     return node ? &node->tally.calls : &uncounted;
+}
+
+void ledger_count_named(const char *name, Decline reason) {
+    static _Thread_local ThreadCache counters;
+    const uintptr_t key[] = {(uintptr_t)name, reason};
+    Counter **cached = thread_cache_find(&counters, key, sizeof key);
+    Counter *counter = cached ? *cached : ledger_tally(name, reason);
+    if (!cached && (cached = thread_cache_add(&counters, key, sizeof key, sizeof *cached,
+                                              2 * LEDGER_MAX_TALLIES)))
+        *cached = counter;
+    counter_add(counter, 1);
 }

@@ -95,8 +95,11 @@ static inline void ledger_count_queued(bool is_observed) {
                               1, memory_order_relaxed);
 }
 
+/* Adds 1 to a tally, which it finds by the name's address. So the name must never be freed. */
+void ledger_count_named(const char *name, Decline reason);
+
 static inline void ledger_count_chain_end(const char *cause) {
-    counter_add(ledger_tally(cause, DECLINE_NONE), 1);
+    ledger_count_named(cause, DECLINE_NONE);
 }
 
 /* Visits each op and each name once, summed over the threads. No lock is held during a callback. */

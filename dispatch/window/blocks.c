@@ -3,11 +3,10 @@
 #include "dispatch/policy.h"
 #include "dispatch/rollout/graphs.h"
 #include "dispatch/rollout/steps.h"
+#include "dispatch/window/block_table.h"
 #include "rules/tensor/arithmetic.h"
 
 #include <pthread.h>
-#include <search.h>
-#include <stdlib.h>
 
 enum {
     /* No table falls further behind than twice this, so none needs an event that the log lost. */
@@ -15,14 +14,9 @@ enum {
 };
 
 typedef struct {
-    uintptr_t begin, end;
-    ValueId value; /* This is the mark just after the block's allocation. */
-} Block;
-
-typedef struct {
     pthread_mutex_t lock;
-    void *tree;    /* This is a search tree of Blocks, none of which overlap. */
-    uint64_t mark; /* The tree holds the blocks that were live at this mark. */
+    BlockTable blocks;
+    uint64_t mark; /* The table holds the blocks that were live at this mark. */
     /* All that was allocated during a graph's capture lies within these addresses. */
     _Atomic uintptr_t captured_begin, captured_end;
 } Table;
@@ -37,54 +31,30 @@ static struct {
     atomic_bool has_stopped;
 } writer = {PTHREAD_MUTEX_INITIALIZER};
 
-/* Blocks that overlap compare as equal, so a search finds the block around any byte. */
-static int compare_blocks(const void *left, const void *right) {
-    const Block *a = left;
-    const Block *b = right;
-    return (a->begin >= b->end) - (a->end <= b->begin);
+/* A value's id is the mark just after its allocation, followed by its block's class. */
+static ValueId value_of(uint64_t mark, int64_t bytes) {
+    return mark << BLOCK_CLASS_BITS | (uint64_t)block_class(bytes);
 }
 
-static Block *block_within(const Table *table, uintptr_t begin, uintptr_t end) {
-    Block *const *found = tfind(&(Block){begin, end}, &table->tree, compare_blocks);
-    return found ? *found : NULL;
-}
-
-static void remove_block(Table *table, Block *block) {
-    tdelete(block, &table->tree, compare_blocks);
-    free(block);
-}
-
-/* Without memory the block stays unknown, and so nothing that uses it is fused. */
-static void add_block(Table *table, Block wanted) {
-    Block *block = malloc(sizeof *block);
-    if (!block)
-        return;
-    *block = wanted;
-    Block **placed;
-    while ((placed = tsearch(block, &table->tree, compare_blocks)) && *placed != block)
-        remove_block(table, *placed);
-    if (!placed)
-        free(block);
-}
-
-static void apply(Table *table, Event event, uint64_t mark_after) {
+static void apply(BlockTable *blocks, Event event, uint64_t mark_after) {
     if (event.bytes > 0)
-        return add_block(
-            table, (Block){event.address, event.address + (uintptr_t)event.bytes, mark_after});
-    Block *block = block_within(table, event.address, event.address + 1);
-    if (block)
-        remove_block(table, block);
+        return block_table_add(blocks, event.address, event.bytes,
+                               value_of(mark_after, event.bytes));
+    Block *block = block_table_find(blocks, event.address, block_class(-event.bytes));
+    if (block || (block = block_table_find(blocks, event.address, 0)))
+        block->value = 0;
 }
 
-static void catch_up(int device, uint64_t mark) {
+/* Returns the device's table, which has taken in the events before the mark. */
+static Table *lock_table(int device, uint64_t mark) {
     Table *table = &tables[device];
     pthread_mutex_lock(&table->lock);
-    while (table->mark < mark) {
+    while (table->mark < mark && device < table_count) {
         Event event = events_read(table->mark++);
         if (event.device == device)
-            apply(table, event, table->mark);
+            apply(&table->blocks, event, table->mark);
     }
-    pthread_mutex_unlock(&table->lock);
+    return table;
 }
 
 static void stop_noting(void) {
@@ -126,27 +96,19 @@ void blocks_note(Event event) {
     uint64_t mark = events_mark();
     if (mark % CATCH_UP_EVENTS == 0 && mark > 0)
         for (int device = 0; device < table_count; device++)
-            catch_up(device, mark - CATCH_UP_EVENTS);
+            pthread_mutex_unlock(&lock_table(device, mark - CATCH_UP_EVENTS)->lock);
     events_append(event);
     pthread_mutex_unlock(&writer.lock);
-}
-
-void blocks_advance(BlockCursor *cursor, uint64_t mark) {
-    if (mark <= cursor->mark)
-        return;
-    cursor->mark = mark;
-    if (cursor->device < table_count)
-        catch_up(cursor->device, mark);
 }
 
 /* The table can be ahead of the cursor. A block in it that is older than the cursor was live at the
  * cursor too. */
 ValueId blocks_find(const BlockCursor *cursor, const void *address, int64_t bytes) {
-    Table *table = &tables[cursor->device];
+    Table *table = lock_table(cursor->device, cursor->mark);
     uintptr_t begin = (uintptr_t)address;
-    pthread_mutex_lock(&table->lock);
-    const Block *block = block_within(table, begin, begin + 1);
-    bool holds = block && block->value <= cursor->mark && (uintptr_t)bytes <= block->end - begin;
+    const Block *block = block_table_find(&table->blocks, begin, block_class(MAX(bytes, 1)));
+    bool holds = block && block->value >> BLOCK_CLASS_BITS <= cursor->mark &&
+                 (uintptr_t)bytes <= block->end - begin;
     ValueId value = holds ? block->value : 0;
     pthread_mutex_unlock(&table->lock);
     return value;
@@ -155,13 +117,11 @@ ValueId blocks_find(const BlockCursor *cursor, const void *address, int64_t byte
 /* A free in a graph's memory proves nothing: to restore a checkpoint of the graph's pool, PyTorch
  * frees all its blocks and allocates the live ones again, and expects their contents to last. */
 bool blocks_is_freed(const BlockCursor *cursor, const void *address, ValueId value) {
-    Table *table = &tables[cursor->device];
+    Table *table = lock_table(cursor->device, cursor->mark);
     uintptr_t begin = (uintptr_t)address;
-    if (begin >= table->captured_begin && begin < table->captured_end)
-        return false;
-    pthread_mutex_lock(&table->lock);
-    const Block *block = block_within(table, begin, begin + 1);
+    int size_class = (int)(value % (1 << BLOCK_CLASS_BITS));
+    const Block *block = block_table_find_in(&table->blocks, begin, size_class);
     bool is_freed = table->mark <= cursor->mark && (!block || block->value != value);
     pthread_mutex_unlock(&table->lock);
-    return is_freed;
+    return is_freed && (begin < table->captured_begin || begin >= table->captured_end);
 }

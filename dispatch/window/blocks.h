@@ -18,7 +18,10 @@ typedef struct {
 void blocks_note(Event event);
 
 /* Moves the cursor on to a launch's mark. An older mark leaves it where it is. */
-void blocks_advance(BlockCursor *cursor, uint64_t mark);
+static inline void blocks_advance(BlockCursor *cursor, uint64_t mark) {
+    if (mark > cursor->mark)
+        cursor->mark = mark;
+}
 
 /* Returns the value that holds all these bytes, or 0 if none is known to. */
 ValueId blocks_find(const BlockCursor *cursor, const void *address, int64_t bytes);

@@ -2,15 +2,14 @@
 
 #include "dispatch/ledger.h"
 #include "rules/tensor/arithmetic.h"
-#include "shim/thread_cache.h"
+#include "shim/hash.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MAX_KERNELS = 16384,
-    MAX_COUNTERS = 4096
+    MAX_KERNELS = 16384
 };
 
 /* A kernel of PyTorch's that comes through the driver is only counted, so the way is in the key. */
@@ -100,12 +99,5 @@ KnownKernel *kernel_table_find(const Launch *launch) {
 }
 
 void kernel_count_forwarded(const KnownKernel *kernel, Decline reason) {
-    static _Thread_local ThreadCache counters;
-    const uintptr_t key[] = {(uintptr_t)kernel, reason};
-    Counter **cached = thread_cache_find(&counters, key, sizeof key);
-    Counter *counter = cached ? *cached : ledger_tally(kernel->name, reason);
-    if (!cached &&
-        (cached = thread_cache_add(&counters, key, sizeof key, sizeof *cached, MAX_COUNTERS)))
-        *cached = counter;
-    counter_add(counter, 1);
+    ledger_count_named(kernel->name, reason);
 }

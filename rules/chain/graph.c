@@ -30,6 +30,8 @@ static Overlap overlap_of(const Step *writer, const Step *step, int operand) {
 }
 
 static bool output_is_injective(const Step *step) {
+    if (step->rank == 1 && step->axis->stride[0])
+        return true;
     Layout output;
     step_view(step, 0, &output);
     return layout_is_injective(&output);
@@ -38,11 +40,15 @@ static bool output_is_injective(const Step *step) {
 bool graph_takes(const Step *step) {
     if (step->rank > CHAIN_MAX_RANK || !step_can_chain(step) || !output_is_injective(step))
         return false;
-    for (int i = 0; i < step->operands; i++)
-        if (graph_span_bytes(step, i) > INT32_MAX ||
-            (i > 0 && overlap_of(step, step, i) == OVERLAP_PARTIAL))
+    int64_t output_span = graph_span_bytes(step, 0);
+    for (int i = 1; i < step->operands; i++) {
+        int64_t span = graph_span_bytes(step, i);
+        int64_t distance = (int64_t)((uintptr_t)step->base[i] - (uintptr_t)step->base[0]);
+        bool is_near = distance > -span && distance < output_span;
+        if (span > INT32_MAX || (is_near && overlap_of(step, step, i) == OVERLAP_PARTIAL))
             return false;
-    return true;
+    }
+    return output_span <= INT32_MAX;
 }
 
 /* Only views with gaps, such as two slices of one matrix, need the search for a shared byte. */

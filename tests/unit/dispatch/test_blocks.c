@@ -48,6 +48,24 @@ TEST(an_address_that_recurs_is_another_value) {
     assert_true(blocks_find(&cursor, AT(4096), 4) > value);
 }
 
+/* The blocks lie side by side, and are so many that the table grows and drops freed ones. */
+TEST(every_byte_is_found_among_blocks_of_all_sizes) {
+    BlockCursor cursor = new_cursor();
+    uintptr_t begin = 1 << 20;
+    for (int i = 0; i < 20000; i++) {
+        int64_t bytes = 512 * (int64_t)(1 + random_below(2 << random_below(20)));
+        blocks_advance(&cursor, note(&cursor, begin, bytes));
+        ValueId value = blocks_find(&cursor, AT(begin), bytes);
+        const void *inside = AT(begin + (uintptr_t)(i % 2 ? bytes - 1 : random_below((int)bytes)));
+        assert_true(value && blocks_find(&cursor, inside, 1) == value);
+        if (i % 3)
+            blocks_advance(&cursor, note(&cursor, begin, -bytes));
+        assert_int_equal(blocks_is_freed(&cursor, inside, value), i % 3 != 0);
+        begin += (uintptr_t)bytes;
+    }
+    assert_true(blocks_find(&cursor, AT(1 << 20), 1));
+}
+
 TEST(devices_do_not_share_blocks) {
     BlockCursor own = new_cursor();
     BlockCursor other = new_cursor();
@@ -127,6 +145,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_value_holds_exactly_its_bytes),
         cmocka_unit_test(an_address_that_recurs_is_another_value),
+        cmocka_unit_test(every_byte_is_found_among_blocks_of_all_sizes),
         cmocka_unit_test(devices_do_not_share_blocks),
         cmocka_unit_test(blocks_outlast_the_log_while_nobody_reads_it),
         cmocka_unit_test(a_reader_that_was_overtaken_learns_nothing_of_its_future),
