@@ -100,6 +100,7 @@ void examine_gpu(json_object *findings, const char *environment, const char *tor
                     (char *)torch_library, NULL};
     setenv("SHUNT_MODE", "on", 1);
     setenv("SHUNT_ENABLE", "all", 1);
+    setenv("SHUNT_SPARE_CORE", "on", 1);
     unsetenv("SHUNT_DISABLE");
     unsetenv("SHUNT_CANARY");
     unsetenv("SHUNT_CONTROL");

@@ -30,6 +30,23 @@ def multiplies(a: torch.Tensor, b: torch.Tensor) -> bool:
     return torch.equal(a @ b, (a.double() @ b.double()).to(a.dtype))
 
 
+def fuses(call: Callable[[torch.Tensor], torch.Tensor]) -> bool:
+    """A kernel joins chains only after its first calls, and lists wait only on a busy stream."""
+    x = integers(1024, 1024)
+    expected, results = call(x.cpu()), []
+    for _ in range(8):
+        torch.cuda._sleep(10**7)
+        results.append(call(x).cpu())
+    return all(torch.equal(result, expected) for result in results)
+
+
+def over_lists(x: torch.Tensor) -> torch.Tensor:
+    halves = x.chunk(2)
+    products = torch._foreach_mul(halves, 3)
+    torch._foreach_add_(products, halves)
+    return torch.cat(products)
+
+
 torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
 torch.manual_seed(0)
 tails = [integers(k, 256, dtype=BF16) for k in (4097, 4993, 8451)]
@@ -37,6 +54,8 @@ verdicts = {
     "permute.rows": moves(lambda x: x.transpose(0, 1).contiguous(), integers(96, 128, 256)),
     "permute.gather": moves(lambda x: x.T.contiguous(), integers(300_000, 12)),
     "permute.trans": moves(lambda x: x.T.contiguous(), integers(2051, 2049)),
+    "fuse.map": fuses(lambda x: (x * 3 + x) * x),
+    "fuse.foreach": fuses(over_lists),
     "reduce.tma": moves(lambda x: x.sum(0), integers(65536, 256)),
     "reduce.direct": moves(lambda x: x.sum(0), integers(65536, 255)),
     "reduce.norm": moves(lambda x: layer_norm(x, [96]), integers(65536, 96), tolerance=1e-4),

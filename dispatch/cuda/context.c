@@ -57,9 +57,16 @@ static CudaContext *create(unsigned long long id) {
     return list = context;
 }
 
+/* A new thread has no context yet, and compute-sanitizer reports a question about its id as an
+ * error. */
+static bool has_context(void) {
+    CUcontext handle;
+    return driver_load() && !driver.cuCtxGetCurrent(&handle) && handle;
+}
+
 CudaContext *cuda_context_current(void) {
     unsigned long long id;
-    if ((!last && !driver_load()) || driver.cuCtxGetId(NULL, &id))
+    if ((!last && !has_context()) || driver.cuCtxGetId(NULL, &id))
         return NULL;
     if (last && last->id == id)
         return last;

@@ -2,6 +2,8 @@
 
 enum {
     FIRST_STACK = 3, /* This is CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM0. */
+    KIND_KERNEL = 3,
+    KIND_CONCURRENT_KERNEL = 10,
     TOOL_BIT = 63
 };
 
@@ -10,7 +12,7 @@ static ProfilerPush *_Atomic push_id;
 static ProfilerPop *_Atomic pop_id;
 
 static uint64_t bit_of(unsigned kind) {
-    return UINT64_C(1) << kind % TOOL_BIT;
+    return kind == KIND_KERNEL || kind == KIND_CONCURRENT_KERNEL ? UINT64_C(1) << kind : 0;
 }
 
 void profiler_begin_activity(unsigned kind, ProfilerPush *push, ProfilerPop *pop) {

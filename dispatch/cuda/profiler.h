@@ -19,7 +19,7 @@ typedef struct {
 typedef int ProfilerPush(int stack, uint64_t id);
 typedef int ProfilerPop(int stack, uint64_t *id);
 
-/* Each kind of activity that CUPTI records has a bit here, and so does a tool from outside. */
+/* Each way in which CUPTI records kernels has a bit here, and so does a tool from outside. */
 extern _Atomic uint64_t profiler_activities;
 
 static inline bool profiler_is_active(void) {

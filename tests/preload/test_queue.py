@@ -319,9 +319,9 @@ def test_under_a_profiler_the_jobs_thread_launches(job, tmp_path):
     job(f"""
         cupti = ctypes.CDLL({str(cupti)!r})
         launch(times=20)
-        cupti.cuptiActivityEnable(10), cupti.cuptiActivityEnable(4)
+        cupti.cuptiActivityEnable(10), cupti.cuptiActivityEnable(3), cupti.cuptiActivityEnable(4)
         assert len(logged()) == 20
-        cupti.cuptiActivityDisable(4)
+        cupti.cuptiActivityDisable(3)
         assert not launcher_is_in_use()
         cupti.cuptiActivityDisable(10)
         assert launcher_is_in_use()
