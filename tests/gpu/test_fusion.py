@@ -7,11 +7,11 @@ from conftest import ROOT
 
 PROGRAMS, FEW_PROGRAMS = 2000, 300
 RANDOM_CUTS = {"LD_PRELOAD": str(ROOT / "build" / "faults" / "random_cuts.so")}
+EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
 PROGRAM_RUNS = {
     "stock": ("stock", PROGRAMS, {}),
     "random cuts": ("exact", PROGRAMS, RANDOM_CUTS),
-    "checked": ("exact", FEW_PROGRAMS, {"SHUNT_VERIFY": "1"}),
-    "expandable": ("exact", FEW_PROGRAMS, {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}),
+    "checked, expandable": ("exact", FEW_PROGRAMS, EXPANDABLE | {"SHUNT_VERIFY": "1"}),
     "freed_input": ("exact", FEW_PROGRAMS, RANDOM_CUTS | {"TRAP": "freed_input"}),
     "freed_temporary": ("exact", FEW_PROGRAMS, RANDOM_CUTS | {"TRAP": "freed_temporary"}),
 }
@@ -52,7 +52,7 @@ def seeds_that_differ(runs, name):
     return [seed for seed, (found, expected) in enumerate(pairs) if found != expected]
 
 
-@pytest.mark.parametrize("name", ["random cuts", "checked", "expandable"])
+@pytest.mark.parametrize("name", ["random cuts", "checked, expandable"])
 def test_random_programs_give_stock_bits(runs, name):
     assert seeds_that_differ(runs, name) == []
     script, answer = runs(name)
