@@ -33,6 +33,8 @@ def timed_kinds(sweep: Sweep) -> list[Kind]:
 
 
 def fit_device(sweep: Sweep) -> Device:
+    if not timed_kinds(sweep):
+        raise ValueError("no op was timed: sweep for longer")
     card = sweep.card
     device = Device(card)
     device.update(

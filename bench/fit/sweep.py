@@ -104,13 +104,13 @@ def decisions(log: list[str]) -> dict[str, str]:
 
 def sweep(cublas: str | None, seconds: float) -> Iterator[str]:
     """The two kinds of work take turns, so a sweep that is cut short still has both."""
-    end = time.monotonic() + seconds
     sums = SumTimer()
     sums.ask_all("card", None)
     tilings = TilingTimer(cublas or sums.loaded_cublas())
     yield f"{tilings.card}\t{sums.copy_bytes_per_us()}"
     shares: dict[TilingTimer | SumTimer, float]
     shares = {tilings: MATMUL_SHARE, sums: 1 - MATMUL_SHARE}
+    end = time.monotonic() + seconds
     spent = dict.fromkeys(shares, 0.0)
     while (start := time.monotonic()) < end:
         timer = min(spent, key=lambda timer: spent[timer] / shares[timer])

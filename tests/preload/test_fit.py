@@ -97,9 +97,10 @@ def test_an_interrupted_sweep_keeps_its_timings(tmp_path, monkeypatch):
     assert [timed.us for timed in data.load(path).timed] == [{"vendor": 30, "reduce.direct": 24.5}]
 
 
-def test_a_short_sweep_is_refused(sweep):
+@pytest.mark.parametrize("ops", [0, 300])
+def test_a_short_sweep_is_refused(sweep, ops):
     with pytest.raises(ValueError, match="sweep for longer"):
-        card.fit_device(data.Sweep(sweep.card, sweep.timed[:300]))
+        card.fit_device(data.Sweep(sweep.card, sweep.timed[:ops]))
 
 
 def test_every_cards_file_is_built_in():
