@@ -10,12 +10,19 @@ import torch
 
 MIB = 1 << 20
 ROOM_MIB = 4096  # The rest of the GPU is filled once, which keeps the search short.
+SPARE_MIB = 160  # PyTorch's own sum needs 128.
 runtime = ctypes.CDLL(f"libcudart.so.{torch.version.cuda.split('.')[0]}")
+
+
+def take(mib):
+    """PyTorch keeps the first of these blocks for its temporaries, out of the driver's reach."""
+    blocks = [torch.empty(n * MIB, device="cuda", dtype=torch.uint8) for n in (SPARE_MIB, mib)]
+    return blocks[1]
 
 
 def fits(mib):
     try:
-        torch.empty(mib * MIB, device="cuda", dtype=torch.uint8)
+        take(mib)
         return True
     except torch.OutOfMemoryError:
         return False
@@ -67,7 +74,7 @@ most = largest()
 print(most)
 
 check()
-hoard = torch.empty((most - 8) * MIB, device="cuda", dtype=torch.uint8)
+hoard = take(most - 8)
 check()
 del hoard
 torch.cuda.empty_cache()
@@ -75,7 +82,7 @@ torch.cuda.empty_cache()
 # This leaves room for Shunt's scratch, which the vendors' libraries then need for themselves.
 for _ in range(100):
     work()
-hoard = torch.empty((most - 260) * MIB, device="cuda", dtype=torch.uint8)
+hoard = take(most - 260)
 stack_limit, per_thread_bytes = 0, 1800
 assert runtime.cudaDeviceSetLimit(stack_limit, ctypes.c_size_t(per_thread_bytes)) == 0
 assert runtime.cudaGetLastError() == 0
