@@ -71,8 +71,8 @@
         .trans_run_bytes = 256, .trans_max_chunk = 128, .min_tile_bytes = 1024,                    \
         .min_row_bytes = 32, .short_row_bytes = 256, .tma_run_bytes = 160, .piece_scale = 1,       \
         .piece_run_bytes = 32, .clipped_row_bytes = 160, .piece_row_bytes = 64,                    \
-        .hot_bytes = 16 * KIB, .one_input_fill = 0.35, .many_inputs_fill = 0.7,                    \
-        .many_inputs_vectors = 0.8,                                                                \
+        .clipped_piece_elements = 64, .short_row_lines = 1.25, .hot_bytes = 16 * KIB,              \
+        .one_input_fill = 0.35, .many_inputs_fill = 0.7, .many_inputs_vectors = 0.8,               \
     }
 
 /* The times for an element come from counting the kernel's instructions, at 30 for a picosecond.

@@ -5,6 +5,10 @@
 #include "rules/map/shape.h"
 #include "rules/tensor/arithmetic.h"
 
+enum {
+    LINE_BYTES = 128
+};
+
 static bool has_whole_vectors(const MapShape *shape, int operand) {
     const Layout *view = &shape->view[operand];
     return view->stride[shape->inner] == 0 ||
@@ -81,11 +85,28 @@ static Decline plan_rows(const Op *op, Plan *plan) {
     return DECLINE_NONE;
 }
 
+/* The kernel for short rows loads an input that is not flat one element at a time, and its threads
+ * are a whole vector apart, where the vendor's are one element apart. Returns how many cache lines
+ * those loads touch for each element of the output. */
+static double lines_per_element(const MapShape *shape, const RowsGeometry *rows) {
+    double thread_rows = (double)shape->width / rows->row_length;
+    double lines = 0;
+    for (int operand = 1; operand < shape->operands; operand++) {
+        double row_lines = (double)rows->outer.axis[0].stride[operand] / LINE_BYTES;
+        if (!(rows->flat_operands >> operand & 1))
+            lines += MIN(1, thread_rows * MIN(1, row_lines));
+    }
+    return lines;
+}
+
 static Decline pays(const Op *op, const Plan *plan) {
     if (plan->map.is_interpreted)
         return map_interpreted_pays(op, plan);
     MapShape shape;
     map_shape(op, &shape);
+    if (plan->map.launch.kernel == shape.kernels.short_rows &&
+        lines_per_element(&shape, &plan->map.rows) > op->device->map.short_row_lines)
+        return DECLINE_SHORT_RUNS;
     return map_rows_are_too_short(op, &shape) ? DECLINE_SHORT_RUNS : DECLINE_NONE;
 }
 

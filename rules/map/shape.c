@@ -201,7 +201,8 @@ bool map_is_aligned(const MapShape *shape, int operand, int axis, int64_t bytes)
 
 /* Both ends of a misaligned row are stored element by element, and each such store writes only part
  * of a 32-byte sector, whereas the vendor's warp writes the row at once. The pieces of a cat or
- * roll are launched one by one, so pieces that share a cache line each fetch it again. */
+ * roll are launched one by one, so pieces that share a cache line each fetch it again. The
+ * vendor's cat and roll take their time by the element, so few wide elements cannot repay that. */
 bool map_rows_are_too_short(const Op *op, const MapShape *shape) {
     const MapLimits *limits = &op->device->map;
     const Layout *output = &shape->view[0];
@@ -212,8 +213,10 @@ bool map_rows_are_too_short(const Op *op, const MapShape *shape) {
         length % shape->width ||
         !map_is_aligned(shape, 0, shape->inner, (int64_t)shape->width * output->element_bytes);
     int64_t row_bytes = length * MAP_VECTOR_BYTES / shape->width;
-    return (clipped && row_bytes < limits->clipped_row_bytes) ||
-           (op->map.is_piece && row_bytes < limits->piece_row_bytes);
+    if (clipped && row_bytes < limits->clipped_row_bytes)
+        return true;
+    return op->map.is_piece && (row_bytes < limits->piece_row_bytes ||
+                                (clipped && length < limits->clipped_piece_elements));
 }
 
 uint32_t map_stride_bytes(const MapShape *shape, int operand, int axis) {

@@ -4,7 +4,10 @@
 #include "rules/tensor/arithmetic.h"
 
 enum {
-    WARP_THREADS = 32
+    WARP_THREADS = 32,
+    VENDOR_BLOCK_THREADS = 512,
+    SECTOR_BYTES = 32,
+    CACHED_LOAD_SECTORS = 20 /* A warp's scattered load from L1 costs as much as so many from L2. */
 };
 
 static bool has_whole_vectors(const ReduceShape *shape) {
@@ -44,13 +47,24 @@ static bool vendor_is_fast(const Op *op, const ReduceShape *shape, const ReduceP
     return has_many_short_sums(op, shape) || gains_too_little(op, plan);
 }
 
+/* If few results lie between two whose terms are neighbours, one of the vendor's blocks uses at
+ * least half of each sector that it fetches. Its scattered loads then mostly hit L1. */
+static bool vendor_reuses_sectors(const ReduceOp *reduce, const ReduceShape *shape) {
+    int64_t between = 1;
+    for (const ReduceAxis *axis = reduce->axis; axis < reduce->axis + reduce->rank; axis++)
+        if (axis->result_stride && axis->result_stride < shape->columns.result_stride)
+            between *= axis->size;
+    return VENDOR_BLOCK_THREADS / between * shape->element_bytes >= SECTOR_BYTES / 2;
+}
+
 /* Our warps read the source in order, so if the result is transposed, each of their stores writes
  * part of a different 32-byte sector. The vendor's warps write the result in order and scatter
  * their loads instead. Scattered loads cost less than scattered stores, unless each result has
  * several terms. */
 static bool stores_outweigh_loads(const Op *op, const ReduceShape *shape) {
     int64_t apart = shape->columns.result_stride;
-    int64_t vendor_sectors = axes_elements(&shape->reduced) * MIN(apart, WARP_THREADS);
+    int most = vendor_reuses_sectors(&op->reduce, shape) ? CACHED_LOAD_SECTORS : WARP_THREADS;
+    int64_t vendor_sectors = axes_elements(&shape->reduced) * MIN(apart, most);
     return apart > 1 && vendor_sectors < (int64_t)op->device->reduce.store_sectors * WARP_THREADS;
 }
 

@@ -109,6 +109,12 @@ TEST(a_plan_that_would_use_the_gpu_badly_is_declined) {
          DECLINE_SHORT_RUNS},
         {"shape=92880x46 dtype=f16 out=142x1 a=1x92880",
          "shape=92880x48 dtype=f16 out=144x1 a=1x92880", DECLINE_SHORT_RUNS},
+        /* Two inputs have short rows that lie far apart. */
+        {"fn=mul shape=8632x520x12 dtype=f16 a=12x103584x1 b=12x103584x1",
+         "fn=mul shape=8632x520x12 dtype=f16 a=12x103584x1", DECLINE_SHORT_RUNS},
+        /* A piece's misaligned rows have few elements, though they are wide. */
+        {"shape=154880x43 dtype=i64 out=75x1 a=75x1 piece=1",
+         "shape=154880x172 dtype=i16 out=301x1 a=301x1 piece=1", DECLINE_SHORT_RUNS},
         /* A piece takes too little of each cache line. */
         {"shape=802816x2 dtype=c128 out=6x1 a=6x1 piece=1",
          "shape=802816x4 dtype=c128 out=6x1 a=6x1 piece=1", DECLINE_SHORT_RUNS},
