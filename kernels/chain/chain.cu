@@ -68,8 +68,9 @@ template <int Quads> struct TiledAccess {
     }
 };
 
-// Each SM should have room for this many blocks, which limits a thread's registers.
-constexpr int sm_blocks = 5;
+// Each SM should have room for this many blocks. With eight quads a few rare paths then spill
+// registers, but the further warps hide more of each turn's jump.
+constexpr int sm_blocks = 6;
 
 template <int Quads> DEVICE void run_chain(const ChainParams &params) {
     uint32_t thread = blockIdx.x * blockDim.x + threadIdx.x;

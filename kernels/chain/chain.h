@@ -43,7 +43,7 @@ typedef struct {
 } ChainParams;
 
 /* A row gives a kernel's name and the quads of each of its threads. Many quads spread the cost of
- * interpreting. Few give a small chain more threads, and make a square that a thread can
+ * interpreting. Few let more warps run at once, and make a square that a thread can
  * transpose. */
 #define CHAIN_KERNELS(X)                                                                           \
     X(chain_small, CHAIN_FEW_QUADS)                                                                \

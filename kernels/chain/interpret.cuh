@@ -45,11 +45,11 @@ template <int Quads, class Access> struct Interpreter {
     DEVICE void start_load(const ChainLoad &load) const {
         Strip strip = access.strip(load.operand);
         if (load.element_bytes == 2)
-            mover<2>(strip).start_load(slot(load.slot));
+            mover<2>(strip).start_load(slot(load.slot), load.is_reused);
         else if (load.element_bytes == 4)
-            mover<4>(strip).start_load(slot(load.slot));
+            mover<4>(strip).start_load(slot(load.slot), load.is_reused);
         else
-            mover<1>(strip).start_load(slot(load.slot));
+            mover<1>(strip).start_load(slot(load.slot), load.is_reused);
     }
 
     template <int Type, int Count> DEVICE static void read(Slot from, float (&values)[Count]) {
@@ -240,6 +240,9 @@ template <int Quads, class Access> struct Interpreter {
                 TYPE_CASES(F16)
                 TYPE_CASES(BF16)
                 TYPE_CASES(BOOL)
+            case FUNCTION_TANH:
+                apply<FUNCTION_TANH, 1, 0>(turn);
+                continue;
             case ACTION_APPLY_LONG:
                 apply_long(turn);
                 continue;

@@ -19,7 +19,8 @@ enum {
 /* A unit takes this much shared memory in a thread that has so many quads, a multiple of 4. */
 #define CHAIN_UNIT_BYTES(quads) (CHAIN_QUAD * (quads))
 
-/* A Function that is short and has at most one input is its own action. These are the others. */
+/* A Function that is short and has at most one input is its own action. So is tanh, which models
+ * that write out their GELU spend much time in. These are the other actions. */
 typedef enum {
     ACTION_END = FUNCTION_COUNT,
     /* These read `slot` into the accumulator. */
@@ -62,6 +63,7 @@ typedef struct __attribute__((aligned(8))) {
 
 typedef struct {
     uint8_t operand, element_bytes, slot;
+    uint8_t is_reused; /* Many threads read each of the input's elements. */
 } ChainLoad;
 
 typedef struct {

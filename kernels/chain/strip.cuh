@@ -149,7 +149,13 @@ template <int Bytes, int Quads> struct Mover {
     }
 
     // The slot is filled once copy_async_wait has returned.
-    DEVICE void start_load(Slot slot) const {
+    DEVICE void start_load(Slot slot, bool is_reused) const {
+        // A copy of 16 bytes bypasses L1, so all SMs would queue at L2 for a small broadcast input.
+        if (quad_bytes == 16 && is_reused && quads_are_vectors())
+            return for_quads([&](int quad, const char *address) {
+                copy_async<8>(slot.at(quad * quad_bytes), address);
+                copy_async<8>(slot.at(quad * quad_bytes + 8), address + 8);
+            });
         if (quads_are_vectors())
             return for_quads([&](int quad, const char *address) {
                 copy_async<quad_bytes>(slot.at(quad * quad_bytes), address);

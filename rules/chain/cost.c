@@ -8,28 +8,41 @@ static double copy_us(const Device *device, int64_t bytes) {
 }
 
 /* Returns what it costs the interpreter to load or store one element of the operand. */
-static double access_ps(const ChainOp *chain, const ChainLimits *limits,
-                        const ChainGeometry *geometry, int operand) {
-    const ChainStrides *strides = &geometry->strides[operand];
-    uint32_t bytes = (uint32_t)dtype_bytes[chain->operand[operand].type];
-    bool is_transposed = strides->x > bytes && strides->y == bytes && geometry->size.y > 1;
-    if (is_transposed)
-        return chain_has_aligned_quads(chain, operand, chain_transposed_axis(chain))
-                   ? limits->vector_ps
-                   : limits->scattered_ps;
-    bool takes_vectors =
-        strides->element == bytes && chain_has_aligned_quads(chain, operand, chain->rank - 1);
-    return takes_vectors || strides->element == 0 ? limits->vector_ps : limits->element_ps;
+static double access_ps(const ChainOp *chain, const ChainLimits *limits, int operand,
+                        int transposed_axis) {
+    uint32_t stride = chain->axis[chain->rank - 1].stride[operand];
+    if (stride > 1 && transposed_axis >= 0 && chain->axis[transposed_axis].stride[operand] == 1)
+        return chain_has_aligned_quads(chain, operand, transposed_axis) ? limits->vector_ps
+                                                                        : limits->scattered_ps;
+    return chain_has_aligned_quads(chain, operand, chain->rank - 1) ? limits->vector_ps
+                                                                    : limits->element_ps;
+}
+
+/* Returns the time that the interpreter's instructions take for one element. */
+static double issuing_ps(const ChainOp *chain, const ChainLimits *limits,
+                         const ChainProgram *program) {
+    double picoseconds = program->turns * limits->turn_ps;
+    for (const ChainTurn *turn = program->turn; turn < program->turn + program->turns; turn++)
+        if (turn->action == ACTION_APPLY_LONG || turn->action == FUNCTION_TANH)
+            picoseconds += limits->long_function_ps;
+    int transposed_axis = chain_transposed_axis(chain);
+    CHAIN_FOR_OPERANDS (operand, chain)
+        picoseconds += access_ps(chain, limits, operand, transposed_axis);
+    return picoseconds;
+}
+
+bool chain_is_bound_by_instructions(const ChainOp *chain, const Device *device,
+                                    const ChainProgram *program) {
+    return (double)chain_elements(chain) * issuing_ps(chain, &device->chain, program) / 1e6 >
+           copy_us(device, chain_bytes_moved(chain));
 }
 
 /* The interpreter is limited by memory or by its instructions, which idle lanes run too. */
 static double interpreter_us(const ChainOp *chain, const Device *device, const ChainPlan *plan) {
     int quads = plan->launch.kernel == KERNEL_chain_large ? CHAIN_MANY_QUADS : CHAIN_FEW_QUADS;
-    double picoseconds = plan->program.turns * device->chain.turn_ps;
-    CHAIN_FOR_OPERANDS (operand, chain)
-        picoseconds += access_ps(chain, &device->chain, &plan->geometry, operand);
     double lanes = (double)plan->geometry.threads * quads * CHAIN_QUAD;
-    return MAX(lanes * picoseconds / 1e6, copy_us(device, chain_bytes_moved(chain)));
+    return MAX(lanes * issuing_ps(chain, &device->chain, &plan->program) / 1e6,
+               copy_us(device, chain_bytes_moved(chain)));
 }
 
 int64_t chain_unfused_bytes(const ChainOp *chain) {

@@ -6,4 +6,8 @@
 /* Counts what the chain's instructions would move as launches of their own. */
 int64_t chain_unfused_bytes(const ChainOp *chain);
 
+/* Tells whether threads of few quads would take longer over the program than memory does. */
+bool chain_is_bound_by_instructions(const ChainOp *chain, const Device *device,
+                                    const ChainProgram *program);
+
 Decline chain_pays(const ChainOp *chain, const Device *device, const ChainPlan *plan);

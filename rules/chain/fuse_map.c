@@ -5,13 +5,21 @@
 #include "rules/chain/geometry.h"
 #include "rules/chain/program.h"
 
+/* Where memory is the limit, few quads are a little faster, because more warps fit in an SM. */
+static bool wants_many_quads(const ChainOp *chain, const Device *device,
+                             const ChainProgram *program) {
+    return chain_elements(chain) >= (int64_t)device->sm_count * device->chain.large_sm_elements &&
+           chain_transposed_axis(chain) < 0 &&
+           chain_is_bound_by_instructions(chain, device, program);
+}
+
 Decline chain_plan(const ChainOp *chain, const Device *device, ChainPlan *plan) {
-    bool is_large =
-        chain_elements(chain) >= (int64_t)device->sm_count * device->chain.large_sm_elements &&
-        chain_transposed_axis(chain) < 0;
-    int quads = is_large ? CHAIN_MANY_QUADS : CHAIN_FEW_QUADS;
     Decline decline = chain_compile(chain, &plan->program);
-    if (decline || (decline = chain_plan_geometry(chain, quads, &plan->geometry)))
+    if (decline)
+        return decline;
+    bool is_large = wants_many_quads(chain, device, &plan->program);
+    int quads = is_large ? CHAIN_MANY_QUADS : CHAIN_FEW_QUADS;
+    if ((decline = chain_plan_geometry(chain, quads, &plan->geometry)))
         return decline;
     uint32_t thread_bytes = plan->program.units * (uint32_t)CHAIN_UNIT_BYTES(quads);
     uint32_t threads = CHAIN_THREADS;

@@ -6,8 +6,7 @@ enum {
     NO_AXIS = -1,
     /* A warp's access should cover this many neighbouring elements, to use whole sectors. */
     LEAST_RUN = 32,
-    /* A tile for a transposed operand has this many threads along x, so a warp's part is square. */
-    TRANSPOSING_LANES = 8
+    SECTOR_BYTES = 32
 };
 
 /* This is how one axis is cut into tiles. */
@@ -109,13 +108,32 @@ static Tiling down_rows(const Shape *shape, int y_axis) {
     return finish(shape, y_axis, x, y);
 }
 
+/* Tells whether some output is contiguous along this axis, in rows that start within sectors. */
+static bool splits_sectors(const ChainOp *chain, int along, int across) {
+    for (int operand = CHAIN_FIRST_OUTPUT; operand < CHAIN_FIRST_OUTPUT + chain->outputs; operand++)
+        if (chain->axis[along].stride[operand] == 1 &&
+            stride_bytes(chain, operand, across) % SECTOR_BYTES)
+            return true;
+    return false;
+}
+
+/* Returns the most lanes that a tile has along x and y. A warp writes part of a sector at each end
+ * of a row that splits sectors, so it should reach further along such rows. */
+static ChainPoint transposing_lanes(const Shape *shape, int y_axis) {
+    if (splits_sectors(shape->chain, shape->x_axis, y_axis))
+        return (ChainPoint){16, 2};
+    return splits_sectors(shape->chain, y_axis, shape->x_axis) ? (ChainPoint){4, 32}
+                                                               : (ChainPoint){8, 16};
+}
+
 static Tiling transposing(const Shape *shape, int y_axis) {
+    ChainPoint most = transposing_lanes(shape, y_axis);
     int64_t columns = ceil_div(size_of(shape->chain, shape->x_axis), CHAIN_QUAD);
-    Cut x = {MIN(columns, TRANSPOSING_LANES), ceil_div(columns, TRANSPOSING_LANES), shape->width};
+    Cut x = {MIN(columns, most.x), ceil_div(columns, most.x), shape->width};
     x.tile_step = x.lanes * CHAIN_QUAD;
     x.element_step = x.lanes;
     int64_t count = ceil_div(size_of(shape->chain, y_axis), shape->quads);
-    Cut y = cut_evenly(count, CHAIN_THREADS / x.lanes, 1);
+    Cut y = cut_evenly(count, most.x * most.y / x.lanes, 1);
     y.quad_step = 1;
     y.lane_step = shape->quads;
     y.tile_step = y.lanes * shape->quads;

@@ -11,7 +11,8 @@ typedef struct {
 
 #define PLUS_ONE(...) +1 /* NOLINT(bugprone-macro-parentheses): terms of a sum */
 bool chain_function_is_long(int function) {
-    return function >= 0 SHORT_FUNCTIONS(PLUS_ONE) && function < FUNCTION_COUNT;
+    return function >= 0 SHORT_FUNCTIONS(PLUS_ONE) && function < FUNCTION_COUNT &&
+           function != FUNCTION_TANH;
 }
 
 static ChainNode *last_node(const Lowering *lowering) {

@@ -4,7 +4,8 @@
 #include "rules/tensor/arithmetic.h"
 
 enum {
-    MOST_VALUES = CHAIN_FIRST_RESULT + CHAIN_MAX_NODES
+    MOST_VALUES = CHAIN_FIRST_RESULT + CHAIN_MAX_NODES,
+    LEAST_REUSES = 128 /* Most SMs read each element of an input that is broadcast so often. */
 };
 
 typedef struct {
@@ -80,11 +81,19 @@ static uint8_t read_slot(Compiler *compiler, int value) {
     return compiler->slot[value];
 }
 
+static void add_load(Compiler *compiler, int input) {
+    const ChainOp *chain = compiler->chain;
+    int bytes = dtype_bytes[chain->operand[input].type];
+    bool is_reused =
+        chain_operand_bytes(chain, input) / bytes * LEAST_REUSES <= chain_elements(chain);
+    compiler->program->load[compiler->program->loads++] =
+        (ChainLoad){(uint8_t)input, (uint8_t)bytes, compiler->slot[input], is_reused};
+}
+
 /* Wide inputs get their slots first, which leaves no gaps. Contiguous inputs are loaded first,
  * because a thread does not wait for their loads as it does for the others. */
 static void add_loads(Compiler *compiler) {
     const ChainOp *chain = compiler->chain;
-    ChainProgram *program = compiler->program;
     for (int bytes = sizeof(float); bytes; bytes /= 2)
         for (int input = 0; input < chain->inputs; input++)
             if (dtype_bytes[chain->operand[input].type] == bytes)
@@ -92,9 +101,7 @@ static void add_loads(Compiler *compiler) {
     for (int contiguous = 1; contiguous >= 0; contiguous--)
         for (int input = 0; input < chain->inputs; input++)
             if ((chain->axis[chain->rank - 1].stride[input] == 1) == contiguous)
-                program->load[program->loads++] =
-                    (ChainLoad){(uint8_t)input, (uint8_t)dtype_bytes[chain->operand[input].type],
-                                compiler->slot[input]};
+                add_load(compiler, input);
 }
 
 static void add_turn(Compiler *compiler, ChainTurn turn) {

@@ -7,10 +7,12 @@ typedef struct {
     /* A block that needs more shared memory has fewer warps, so that blocks fill an SM well. */
     int block_shared_bytes;
 
-    /* These are the whole GPU's picoseconds for each element of a thread, whether it exists or not.
-     * They are for one turn, and for an access in a vector, alone but beside the rest of the
-     * warp's, and far from them. */
-    double turn_ps, vector_ps, element_ps, scattered_ps;
+    /* These are the whole GPU's picoseconds for each element of a thread with few quads, whether
+     * the element exists or not. A long function takes its time besides that of its turn. */
+    double turn_ps, long_function_ps;
+    /* These are for an access in a vector; alone, but near the rest of the warp's; and far from
+     * them. */
+    double vector_ps, element_ps, scattered_ps;
     double vendor_ps; /* The vendor's strided kernel takes this much longer than a copy. */
     double launch_us; /* The GPU spends this long on a launch, however small. */
     double start_us;  /* The interpreter takes this much longer to start than a plain kernel. */

@@ -75,13 +75,14 @@
         .one_input_fill = 0.35, .many_inputs_fill = 0.7, .many_inputs_vectors = 0.8,               \
     }
 
-/* The times for an element come from counting the kernel's instructions, at 30 for a picosecond.
- * The vendor's is that of an f32 product with a column, in a training step on an H100. */
+/* These come from timing 150 chains with four and with eight quads on an H100. Where instructions
+ * are the limit, eight are up to 15% faster, and elsewhere up to 17% slower. The vendor's time is
+ * that of an f32 product with a column, in a training step. */
 #define HOPPER_CHAIN                                                                               \
     {                                                                                              \
-        .large_sm_elements = 16384, .block_shared_bytes = 32 * KIB, .turn_ps = 0.06,               \
-        .vector_ps = 0.1, .element_ps = 0.4, .scattered_ps = 1.5, .vendor_ps = 0.7,                \
-        .launch_us = 1.5, .start_us = 1                                                            \
+        .large_sm_elements = 16384, .block_shared_bytes = 32 * KIB, .turn_ps = 0.1,                \
+        .long_function_ps = 0.6, .vector_ps = 0.15, .element_ps = 0.55, .scattered_ps = 2,         \
+        .vendor_ps = 0.7, .launch_us = 1.5, .start_us = 0.7                                        \
     }
 
 #define HOPPER_TILING_GATES                                                                        \

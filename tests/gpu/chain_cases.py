@@ -10,7 +10,8 @@ import zlib
 import torch
 from elementwise_cases import Case
 
-LARGE = 2_200_000  # From about this many elements, a thread of the interpreter takes many quads.
+LARGE = 2_200_000  # From about this many elements, a thread of the interpreter may take many quads.
+FIRST_LARGE_SEED = 50  # A run with fewer cases stays quick under compute-sanitizer.
 
 
 def inputs(case, *dtypes):
@@ -62,7 +63,7 @@ FUNCTIONS = [masked_fill, fill, compare, addcdiv, gated, in_place, picked]
 def run_case(seed):
     function = FUNCTIONS[seed % len(FUNCTIONS)]
     case = Case(seed)
-    if seed % 5 == 0:
+    if seed >= FIRST_LARGE_SEED and seed % 15 == 0:
         case.shape[0] *= LARGE // math.prod(case.shape) + 1
     digest = 0
     for out in function(case, *case.floats(2)):
@@ -71,7 +72,17 @@ def run_case(seed):
     print(f"case {seed} {digest}: {function.__name__} {case.shape} {'; '.join(case.described)}")
 
 
+def run_with_many_quads():
+    """A long function on misaligned rows of bf16 is limited by the interpreter's instructions."""
+    x = torch.rand(LARGE // 1000, 1002).to(torch.bfloat16).cuda()[:, 1:]
+    for _ in range(2):
+        digest = zlib.crc32(torch.sigmoid(x).cpu().view(torch.int16).numpy())
+        print(f"case with many quads {digest}")
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
+    torch.manual_seed(0)
+    run_with_many_quads()
     for seed in range(int(sys.argv[1])):
         run_case(seed)

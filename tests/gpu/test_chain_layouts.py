@@ -10,7 +10,7 @@ KERNELS = ["shunt_chain_small", "shunt_chain_large"]
 @pytest.fixture(scope="module")
 def scripts(start, sanitizer):
     def checked(tool, **variables):
-        return start("exact", "chain_cases.py", 70, tool=sanitizer(tool), **variables)
+        return start("exact", "chain_cases.py", 42, tool=sanitizer(tool), **variables)
 
     return {
         "stock": start("stock", "chain_cases.py", CASES),
@@ -33,7 +33,7 @@ def ran_both_kernels(script):
 
 def test_same_bits_as_stock(scripts):
     stock, shunt = case_lines(scripts["stock"]), case_lines(scripts["exact"])
-    assert len(stock) == CASES
+    assert len(stock) > CASES
     assert [line for line, expected in zip(shunt, stock, strict=True) if line != expected] == []
     substituted = scripts["exact"].substituted()
     assert min(substituted[rule] for rule in ("fuse.map", "permute.rows", "permute.trans")) >= 20

@@ -190,6 +190,7 @@ static void start_case(Case *test) {
     *test = (Case){.call.queue.context = cuda_context_current(), .tidy = random_below(2)};
     test->device = *test->call.queue.context->device;
     test->device.chain.large_sm_elements = RANDOM_PICK(0, 0, 1 << 20);
+    test->device.copy_bytes_per_us *= 100; /* Instructions are then every chain's limit. */
     op_init(&test->op, OP_CHAIN, &test->device);
     /* Every type holds these scalars exactly, as it must those that become results. */
     for (int i = 0; i < CHAIN_MAX_SCALARS; i++)
@@ -309,7 +310,7 @@ static bool run(const Op *op, const CudaCall *call, ChainPlan *plan) {
 
 TEST(random_chains_match_the_reference_in_every_tiling) {
     int small = 0, large = 0, along = 0, down = 0, far = 0, transposing = 0, spread = 0;
-    int in_place = 0;
+    int in_place = 0, reused = 0;
     for (int i = 0; i < CASES; i++) {
         Case test;
         ChainPlan plan;
@@ -324,12 +325,14 @@ TEST(random_chains_match_the_reference_in_every_tiling) {
             far += !is_transposed && plan.geometry.inner_planes.divisor > 1;
             transposing += is_transposed;
             spread += plan.geometry.element_step.x != 1;
+            for (uint32_t k = 0; k < plan.program.loads; k++)
+                reused += plan.program.load[k].is_reused;
             in_place += !test.allocation[CHAIN_FIRST_OUTPUT];
         }
         free_case(&test);
     }
     assert_true(MIN(MIN(small, large), MIN(along, down)) > 30);
-    assert_true(MIN(MIN(transposing, spread), in_place) > 30 && far > 0);
+    assert_true(MIN(MIN(transposing, spread), in_place) > 30 && MIN(far, reused) > 0);
 }
 
 /* Makes a chain of one, and the map that computes the same. */

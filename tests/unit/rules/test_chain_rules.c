@@ -59,11 +59,25 @@ TEST(few_lanes_are_idle_whatever_the_shape) {
     }
 }
 
-TEST(a_small_or_transposed_chain_gets_threads_with_few_quads) {
+TEST(threads_get_many_quads_only_in_a_large_chain_that_its_instructions_limit) {
     assert_int_equal(plan_of("shape=8192 dtype=bf16 " GELU).launch.kernel, KERNEL_chain_small);
     assert_int_equal(plan_of("shape=4096x4096 dtype=bf16 a=1x4096 " GELU).launch.kernel,
                      KERNEL_chain_small);
     assert_int_equal(plan_of("shape=4096x4096 dtype=bf16 " GELU).launch.kernel, KERNEL_chain_large);
+    assert_int_equal(plan_of("shape=4096x4096 dtype=f32 " GELU).launch.kernel, KERNEL_chain_small);
+}
+
+TEST(a_warp_reaches_further_along_transposed_rows_that_split_sectors) {
+    static const struct {
+        const char *fields;
+        uint32_t lanes;
+    } cases[] = {
+        {"shape=128x768x512 out2=393216x1x768 dtype=f32 steps=neg:a,copy:1 stores=1,2", 8},
+        {"shape=128x768x196 out2=150528x1x768 dtype=f32 steps=neg:a,copy:1 stores=1,2", 16},
+        {"shape=128x196x768 out2=150528x1x196 dtype=f32 steps=neg:a,copy:1 stores=1,2", 4},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++)
+        assert_int_equal(plan_of(cases[i].fields).geometry.lanes_x.divisor, cases[i].lanes);
 }
 
 TEST(each_decline_names_its_cause) {
@@ -80,7 +94,7 @@ TEST(each_decline_names_its_cause) {
          "neg:a,fma:1:2:3,fma:4:5:6,fma:7:8:9,fma:a:b:c,fma:d:e:f,fma:g:h:h,fma:10:11:12,"
          "fma:13:14:15,add:16:17",
          DECLINE_TOO_LARGE},
-        {"shape=1024x512 dtype=f32 steps=masked_fill:a:b b=0x1 b_dtype=bool", DECLINE_TOO_SMALL},
+        {"shape=512x512 dtype=f32 steps=masked_fill:a:b b=0x1 b_dtype=bool", DECLINE_TOO_SMALL},
         {"shape=4000000x2x2 dtype=bf16 steps=add:a:b,neg:1 b=4x1x2", DECLINE_SHORT_RUNS},
     };
     for (int i = 0; i < COUNT_OF(cases); i++)
@@ -145,7 +159,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_value_gets_a_slot_only_while_it_is_needed),
         cmocka_unit_test(few_lanes_are_idle_whatever_the_shape),
-        cmocka_unit_test(a_small_or_transposed_chain_gets_threads_with_few_quads),
+        cmocka_unit_test(threads_get_many_quads_only_in_a_large_chain_that_its_instructions_limit),
+        cmocka_unit_test(a_warp_reaches_further_along_transposed_rows_that_split_sectors),
         cmocka_unit_test(each_decline_names_its_cause),
         cmocka_unit_test(a_function_without_a_map_kernel_is_interpreted_under_the_permute_rules),
         cmocka_unit_test(a_line_may_have_spaces_and_capitals),
