@@ -59,6 +59,7 @@ static Node *identify(const Launch *launch, KernelSignature *signature, const ch
     KnownKernel *kernel = &node->kernel;
     snprintf(node->name, length + 1, "%s", name);
     kernel->name = node->name;
+    kernel->has_subject = signature != NULL;
     kernel->subject = proofs_subject_of_kernel(name);
     Decline decline = DECLINE_NO_RULE;
     if (signature) {

@@ -7,6 +7,7 @@
 /* This is never freed, because a queued launch points to it. */
 typedef struct {
     _Atomic Decline decline; /* If this is set, no launch of the kernel is decoded. */
+    bool has_subject;        /* Without one, no change of an attribute would end its proofs. */
     ProofSubject subject;
     int promised_parameters; /* A decoded kernel's name promises this many. */
     Probation *probation;    /* Only a decoded kernel has one. */

@@ -93,7 +93,8 @@ __attribute__((noinline)) static LaunchSite *renew(LaunchSite *site, const Launc
                              kernel->probation != NULL,
                              vectors_per_thread(kernel),
                              step_role_of(kernel->name),
-                             key->is_queueable ? SITE_UNTRIED : SITE_NEVER_QUEUED};
+                             key->is_queueable && kernel->has_subject ? SITE_UNTRIED
+                                                                      : SITE_NEVER_QUEUED};
     errno = saved_errno;
     return kernel ? site : NULL;
 }

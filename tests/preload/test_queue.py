@@ -328,6 +328,21 @@ def test_under_a_profiler_the_jobs_thread_launches(job, tmp_path):
     """)
 
 
+def test_a_kernel_past_the_tables_limit_is_refused_as_in_stock(job):
+    done = job("""
+        driver.standin_add_kernel.restype = c_void_p
+        number = c_int(-1)
+        arguments, sizes = (c_void_p * 1)(ctypes.addressof(number)), (ctypes.c_size_t * 1)(4)
+        start = lambda shared: driver.cuLaunchKernel(kernel, *[1] * 6, shared, None, arguments, None)
+        for _ in range(16_400):
+            kernel = c_void_p(driver.standin_add_kernel(b"one of many", 1, sizes))
+            assert start(0) == 0
+        assert driver.cuFuncSetAttribute(kernel, 8, 60_000) == start(60_000) == start(60_000) == 0
+        assert driver.cuFuncSetAttribute(kernel, 8, 50_000) == 0 and start(60_000) == 1
+    """)
+    assert done.stderr == "" and "other" in {row["name"] for row in done.report["kernels"]}
+
+
 def test_a_lost_launch_fails_the_job_until_its_context_ends(job):
     done = job("""
         launch(times=2)
