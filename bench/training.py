@@ -159,9 +159,11 @@ def parse_options() -> argparse.Namespace:
     add("--no-kernels", dest="kernels", action="store_false", help="leave out the kernel times")
     add("--profile", type=int, default=0, metavar="N", help="list the last arm's N top kernels")
     add("--patience", type=float, default=300, help="seconds before a silent process is ended")
-    add("--cgroups", type=Path, default="/sys/fs/cgroup", help="where +quota makes its cgroups")
+    add("--cgroups", type=Path, help="for +quota: a cgroup of yours, into which workers may move")
     add("--here", action="store_true", help="in this process, as a plain job")
     options = parser.parse_args()
+    if not options.cgroups and any("quota" in arm.split("+") for arm in options.arms):
+        parser.error("+quota moves a worker into a new cgroup, so name its parent with --cgroups")
     if min(options.steps, options.copies) < 1:
         parser.error("--steps and --copies must be at least 1")
     return options

@@ -36,7 +36,7 @@ def argument_sizes(folder, names):
 
 
 def build_vendor(folder, soname, names):
-    """Each function jumps to the closure in its slot. Without one it fails, for Shunt's own calls."""
+    """Each function jumps to the closure in its slot. Until it has one, it fails."""
     source = folder / "vendor.s"
     entry = """
         .text; .globl {0}; .type {0}, @function; {0}: mov slot_{0}@GOTPCREL(%rip), %r11; jmp *(%r11)

@@ -109,7 +109,7 @@ def test_pinned_to_one_core_only_large_steps_and_their_followers_are_held(job):
         torch = Torch()
         large, small = counting(160, 128).T, counting(32, 16).T
         sources = [large, small, small, large, small, None, small]
-        outs = [None if source is None else np.zeros(source.shape, np.float32) for source in sources]
+        outs = [None if x is None else np.zeros(x.shape, np.float32) for x in sources]
         for out, source in zip(outs, sources):
             launch() if out is None else torch.copy(out, source)
         library.synchronize(None)
@@ -333,7 +333,7 @@ def test_a_kernel_past_the_tables_limit_is_refused_as_in_stock(job):
         driver.standin_add_kernel.restype = c_void_p
         number = c_int(-1)
         arguments, sizes = (c_void_p * 1)(ctypes.addressof(number)), (ctypes.c_size_t * 1)(4)
-        start = lambda shared: driver.cuLaunchKernel(kernel, *[1] * 6, shared, None, arguments, None)
+        start = lambda size: driver.cuLaunchKernel(kernel, *[1] * 6, size, None, arguments, None)
         for _ in range(16_400):
             kernel = c_void_p(driver.standin_add_kernel(b"one of many", 1, sizes))
             assert start(0) == 0
