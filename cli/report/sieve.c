@@ -13,7 +13,8 @@ typedef struct __attribute__((packed, aligned(4))) SieveSlot {
 
 typedef struct SieveShard Shard;
 
-/* Equal hashes are taken for equal rows, so every bit of a word must reach every bit of the hash. */
+/* Equal hashes are taken for equal rows, so every bit of a word must reach every bit of the hash.
+ */
 static uint64_t mix(uint64_t hash, uint64_t word) {
     const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
     hash = (hash ^ word) * golden_ratio;

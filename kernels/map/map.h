@@ -20,8 +20,12 @@ enum {
  * two. */
 #define MAP_UNARY_FUNCTIONS(X)                                                                     \
     X(NEGATE)                                                                                      \
-    X(ADD_SCALAR) X(SCALAR_ADD) X(MULTIPLY_SCALAR) X(SCALAR_MULTIPLY) X(DIVIDE_SCALAR)             \
-        X(SCALAR_DIVIDE)
+    X(ADD_SCALAR)                                                                                  \
+    X(SCALAR_ADD)                                                                                  \
+    X(MULTIPLY_SCALAR)                                                                             \
+    X(SCALAR_MULTIPLY)                                                                             \
+    X(DIVIDE_SCALAR)                                                                               \
+    X(SCALAR_DIVIDE)
 #define MAP_BINARY_FUNCTIONS(X) X(ADD) X(MULTIPLY) X(DIVIDE)
 
 typedef struct {

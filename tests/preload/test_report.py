@@ -174,7 +174,7 @@ def test_a_browser_reads_the_page_the_same_way(page):
 
 
 def test_shapes_that_all_differ_leave_the_top_rows_exact(tmp_path):
-    """The op that gains most in all gains little in each record, and two ranks plan it otherwise."""
+    """The op that gains most gains little in each record, and two ranks plan it otherwise."""
     ranks, each = 400, 150
 
     def ops(rank):
