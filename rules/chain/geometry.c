@@ -133,7 +133,7 @@ static Tiling transposing(const Shape *shape, int y_axis) {
     x.tile_step = x.lanes * CHAIN_QUAD;
     x.element_step = x.lanes;
     int64_t count = ceil_div(size_of(shape->chain, y_axis), shape->quads);
-    Cut y = cut_evenly(count, most.x * most.y / x.lanes, 1);
+    Cut y = cut_evenly(count, (int64_t)most.x * most.y / x.lanes, 1);
     y.quad_step = 1;
     y.lane_step = shape->quads;
     y.tile_step = y.lanes * shape->quads;
