@@ -66,7 +66,7 @@ static char *add_to_faulty(const Target *target, const char *text, const char *f
                       target->job ? " for all jobs" : "");
         return NULL;
     }
-    char *line = control_state_format_line(target->job, request);
+    char *line = control_state_format_line(target->job ? target->job : "", request);
     char *longer = command_format("%s\n%s", text, line);
     free(line);
     return longer;

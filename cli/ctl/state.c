@@ -99,15 +99,19 @@ static void print_rules(const char *key, const TypedRules *list, const char *end
     text_append(out, "%s%s%s", list->known && list->unknown[0] ? "," : "", list->unknown, end);
 }
 
+static void print_settings(const TypedOverride *settings, TextBuffer *line) {
+    if (settings->mode != MODE_UNCHANGED)
+        text_append(line, "mode=%s ", mode_names[settings->mode]);
+    print_rules("disable", &settings->disable, " ", line);
+    print_rules("enable", &settings->enable, " ", line);
+}
+
 char *control_state_format_line(const char *patterns, const TypedOverride *settings) {
     char text[OVERRIDE_PRINTED_BYTES];
     TextBuffer line = TEXT_BUFFER(text);
-    if (patterns)
+    if (*patterns)
         text_append(&line, strpbrk(patterns, " \t;#=:") ? "job=\"%s\" " : "job=%s ", patterns);
-    if (settings->mode != MODE_UNCHANGED)
-        text_append(&line, "mode=%s ", mode_names[settings->mode]);
-    print_rules("disable", &settings->disable, " ", &line);
-    print_rules("enable", &settings->enable, " ", &line);
+    print_settings(settings, &line);
     return command_format("%.*s\n", TEXT_ARGS(text_of(text)));
 }
 
@@ -120,19 +124,23 @@ static void print_general(const TypedOverride *general, FILE *out) {
     fputs(text, out);
 }
 
-char *control_state_format(const ControlState *state) {
-    char *text = NULL;
-    size_t length;
-    FILE *out = open_memstream(&text, &length);
-    for (int place = 0; out && place <= state->job_count; place++) {
-        if (place == state->overruled)
-            print_general(&state->general, out);
-        if (place == state->job_count)
-            break;
+static void print_jobs(const ControlState *state, int first, int end, FILE *out) {
+    for (int place = first; place < end; place++) {
         char *line =
             control_state_format_line(state->jobs[place].patterns, &state->jobs[place].settings);
         fputs(line, out);
         free(line);
+    }
+}
+
+char *control_state_format(const ControlState *state) {
+    char *text = NULL;
+    size_t length;
+    FILE *out = open_memstream(&text, &length);
+    if (out) {
+        print_jobs(state, 0, state->overruled, out);
+        print_general(&state->general, out);
+        print_jobs(state, state->overruled, state->job_count, out);
     }
     if (!out || fclose(out))
         exit(command_error("out of memory"));

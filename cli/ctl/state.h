@@ -18,7 +18,7 @@ void control_state_free(ControlState *state);
 /* Applies a request to the line with these patterns, or to all jobs if `patterns` is NULL. */
 void control_state_change(ControlState *state, const char *patterns, const TypedOverride *request);
 
-/* The caller frees these texts. */
+/* The caller frees these texts. A line with empty patterns is for all jobs. */
 char *control_state_format(const ControlState *state);
 char *control_state_format_line(const char *patterns, const TypedOverride *settings);
 
