@@ -7,6 +7,7 @@
 #include "kernels/check/shadow.h"
 #include "kernels/check/step_clock.h"
 #include "kernels/map/map.h"
+#include "kernels/norm/channels.h"
 #include "kernels/norm/norm.h"
 #include "kernels/reduce/reduce.h"
 
@@ -23,6 +24,7 @@
     X(reduce, affine, REDUCE_AFFINE_KERNELS)                                                       \
     X(norm, norm, NORM_KERNELS)                                                                    \
     X(norm, softmax, SOFTMAX_KERNELS)                                                              \
+    X(norm, channels, CHANNEL_KERNELS)                                                             \
     X(chain, chain, CHAIN_KERNELS)                                                                 \
     X(chain, foreach, FOREACH_KERNELS)                                                             \
     X(map, tile, MAP_TILE_KERNELS)

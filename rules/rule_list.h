@@ -17,6 +17,8 @@ enum {
     X(REDUCE_DIRECT, "reduce.direct", OP_REDUCE, 0, reduce_direct_chooser)                         \
     X(REDUCE_NORM, "reduce.norm", OP_NORM, 0, norm_rows_chooser)                                   \
     X(REDUCE_SOFTMAX, "reduce.softmax", OP_NORM, 0, norm_softmax_chooser)                          \
+    X(REDUCE_BATCH_NORM, "reduce.batch_norm", OP_CHANNELS, 0, norm_batch_chooser)                  \
+    X(REDUCE_GROUP_NORM, "reduce.group_norm", OP_CHANNELS, 0, norm_group_chooser)                  \
     X(MATMUL_FOLD, "matmul.fold", OP_MATMUL, 0, matmul_fold_chooser)                               \
     X(MATMUL_PAD, "matmul.pad", OP_MATMUL, 0, matmul_pad_chooser)                                  \
     X(MATMUL_TILE, "matmul.tile", OP_MATMUL, 0, matmul_tile_chooser)                               \
@@ -37,3 +39,7 @@ typedef enum {
 
 typedef uint32_t RuleSet;
 #define RULE_BIT(rule) ((RuleSet)1 << (rule))
+
+/* These rules have never run on a GPU. So that they cost other jobs nothing, their kernels are
+ * loaded, and PyTorch's are recognised, only if SHUNT_ENABLE names them when the job starts. */
+#define UNTRIED_RULES (RULE_BIT(RULE_REDUCE_BATCH_NORM) | RULE_BIT(RULE_REDUCE_GROUP_NORM))

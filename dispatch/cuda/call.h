@@ -27,6 +27,7 @@ typedef struct {
         MapArguments map;
         ReduceArguments reduce;
         NormArguments norm;
+        ChannelArguments channels;
         ConcatArguments concat;
         ChainArguments chain;
     };

@@ -6,8 +6,10 @@
 #include "rules/op/foreach_step.h"
 
 enum {
-    FOREACH_TRIED_PIECES = SHADOW_MAX_OUTPUTS
+    FOREACH_TRIED_PIECES = 3
 };
+
+_Static_assert((int)FOREACH_TRIED_PIECES <= (int)SHADOW_MAX_OUTPUTS, "each piece is an output");
 
 /* Adds works and their outputs to a candidate that has room for FOREACH_TRIED_PIECES. Each work
  * gets a copy of `call`. It adds none if every piece that it looks at races with another. */

@@ -1,18 +1,27 @@
 #include "hooks/aten/family.h"
 
+#include "dispatch/settings/settings.h"
 #include "rules/map/gate.h"
 
 #include <string.h>
 
 #define ROW(prefix, oldest, newest)                                                                \
     {#prefix, oldest, newest, prefix##_recognise, prefix##_pointers, prefix##_decode},
+#define UNTRIED_ROW(prefix, oldest, newest, rule)                                                  \
+    {#prefix,                                                                                      \
+     oldest,                                                                                       \
+     newest,                                                                                       \
+     prefix##_recognise,                                                                           \
+     prefix##_pointers,                                                                            \
+     prefix##_decode,                                                                              \
+     .needs = RULE_BIT(rule)},
 #define STEP_ROW(prefix, oldest, newest)                                                           \
     {#prefix, oldest, newest, prefix##_recognise, prefix##_pointers, .decode_step = prefix##_step},
 #define LIST_ROW(prefix, oldest, newest)                                                           \
     {#prefix, oldest, newest, prefix##_recognise, .decode_list = prefix##_list},
 
-const AtenFamily aten_families[] = {ATEN_STEP_FAMILIES(STEP_ROW) ATEN_FAMILIES(ROW)
-                                        ATEN_LIST_FAMILIES(LIST_ROW)};
+const AtenFamily aten_families[] = {ATEN_STEP_FAMILIES(STEP_ROW) ATEN_FAMILIES(
+    ROW) ATEN_LIST_FAMILIES(LIST_ROW) ATEN_UNTRIED_FAMILIES(UNTRIED_ROW)};
 const int aten_family_count = COUNT_OF(aten_families);
 
 const char *aten_name_after(const char *name, const char *marker) {
@@ -46,6 +55,8 @@ Decline aten_check_parameters(const KernelSignature *signature, const size_t *by
 Decline aten_match(const KernelSignature *signature, TorchBuild build, AtenKernel *kernel) {
     for (const AtenFamily *family = aten_families; family < aten_families + aten_family_count;
          family++) {
+        if (family->needs & ~settings.enabled)
+            continue;
         memset(&kernel->traits, 0, sizeof kernel->traits);
         kernel->traits.build = build;
         Decline decline = family->recognise(signature, &kernel->traits);

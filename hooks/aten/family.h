@@ -19,6 +19,7 @@ typedef struct {
         MapTraits map;
         SumTraits sum;
         NormTraits norm;
+        ChannelTraits channels;
         CopyTraits copy;
         ForeachTraits foreach;
         TransposeTraits transpose;
@@ -55,6 +56,11 @@ typedef void AtenLister(const AtenTraits *traits, const Launch *launch, VendorPo
     X(cat, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                                              \
     X(roll, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))
 
+/* These are known only in a job that enables their rule, which is one of UNTRIED_RULES. */
+#define ATEN_UNTRIED_FAMILIES(X)                                                                   \
+    X(batch_norm, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16), RULE_REDUCE_BATCH_NORM)               \
+    X(group_norm, TORCH_VERSION(2, 6), TORCH_VERSION(2, 14), RULE_REDUCE_GROUP_NORM)
+
 /* These families' launches are steps. */
 #define ATEN_STEP_FAMILIES(X)                                                                      \
     X(strided_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                              \
@@ -70,11 +76,12 @@ typedef void AtenLister(const AtenTraits *traits, const Launch *launch, VendorPo
 ATEN_STEP_FAMILIES(ATEN_STEP_FUNCTIONS)
 #undef ATEN_STEP_FUNCTIONS
 
-#define ATEN_FUNCTIONS(prefix, oldest, newest)                                                     \
+#define ATEN_FUNCTIONS(prefix, ...)                                                                \
     AtenRecogniser prefix##_recognise;                                                             \
     AtenLister prefix##_pointers;                                                                  \
     AtenDecoder prefix##_decode;
 ATEN_FAMILIES(ATEN_FUNCTIONS)
+ATEN_UNTRIED_FAMILIES(ATEN_FUNCTIONS)
 #undef ATEN_FUNCTIONS
 
 /* This family's launches are steps over lists of tensors. */
@@ -91,6 +98,7 @@ typedef struct {
     AtenDecoder *decode; /* A family has one of these three. */
     AtenStepDecoder *decode_step;
     AtenListDecoder *decode_list; /* Such a family lists no pointers. */
+    RuleSet needs;                /* The family is known only if SHUNT_ENABLE names these rules. */
 } AtenFamily;
 
 typedef struct {

@@ -15,6 +15,13 @@ typedef struct {
 } NormTraits;
 
 typedef struct {
+    DType type;
+    const struct BatchNormKernel *kernel; /* This and the next are for a batch norm. */
+    bool has_float_weight;
+    bool is_backward, also_stores_floats; /* These are for a group norm. */
+} ChannelTraits;
+
+typedef struct {
     int element_bytes;
     int rank;
     bool strided; /* Each input has strides of its own. */

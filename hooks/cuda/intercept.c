@@ -21,9 +21,18 @@ static bool run_reweighted(const void *context, const VendorPointers *pointers) 
     Launch launch = *((const Decoded *)context)->launch;
     void *arguments[SIGNATURE_MAX_PARAMETERS];
     memcpy(arguments, launch.arguments, (size_t)pointers->argument_count * sizeof *arguments);
-    for (int i = 0; i < VENDOR_MAX_WEIGHTS; i++)
-        if (pointers->weight[i].address)
-            arguments[pointers->weight[i].argument] = (void *)&pointers->weight[i].address;
+    struct {
+        const void *address;
+        char tail[VENDOR_MAX_TAIL_BYTES];
+    } weights[VENDOR_MAX_WEIGHTS];
+    for (int i = 0; i < VENDOR_MAX_WEIGHTS; i++) {
+        const VendorWeight *weight = &pointers->weight[i];
+        if (!weight->address)
+            continue;
+        memcpy(&weights[i], arguments[weight->argument], sizeof(void *) + weight->tail_bytes);
+        weights[i].address = weight->address;
+        arguments[weight->argument] = &weights[i];
+    }
     launch.arguments = arguments;
     return launch_as_given(&launch);
 }

@@ -10,7 +10,7 @@ enum {
     SHADOW_MAX_RANK = 25,
     SHADOW_THREADS = 256,
     SHADOW_MAX_INPUTS = 3,
-    SHADOW_MAX_OUTPUTS = 3,
+    SHADOW_MAX_OUTPUTS = 4,
     /* Inputs are numbered before outputs. */
     SHADOW_MAX_OPERANDS = SHADOW_MAX_INPUTS + SHADOW_MAX_OUTPUTS,
     SHADOW_MAX_SCALES = 2,

@@ -5,6 +5,7 @@
 #include "rules/device/device.h"
 #include "rules/op/agmm.h"
 #include "rules/op/chain.h"
+#include "rules/op/channels.h"
 #include "rules/op/concat.h"
 #include "rules/op/fields.h"
 #include "rules/op/map.h"
@@ -21,7 +22,8 @@
     X(REDUCE, "reduce", reduce_op)                                                                 \
     X(AGMM, "agmm", agmm_op)                                                                       \
     X(NORM, "norm", norm_op)                                                                       \
-    X(CHAIN, "chain", chain_op)
+    X(CHAIN, "chain", chain_op)                                                                    \
+    X(CHANNELS, "channels", channel_op)
 
 #define OP_ID(id, word, prefix) OP_##id,
 typedef enum {
@@ -44,6 +46,7 @@ typedef struct {
         NormOp norm;
         ConcatOp concat;
         ChainOp chain;
+        ChannelOp channels;
     };
 } Op;
 

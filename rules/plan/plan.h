@@ -58,12 +58,21 @@ typedef struct {
 } NormPlan;
 
 typedef struct {
+    KernelLaunch launch;
+    KernelLaunch input_gradient; /* This second launch runs only if it has any blocks. */
+    ChannelGeometry geometry;
+    /* Scratch holds the blocks' partial sums, and then the totals that the second launch reads. */
+    int64_t scratch_bytes, totals_offset;
+} ChannelPlan;
+
+typedef struct {
     RuleId rule;
     union {
         AgmmPlan agmm;
         MapPlan map;
         ReducePlan reduce;
         NormPlan norm;
+        ChannelPlan channels;
         MatmulPlan matmul;
         ChainPlan chain;
     };

@@ -21,10 +21,12 @@ typedef struct {
 typedef struct {
     const void *address; /* This is NULL if the launch has no such weight. */
     int argument;        /* This is its index among the launch's arguments. */
+    size_t tail_bytes;   /* The argument has this much after the address, such as a size. */
 } VendorWeight;
 
 enum {
-    VENDOR_MAX_WEIGHTS = 2
+    VENDOR_MAX_WEIGHTS = 2,
+    VENDOR_MAX_TAIL_BYTES = 8
 };
 
 typedef struct {

@@ -90,6 +90,39 @@ static void move_norm(Work *work, const ShadowOperand *outputs) {
     norm_set(norm, norm->function, norm->type, norm->rows, norm->columns, &work->call.norm);
 }
 
+static void narrow_channels(Work *work, int axis, int64_t first, int64_t count) {
+    (void)axis;
+    ChannelOp *norm = &work->op.channels;
+    ChannelArguments *arguments = &work->call.channels;
+    bool cuts_rows = channels_cut_into_rows(norm);
+    int64_t bytes = first * dtype_bytes[norm->type];
+    arguments->input += bytes * (cuts_rows ? norm->pitch : norm->inner);
+    arguments->gradient =
+        advanced(arguments->gradient, bytes * (cuts_rows ? norm->pitch : norm->inner));
+    arguments->result =
+        advanced(arguments->result, bytes * (cuts_rows ? norm->result_pitch : norm->inner));
+    *(cuts_rows ? &norm->outer : &norm->channels) = count;
+    if (cuts_rows)
+        return;
+    int64_t floats = first * (int64_t)sizeof(float);
+    int64_t weights = first * dtype_bytes[channels_weight_type(norm)];
+    arguments->weight = advanced(arguments->weight, weights);
+    arguments->bias = advanced(arguments->bias, weights);
+    arguments->mean = advanced(arguments->mean, norm->is_frozen ? weights : floats);
+    arguments->rstd = advanced(arguments->rstd, norm->is_frozen ? weights : floats);
+    for (int i = 0; i < 2; i++) {
+        arguments->totals[i] = advanced(arguments->totals[i], floats);
+        arguments->rounded[i] = advanced(arguments->rounded[i], weights);
+    }
+}
+
+static void move_channels(Work *work, const ShadowOperand *outputs) {
+    (void)outputs;
+    ChannelOp *norm = &work->op.channels;
+    norm->result_pitch = norm->channels * norm->inner;
+    channels_set_addresses(norm, &work->call.channels);
+}
+
 static const struct {
     Narrower *narrow;
     Mover *move;
@@ -99,6 +132,7 @@ static const struct {
     [OP_CHAIN] = {narrow_chain, move_chain},
     [OP_REDUCE] = {narrow_reduce, move_reduce},
     [OP_NORM] = {narrow_norm, move_norm, true},
+    [OP_CHANNELS] = {narrow_channels, move_channels, true},
 };
 
 static void close_gaps(Layout *layout) {

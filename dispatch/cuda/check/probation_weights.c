@@ -38,7 +38,9 @@ Decline reweight(const Candidate *original, Reweighted *reweighted) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     static HostPages pages = {noise, sizeof noise};
     const Work *work = original->works;
-    if (work->op.norm.columns > WEIGHT_BYTES / (int64_t)sizeof(float))
+    bool has_channels = work->op.kind == OP_CHANNELS;
+    int64_t length = has_channels ? work->op.channels.channels : work->op.norm.columns;
+    if (length > WEIGHT_BYTES / (int64_t)sizeof(float))
         return DECLINE_PROBATION;
     pthread_once(&once, make_noise);
     const char *noises = cuda_host_pages(&pages);
@@ -53,7 +55,9 @@ Decline reweight(const Candidate *original, Reweighted *reweighted) {
             replace(pointers, noises, pointers->weight[i].address);
     CudaCall *call = &reweighted->work.call;
     call->vendor = (VendorCall){run_vendor, reweighted};
-    call->norm.weight = replace(pointers, noises, call->norm.weight);
-    call->norm.bias = replace(pointers, noises, call->norm.bias);
+    const char **weight = has_channels ? &call->channels.weight : &call->norm.weight;
+    const char **bias = has_channels ? &call->channels.bias : &call->norm.bias;
+    *weight = replace(pointers, noises, *weight);
+    *bias = replace(pointers, noises, *bias);
     return DECLINE_NONE;
 }

@@ -137,11 +137,118 @@ static void describe_norm(const CudaCall *call, const Op *op, ShadowSubject *sub
     add_output(subject, call, &arguments->rstd, &column, DTYPE_F32, statistic);
 }
 
+/* The axis along which probation cuts the op comes first. */
+static Layout channel_tensor(const ChannelOp *norm, int64_t pitch) {
+    Layout view = {3,
+                   dtype_bytes[norm->type],
+                   0,
+                   {norm->outer, norm->channels, norm->inner},
+                   {pitch, norm->inner, 1}};
+    if (!channels_cut_into_rows(norm))
+        layout_permute(&view, (int[]){1, 0, 2});
+    return view;
+}
+
+static Layout channel_array(const ChannelOp *norm, DType type) {
+    return (Layout){1, dtype_bytes[type], 0, {norm->channels}, {1}};
+}
+
+static void add_channel_totals(ShadowSubject *subject, const CudaCall *call, const ChannelOp *norm,
+                               int which, ShadowOutput total, ShadowOutput rounded) {
+    DType type = channels_weight_type(norm);
+    Layout floats = channel_array(norm, DTYPE_F32);
+    Layout weights = channel_array(norm, type);
+    add_output(subject, call, &call->channels.totals[which], &floats, DTYPE_F32, total);
+    add_output(subject, call, &call->channels.rounded[which], &weights, type, rounded);
+}
+
+/* A variance is a sum of squares, so the input is a factor twice. */
+static void describe_statistics(const CudaCall *call, const ChannelOp *norm,
+                                ShadowSubject *subject) {
+    const ChannelArguments *arguments = &call->channels;
+    Layout tensor = channel_tensor(norm, norm->pitch);
+    ShadowOutput mean = {.weight = ROW_ROUNDINGS,
+                         .factors = add_input(subject, &tensor, arguments->input, norm->type)};
+    ShadowOutput spread = mean;
+    spread.may_be_constant = true;
+    if (norm->spread == SPREAD_VARIANCE) {
+        spread.weight = 1;
+        spread.factors |= add_input(subject, &tensor, arguments->input, norm->type);
+    } else {
+        spread.scales[0] = spread.scales[1] =
+            arguments->rounded[1] ? (ShadowScale){arguments->rounded[1], 1, norm->type}
+                                  : (ShadowScale){(char *)arguments->totals[1], 1, DTYPE_F32};
+    }
+    add_channel_totals(subject, call, norm, 0, mean, mean);
+    add_channel_totals(subject, call, norm, 1, spread, spread);
+}
+
+/* With channels first, most releases of PyTorch round a batch norm's partial sums to the tensor's
+ * type, about ten times on the way. Returns the share of a sum that this can lose. */
+static double share_lost_on_the_way(const ChannelOp *norm) {
+    if (norm->function != CHANNEL_BATCH_NORM || norm->inner == 1 || norm->type == DTYPE_F32)
+        return 0;
+    return norm->type == DTYPE_BF16 ? 0x1p-6 : 0x1p-9;
+}
+
+/* The vendor adds each channel in a few hundred long running sums, whose errors grow with their
+ * length. Its roundings on the way are independent, so they grow with the root of the terms. */
+static void describe_gradients(const CudaCall *call, const ChannelOp *norm,
+                               ShadowSubject *subject) {
+    enum {
+        TERMS_FOR_ONE_ERROR = 8192,
+        ERRORS_IN_ONE = 1 << 22 /* A weight counts errors of 2^-22. */
+    };
+    const ChannelArguments *arguments = &call->channels;
+    int64_t terms = norm->outer * norm->inner;
+    int64_t root = 1;
+    while (root * root < terms)
+        root *= 2;
+    double lost = share_lost_on_the_way(norm);
+    double weight = (double)(terms * ceil_div(terms, TERMS_FOR_ONE_ERROR)) +
+                    2 * lost * ERRORS_IN_ONE * (double)root;
+    Layout tensor = channel_tensor(norm, norm->pitch);
+    uint32_t gradient = add_input(subject, &tensor, arguments->gradient, norm->type);
+    if (norm->pass == CHANNEL_BACKWARD) {
+        Layout weights = channel_array(norm, channels_weight_type(norm));
+        Layout result = channel_tensor(norm, norm->result_pitch);
+        ShadowOutput output = {.of_largest = ROW_ROUNDINGS * FLT_EPSILON};
+        if (!norm->is_frozen) {
+            output.weight = 2 * LARGEST_NORMALISED * weight / (double)terms + lost * ERRORS_IN_ONE;
+            output.factors = gradient | add_input(subject, &weights, arguments->weight,
+                                                  channels_weight_type(norm));
+            output.scales[0] = (ShadowScale){arguments->rstd, (uint64_t)terms, DTYPE_F32};
+        }
+        add_output(subject, call, &arguments->result, &result, norm->type, output);
+    }
+    ShadowOutput sum = {.may_be_constant = norm->pass == CHANNEL_BACKWARD,
+                        .weight = weight,
+                        .factors = gradient,
+                        .of_largest = (float)lost + ROW_ROUNDINGS * FLT_EPSILON};
+    add_channel_totals(subject, call, norm, 0, sum, sum);
+    sum.may_be_constant = true;
+    sum.weight *= 2;
+    ShadowOutput product = sum;
+    if (arguments->totals[1])
+        product.factors |= add_input(subject, &tensor, arguments->input, norm->type);
+    add_channel_totals(subject, call, norm, 1, product, sum);
+}
+
+/* An elementwise pass differs only where the vendor's compiler fused other products. */
+static void describe_channels(const CudaCall *call, const Op *op, ShadowSubject *subject) {
+    const ChannelOp *norm = &op->channels;
+    if (norm->pass == CHANNEL_STATISTICS)
+        return describe_statistics(call, norm, subject);
+    if (channels_are_summed(norm))
+        return describe_gradients(call, norm, subject);
+    Layout result = channel_tensor(norm, norm->result_pitch);
+    add_output(subject, call, &call->channels.result, &result, norm->type,
+               (ShadowOutput){.of_largest = ROW_ROUNDINGS * FLT_EPSILON});
+}
+
 static Describer *const describers[OP_KIND_COUNT] = {
-    [OP_MAP] = describe_map,
-    [OP_CHAIN] = describe_chain,
-    [OP_REDUCE] = describe_reduce,
-    [OP_NORM] = describe_norm,
+    [OP_MAP] = describe_map,   [OP_CHAIN] = describe_chain,       [OP_REDUCE] = describe_reduce,
+    [OP_NORM] = describe_norm, [OP_CHANNELS] = describe_channels,
 };
 
 void cuda_describe(const CudaCall *call, const Op *op, ShadowSubject *subject) {

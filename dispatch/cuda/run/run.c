@@ -1,10 +1,8 @@
 #include "dispatch/cuda/run/run.h"
 
 static CudaRunner *const runners[OP_KIND_COUNT] = {
-    [OP_MAP] = cuda_run_map,
-    [OP_REDUCE] = cuda_run_reduce,
-    [OP_NORM] = cuda_run_norm,
-    [OP_CHAIN] = cuda_run_chain,
+    [OP_MAP] = cuda_run_map,           [OP_REDUCE] = cuda_run_reduce, [OP_NORM] = cuda_run_norm,
+    [OP_CHANNELS] = cuda_run_channels, [OP_CHAIN] = cuda_run_chain,
 };
 
 Decline cuda_run(const CudaCall *call, const Op *op, const Plan *plan) {
