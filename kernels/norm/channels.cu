@@ -8,20 +8,46 @@ template <int Type> DEVICE float element(const char *array, uint32_t index) {
     return unpack<Type, 1>(load_bytes<type_bytes<Type>>(address)).at[0];
 }
 
-// Reads an array that has the weight's type.
-template <int Type>
-DEVICE float parameter(const ChannelParams &params, const char *array, uint32_t channel,
-                       float absent) {
-    if (!array)
-        return absent;
-    return params.geometry.has_float_weight ? element<DTYPE_F32>(array, channel)
-                                            : element<Type>(array, channel);
+// These are the channels of the places in a thread's vector, or a single channel. The functions
+// below choose a type once for all of them, so that their loads are in flight together.
+template <int Count> struct Channels { uint32_t at[Count]; };
+
+template <int Type> DEVICE Channels<Walk<Type>::width> channels_of(const Walk<Type> &walk) {
+    Channels<Walk<Type>::width> channels;
+#pragma unroll
+    for (int i = 0; i < Walk<Type>::width; i++)
+        channels.at[i] = walk.channel_at(i);
+    return channels;
 }
 
-template <int Type> DEVICE float mean_of(const ChannelParams &params, uint32_t channel) {
+template <int Type, int Count>
+DEVICE Floats<Count> elements(const void *array, const Channels<Count> &channels,
+                              float absent = 0) {
+    Floats<Count> values;
+#pragma unroll
+    for (int i = 0; i < Count; i++)
+        values.at[i] = absent;
+    if (!array)
+        return values;
+#pragma unroll
+    for (int i = 0; i < Count; i++)
+        values.at[i] = element<Type>(static_cast<const char *>(array), channels.at[i]);
+    return values;
+}
+
+// Reads an array that has the weight's type.
+template <int Type, int Count>
+DEVICE Floats<Count> parameters(const ChannelParams &params, const char *array,
+                                const Channels<Count> &channels, float absent = 0) {
+    return params.geometry.has_float_weight ? elements<DTYPE_F32>(array, channels, absent)
+                                            : elements<Type>(array, channels, absent);
+}
+
+template <int Type, int Count>
+DEVICE Floats<Count> means_of(const ChannelParams &params, const Channels<Count> &channels) {
     const char *mean = params.arguments.mean;
-    return params.geometry.is_frozen || !mean ? parameter<Type>(params, mean, channel, 0)
-                                              : element<DTYPE_F32>(mean, channel);
+    return params.geometry.is_frozen ? parameters<Type>(params, mean, channels)
+                                     : elements<DTYPE_F32>(mean, channels);
 }
 
 // This is out of line, because a division and a root are long and each place of a vector needs
@@ -30,11 +56,16 @@ static DEVICE_RARE float inverse_root(float value) {
     return __fdiv_rn(1, __fsqrt_rn(value));
 }
 
-template <int Type> DEVICE float rstd_of(const ChannelParams &params, uint32_t channel) {
+template <int Type, int Count>
+DEVICE Floats<Count> rstds_of(const ChannelParams &params, const Channels<Count> &channels) {
     const ChannelArguments &arguments = params.arguments;
     if (!params.geometry.is_frozen)
-        return element<DTYPE_F32>(arguments.rstd, channel);
-    return inverse_root(parameter<Type>(params, arguments.rstd, channel, 0) + arguments.epsilon);
+        return elements<DTYPE_F32>(arguments.rstd, channels);
+    Floats<Count> values = parameters<Type>(params, arguments.rstd, channels);
+#pragma unroll
+    for (float &value : values.at)
+        value = inverse_root(value + arguments.epsilon);
+    return values;
 }
 
 template <int Type>
@@ -119,11 +150,7 @@ template <int Type> DEVICE void channel_sums(const ChannelParams &params) {
     constexpr int depth = CHANNEL_LOADS / 2;
     const ChannelArguments &arguments = params.arguments;
     Walk<Type> walk(params.geometry, blockIdx.x);
-    Floats<width> means;
-#pragma unroll
-    for (int i = 0; i < width; i++)
-        means.at[i] = mean_of<Type>(params, walk.channel_at(i));
-
+    auto means = means_of<Type>(params, channels_of(walk));
     Tally<width> tally = {};
     for (uint32_t item = walk.first; item < walk.end; item += depth * params.geometry.stride) {
         Vector inputs[depth];
@@ -151,7 +178,7 @@ template <int Type> DEVICE void channel_sums(const ChannelParams &params) {
     Pair total;
     if (!channel_total(params, walk, tally, widen, total))
         return;
-    float rstd = arguments.rounded[1] ? rstd_of<Type>(params, walk.channel) : 0;
+    float rstd = rstds_of<Type>(params, Channels<1>{{walk.channel}}).at[0];
     auto sum = static_cast<float>(total.first);
     store_total<Type>(params, 0, walk.channel, sum, sum);
     store_total<Type>(params, 1, walk.channel, static_cast<float>(total.second),
@@ -167,15 +194,11 @@ template <int Type> DEVICE void channel_forward(const ChannelParams &params) {
     constexpr int width = Walk<Type>::width;
     const ChannelArguments &arguments = params.arguments;
     Walk<Type> walk(params.geometry, block_from_the_end());
-    Floats<width> mean, rstd, weight, bias;
-#pragma unroll
-    for (int i = 0; i < width; i++) {
-        uint32_t channel = walk.channel_at(i);
-        mean.at[i] = element<DTYPE_F32>(arguments.mean, channel);
-        rstd.at[i] = element<DTYPE_F32>(arguments.rstd, channel);
-        weight.at[i] = parameter<Type>(params, arguments.weight, channel, 1);
-        bias.at[i] = parameter<Type>(params, arguments.bias, channel, 0);
-    }
+    auto channels = channels_of(walk);
+    auto mean = elements<DTYPE_F32>(arguments.mean, channels);
+    auto rstd = elements<DTYPE_F32>(arguments.rstd, channels);
+    auto weight = parameters<Type>(params, arguments.weight, channels, 1);
+    auto bias = parameters<Type>(params, arguments.bias, channels);
     for (uint32_t item = walk.first; item < walk.end;
          item += CHANNEL_LOADS * params.geometry.stride) {
         Vector inputs[CHANNEL_LOADS];
@@ -199,15 +222,16 @@ template <int Type> DEVICE void channel_input_gradient(const ChannelParams &para
     const ChannelArguments &arguments = params.arguments;
     bool is_frozen = params.geometry.is_frozen;
     Walk<Type> walk(params.geometry, block_from_the_end());
-    Floats<width> mean, sum, slope, scale;
+    auto channels = channels_of(walk);
+    auto rstd = rstds_of<Type>(params, channels);
+    auto mean = means_of<Type>(params, channels);
+    auto sum = elements<DTYPE_F32>(arguments.totals[0], channels);
+    auto slope = elements<DTYPE_F32>(arguments.totals[1], channels);
+    auto scale = parameters<Type>(params, arguments.weight, channels, 1);
 #pragma unroll
     for (int i = 0; i < width; i++) {
-        uint32_t channel = walk.channel_at(i);
-        float rstd = rstd_of<Type>(params, channel);
-        mean.at[i] = mean_of<Type>(params, channel);
-        sum.at[i] = arguments.totals[0][channel];
-        slope.at[i] = rstd * rstd * arguments.totals[1][channel] * arguments.inverse_terms;
-        scale.at[i] = parameter<Type>(params, arguments.weight, channel, 1) * rstd;
+        slope.at[i] = rstd.at[i] * rstd.at[i] * slope.at[i] * arguments.inverse_terms;
+        scale.at[i] *= rstd.at[i];
     }
     for (uint32_t item = walk.first; item < walk.end; item += depth * params.geometry.stride) {
         Vector inputs[depth] = {};

@@ -111,6 +111,22 @@ DEVICE Pair gather(const Walk<Type> &walk, const Board<Width> &board, Widen wide
     return sum;
 }
 
+// Returns a lane's share of the sums that a channel's blocks have left. It loads several before it
+// adds any, because the GPU has nothing else to do by then.
+DEVICE Pair lane_share(const Pair *partials, uint32_t lane, const ChannelGeometry &geometry) {
+    Pair sum = {};
+    for (uint32_t first = lane; first < geometry.splits; first += CHANNEL_LOADS * geometry.group) {
+        Pair loaded[CHANNEL_LOADS];
+#pragma unroll
+        for (int i = 0; i < CHANNEL_LOADS; i++)
+            loaded[i] = partials[min(first + i * geometry.group, geometry.splits - 1)];
+#pragma unroll
+        for (int i = 0; i < CHANNEL_LOADS; i++)
+            sum = sum + (first + i * geometry.group < geometry.splits ? loaded[i] : Pair{});
+    }
+    return sum;
+}
+
 // Returns the group's total to its first lane. The whole block must call this.
 DEVICE Pair group_total(Pair sum, uint32_t group, Pair *pairs) {
     for (uint32_t half = group / 2; half > 0; half /= 2) {
@@ -151,10 +167,7 @@ DEVICE bool channel_total(const ChannelParams &params, const Walk<Type> &walk,
             partials[walk.split] = total;
         if (!is_last_block(params.tickets + walk.tile, geometry.splits))
             return false;
-        total = {};
-#pragma unroll 8
-        for (uint32_t split = walk.lane; split < geometry.splits; split += geometry.group)
-            total = total + partials[split];
+        total = lane_share(partials, walk.lane, geometry);
         total = group_total(total, geometry.group, board.pairs);
     }
     return walk.lane == 0 && walk.channel < geometry.channels;

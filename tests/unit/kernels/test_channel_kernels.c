@@ -207,6 +207,12 @@ TEST(a_mean_far_from_zero_and_an_outlier_cost_no_precision) {
     }
 }
 
+TEST(a_last_block_adds_more_partial_sums_than_it_loads_at_once) {
+    Case test = make_case(DTYPE_BF16, (int[]){4400, 64, 1}, 0.5);
+    check_statistics(&test);
+    free_case(&test);
+}
+
 TEST(a_constant_channel_has_no_variance_and_a_nan_stays_in_its_channel) {
     for (int inner = 1; inner <= 64; inner *= 64) {
         Case test = make_case(DTYPE_F32, (int[]){300 / inner, 4, inner}, 0);
@@ -289,6 +295,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_pass_matches_the_formulas),
         cmocka_unit_test(a_mean_far_from_zero_and_an_outlier_cost_no_precision),
+        cmocka_unit_test(a_last_block_adds_more_partial_sums_than_it_loads_at_once),
         cmocka_unit_test(a_constant_channel_has_no_variance_and_a_nan_stays_in_its_channel),
         cmocka_unit_test(a_frozen_norm_takes_its_running_statistics),
         cmocka_unit_test(plans_fill_the_gpu_at_any_channel_count_but_wait_to_be_enabled),
