@@ -38,7 +38,7 @@ template <int Type> struct Walk {
 
     DEVICE Walk(const ChannelGeometry &given, uint32_t block)
         : geometry(given), tile(block / given.splits), split(block % given.splits),
-          channel((tile * CHANNEL_THREADS + threadIdx.x) / given.group),
+          channel(tile * (CHANNEL_THREADS / given.group) + threadIdx.x / given.group),
           lane(threadIdx.x & (given.group - 1)),
           first(given.is_mixed ? split * CHANNEL_THREADS + threadIdx.x
                                : split * given.group + lane),
