@@ -26,6 +26,7 @@
     X(norm, softmax, SOFTMAX_KERNELS)                                                              \
     X(norm, channels, CHANNEL_KERNELS)                                                             \
     X(chain, chain, CHAIN_KERNELS)                                                                 \
+    X(chain, rows, CHAIN_ROW_KERNELS)                                                              \
     X(chain, foreach, FOREACH_KERNELS)                                                             \
     X(map, tile, MAP_TILE_KERNELS)
 

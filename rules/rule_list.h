@@ -28,6 +28,7 @@ enum {
     X(PERMUTE_GATHER, "permute.gather", OP_MAP, RULE_EXACT, map_tile_chooser)                      \
     X(PERMUTE_TRANS, "permute.trans", OP_MAP, RULE_EXACT, map_tile_chooser)                        \
     X(FUSE_MAP, "fuse.map", OP_CHAIN, RULE_EXACT, chain_map_chooser)                               \
+    X(FUSE_ROWS, "fuse.rows", OP_CHAIN, RULE_EXACT, chain_rows_chooser)                            \
     X(FUSE_FOREACH, "fuse.foreach", OP_CHAIN, RULE_EXACT, chain_foreach_chooser)
 
 #define RULE_ID(id, ...) RULE_##id,

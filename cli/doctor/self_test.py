@@ -55,6 +55,7 @@ verdicts = {
     "permute.gather": moves(lambda x: x.T.contiguous(), integers(300_000, 12)),
     "permute.trans": moves(lambda x: x.T.contiguous(), integers(2051, 2049)),
     "fuse.map": fuses(lambda x: (x * 3 + x) * x),
+    "fuse.rows": fuses(lambda x: x * (x * x).sum(-1, keepdim=True)),
     "fuse.foreach": fuses(over_lists),
     "reduce.tma": moves(lambda x: x.sum(0), integers(65536, 256)),
     "reduce.direct": moves(lambda x: x.sum(0), integers(65536, 255)),

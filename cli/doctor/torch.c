@@ -9,7 +9,7 @@
 /* The library's constants include the names of its kernels. Only the driver knows their parameters'
  * sizes, so a kernel whose name is recognised is declined here for an unknown layout. */
 static void count_kernels(Text constants, int version, int *counts) {
-    static const char prefix[] = "_ZN2at6native";
+    static const char prefix[] = "_ZN";
     const char *end = constants.start + constants.length;
     const char *name = constants.start;
     while ((name = memmem(name, (size_t)(end - name), prefix, sizeof prefix - 1))) {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-_Static_assert((int)STEP_MAX_OPERANDS == MAP_MAX_OPERANDS, "every step can run as a map");
+_Static_assert((int)FUNCTION_MAX_OPERANDS == MAP_MAX_OPERANDS, "an elementwise step is a map");
 
 void step_as_map(const Step *step, const Device *device, Op *op, CudaCall *call) {
     op_init(op, OP_MAP, device);
@@ -16,7 +16,7 @@ void step_as_map(const Step *step, const Device *device, Op *op, CudaCall *call)
         for (int operand = 0; operand < step->operands; operand++)
             map->axis[axis].stride[operand] = step->axis[axis].stride[operand];
     }
-    memcpy(call->map.base, step->base, sizeof step->base);
+    memcpy(call->map.base, step->base, sizeof call->map.base);
     memcpy(call->map.scalar, step->formula.scalar, sizeof step->formula.scalar);
     call->variant = step->variant;
     map_set_addresses(map, call->map.base);

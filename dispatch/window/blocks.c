@@ -103,15 +103,16 @@ void blocks_note(Event event) {
 
 /* The table can be ahead of the cursor. A block in it that is older than the cursor was live at the
  * cursor too. */
-ValueId blocks_find(const BlockCursor *cursor, const void *address, int64_t bytes) {
+ValueBlock blocks_find(const BlockCursor *cursor, const void *address, int64_t bytes) {
     Table *table = lock_table(cursor->device, cursor->mark);
     uintptr_t begin = (uintptr_t)address;
     const Block *block = block_table_find(&table->blocks, begin, block_class(MAX(bytes, 1)));
     bool holds = block && block->value >> BLOCK_CLASS_BITS <= cursor->mark &&
                  (uintptr_t)bytes <= block->end - begin;
-    ValueId value = holds ? block->value : 0;
+    ValueBlock found =
+        holds ? (ValueBlock){block->begin, block->end, block->value} : (ValueBlock){0};
     pthread_mutex_unlock(&table->lock);
-    return value;
+    return found;
 }
 
 /* A free in a graph's memory proves nothing: to restore a checkpoint of the graph's pool, PyTorch

@@ -23,8 +23,8 @@ static inline void blocks_advance(BlockCursor *cursor, uint64_t mark) {
         cursor->mark = mark;
 }
 
-/* Returns the value that holds all these bytes, or 0 if none is known to. */
-ValueId blocks_find(const BlockCursor *cursor, const void *address, int64_t bytes);
+/* Returns the block that holds all these bytes. Its value is 0 if none is known to. */
+ValueBlock blocks_find(const BlockCursor *cursor, const void *address, int64_t bytes);
 
 /* Returns true only if the value, which holds this address, was surely freed before the cursor. */
 bool blocks_is_freed(const BlockCursor *cursor, const void *address, ValueId value);

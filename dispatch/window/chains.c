@@ -5,30 +5,35 @@
 #include "rules/chain/build.h"
 #include "rules/chain/cut.h"
 
-static const Held *launch_of(const HeldSteps *held, int index) {
-    return (const Held *)held->launches[index];
+typedef struct {
+    const HeldSteps *held;
+    const Graph *graph;
+} Issuing;
+
+static const Held *launch_of(const Issuing *issuing, int index) {
+    return (const Held *)issuing->held->launches[graph_launch_of(issuing->graph, index)];
 }
 
-static CUresult run_alone(const HeldSteps *held, StepSet steps) {
+static CUresult run_alone(const Issuing *issuing, StepSet steps) {
     CUresult result = CUDA_SUCCESS;
-    FOR_STEPS(index, steps)
+    FOR_STEPS(index, steps & issuing->graph->firsts)
     if (!result)
-        result = launch_of(held, index)->run_alone(launch_of(held, index));
+        result = launch_of(issuing, index)->run_alone(launch_of(issuing, index));
     return result;
 }
 
 /* A shadow check makes the vendor's launches through this. */
 typedef struct {
-    const HeldSteps *held;
-    StepSet steps;
+    const Issuing *issuing;
+    StepSet firsts;
     CUresult *result;
 } Replaced;
 
 static bool run_replaced(const void *context, const ElementRange *part) {
     const Replaced *replaced = context;
     (void)part;
-    FOR_STEPS(index, replaced->steps) {
-        const Held *launch = launch_of(replaced->held, index);
+    FOR_STEPS(index, replaced->firsts) {
+        const Held *launch = launch_of(replaced->issuing, index);
         if (!*replaced->result)
             *replaced->result = launch->forward(launch);
     }
@@ -37,56 +42,58 @@ static bool run_replaced(const void *context, const ElementRange *part) {
 
 /* Returns false, having run nothing, if the rules decline the chain. A profiler sees the kernel as
  * the last step's. In mode observe the chain is only counted. */
-__attribute__((noinline)) static bool run_chain(const HeldSteps *held, const Draft *draft,
+__attribute__((noinline)) static bool run_chain(const Issuing *issuing, const Draft *draft,
                                                 CUresult *result) {
-    Replaced replaced = {held, draft->steps, result};
+    Replaced replaced = {issuing, draft->steps & issuing->graph->firsts, result};
     CudaCall call;
-    call.queue = held->queue;
+    call.queue = issuing->held->queue;
     call.vendor = (VendorCall){run_replaced, &replaced};
     Op op;
     OperandName origins[CHAIN_MAX_OPERANDS];
-    op_init(&op, OP_CHAIN, held->queue.context->device);
-    chain_build(&held->graph, draft, &op.chain, &call.chain, origins);
+    op_init(&op, OP_CHAIN, issuing->held->queue.context->device);
+    chain_build(issuing->graph, draft, &op.chain, &call.chain, origins);
     if (!dispatch_has_plan(&op))
         return false;
-    const ProfilerTag *tag = &launch_of(held, steps_last(draft->steps))->tag;
+    const ProfilerTag *tag = &launch_of(issuing, steps_last(draft->steps))->tag;
     profiler_resume(tag);
     bool has_run = cuda_dispatch(&op, &call) || op.policy.mode == MODE_OBSERVE;
     profiler_leave(tag);
     if (!has_run)
-        *result = run_alone(held, draft->steps);
+        *result = run_alone(issuing, draft->steps);
     return true;
 }
 
 static const char *why_cut(const Draft *draft) {
-    return draft_is_legal(draft) ? "a layout or a size for which one kernel would be no faster"
-           : draft_fits(draft)   ? "a result that overlaps another operand in a different layout"
-                                 : "more steps, inputs or outputs than a chain can have";
+    if (!draft_fits(draft))
+        return "more steps, inputs or outputs than a chain can have";
+    return draft->stores & draft->clashes
+               ? "a result that overlaps another operand in a different layout"
+               : "a layout or a size for which one kernel would be no faster";
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): each level has shorter pieces. */
-static CUresult run_group(const HeldSteps *held, StepSet group) {
-    int count = steps_count(group);
+static CUresult run_group(const Issuing *issuing, StepSet group) {
+    int count = steps_count(group & issuing->graph->firsts);
     if (count == 1)
-        return run_alone(held, group);
+        return run_alone(issuing, group);
     CUresult result = CUDA_SUCCESS;
-    Draft draft = draft_of(&held->graph, group);
-    if (draft_is_legal(&draft) && run_chain(held, &draft, &result))
+    Draft draft = draft_of(issuing->graph, group);
+    if (draft_is_legal(&draft) && run_chain(issuing, &draft, &result))
         return result;
     ledger_count_chain_end(why_cut(&draft));
     StepSet pieces[GRAPH_MAX_STEPS];
     int piece_count =
-        cut_group(&held->graph, group, count - 1, held->queue.context->device, pieces);
+        cut_group(issuing->graph, group, count - 1, issuing->held->queue.context->device, pieces);
     for (int i = 0; i < piece_count && !result; i++)
-        result = run_group(held, pieces[i]);
+        result = run_group(issuing, pieces[i]);
     return result;
 }
 
-CUresult chains_issue(const HeldSteps *held) {
+CUresult chains_issue(const HeldSteps *held, const Graph *graph) {
     CUresult result = CUDA_SUCCESS;
-    for (StepSet left = graph_steps(&held->graph); left && !result;) {
-        StepSet group = cut_next_group(&held->graph, left);
-        result = run_group(held, group);
+    for (StepSet left = graph_steps(graph); left && !result;) {
+        StepSet group = cut_next_group(graph, left);
+        result = run_group(&(Issuing){held, graph}, group);
         left &= ~group;
     }
     return result;

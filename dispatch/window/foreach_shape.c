@@ -1,7 +1,7 @@
 #include "dispatch/window/foreach_shape.h"
 
 enum {
-    MAX_TENSORS = CHAIN_MAX_INSTRUCTIONS * STEP_MAX_OPERANDS,
+    MAX_TENSORS = CHAIN_MAX_INSTRUCTIONS * FUNCTION_MAX_OPERANDS,
     MODEL_ELEMENTS = 4,
     MODEL_BYTES = MODEL_ELEMENTS * sizeof(float)
 };
@@ -40,27 +40,27 @@ static void add_model_step(const Shape *shape, const ShapeStep *given, Graph *gr
                  .elements = MODEL_ELEMENTS,
                  .rank = 1,
                  .axis = {{MODEL_ELEMENTS}}};
-    ValueId values[STEP_MAX_OPERANDS];
+    StepValues values;
     for (int operand = 0; operand < step.operands; operand++) {
-        values[operand] = given->tensor[operand];
+        values.of[operand] = given->tensor[operand];
         step.type[operand] = shape->type;
-        step.base[operand] = (char *)(uintptr_t)(values[operand] * MODEL_BYTES);
+        step.base[operand] = (char *)(uintptr_t)(values.of[operand] * MODEL_BYTES);
         step.axis[0].stride[operand] = !(given->broadcast >> operand & 1);
     }
-    graph_add(graph, &step, values);
+    graph_add(graph, &step, &values, false);
 }
 
 int foreach_shape_build(const Shape *shape, Graph *graph, ChainOp *chain,
                         OperandName origins[CHAIN_MAX_OPERANDS]) {
     StepSet freed = 0;
-    graph->count = 0;
+    graph_clear(graph);
     for (int i = 0; i < shape->count; i++) {
         add_model_step(shape, &shape->step[i], graph);
         freed |= shape->step[i].output_is_dead ? STEP_BIT(i) : 0;
     }
     graph_link(graph, freed);
     Draft draft = {0};
-    int legal = 0;
+    int legal = 1;
     for (int i = 0; i < shape->count; i++) {
         draft_add(graph, i, &draft);
         legal = draft_is_legal(&draft) ? i + 1 : legal;

@@ -7,8 +7,8 @@
 
 typedef struct {
     uint8_t function;
-    uint8_t tensor[STEP_MAX_OPERANDS]; /* Tensors are numbered from 1, as they first appear. */
-    uint8_t broadcast;                 /* This has a bit for each operand that is one element. */
+    uint8_t tensor[FUNCTION_MAX_OPERANDS]; /* Tensors are numbered from 1, as they first appear. */
+    uint8_t broadcast; /* This has a bit for each operand that is one element. */
     bool output_is_dead;
 } ShapeStep;
 

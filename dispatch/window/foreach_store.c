@@ -15,7 +15,7 @@ static Decline find_tensor(ForeachStore *store, const BlockCursor *cursor, const
     *found = known;
     if (known && known->found_at_mark == cursor->mark)
         return DECLINE_NONE;
-    ValueId value = blocks_find(cursor, key->address, key->elements * dtype_bytes[key->type]);
+    ValueId value = blocks_find(cursor, key->address, key->elements * dtype_bytes[key->type]).value;
     if (!value)
         return DECLINE_OPERANDS;
     if (known && known->value == value) {

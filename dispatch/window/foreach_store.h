@@ -52,7 +52,7 @@ struct HeldTensor {
 struct HeldPiece {
     Formula formula;
     int launch;
-    HeldTensor *tensor[STEP_MAX_OPERANDS]; /* Operand 0 is the output. */
+    HeldTensor *tensor[FUNCTION_MAX_OPERANDS]; /* Operand 0 is the output. */
     int64_t first, end;
     uint8_t operands;
     bool continues; /* It goes on with the piece before it, where that one's launch ended. */

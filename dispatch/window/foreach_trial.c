@@ -52,7 +52,7 @@ static void add_work(const ForeachStep *list, const ForeachPiece *piece, const C
     Work *work = &candidate->works[candidate->work_count++];
     work->call = *call;
     op_init(&work->op, OP_CHAIN, call->queue.context->device);
-    chain_of_step(&step, &work->op.chain, &work->call.chain);
+    chain_of_launch(&step, 1, &work->op.chain, &work->call.chain);
     work->op.chain.tensors = 1;
     VendorPointers *pointers = &candidate->pointers;
     pointers->output[pointers->output_count++] = (VendorOutput){step.base[0], elements};

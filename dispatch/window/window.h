@@ -1,4 +1,4 @@
-/* A window holds back a context's latest elementwise launches, so that they can run as chains. One
+/* A window holds back a context's latest launches, so that they can run as chains. One
  * thread at a time works on it, with the context current. */
 #pragma once
 
@@ -27,16 +27,20 @@ int64_t window_patience_ns(const Window *window, int64_t quiet_ns);
 /* Returns true if the policy and the device let this rule make chains. */
 bool window_may_fuse(const Window *window, RuleId rule);
 
-/* Finds the value in which each of the step's operands lies. Returns NULL if the step may be held,
- * and otherwise what keeps it out, in words for the report. */
-const char *window_place(const Window *window, const Step *step, ValueId values[STEP_MAX_OPERANDS]);
+/* Finds the values in which the steps' operands lie. Returns NULL if their launch may be held, and
+ * otherwise what keeps it out, in words for the report. */
+const char *window_place(const Window *window, const Steps *steps, StepValues *values);
 
-/* Ends the window if it is full, or holds another stream's steps. */
+/* Ends the window if it has no room for a launch, or holds another stream's. */
 CUresult window_make_room(Window *window, CUstream stream);
 
-/* Takes a step that was placed, and for which room was made. Returns HELD_STEP_BYTES, in which the
- * caller must put the step's launch. */
-Held *window_hold(Window *window, const Step *step, const ValueId *values);
+/* Takes steps that were placed, and for which room was made. Returns HELD_STEP_BYTES, in which the
+ * caller must put their launch. */
+Held *window_hold(Window *window, const Steps *steps, const StepValues *values);
+
+/* Takes a bystander, so that the steps before and after it can still be one chain. Returns
+ * HELD_STEP_BYTES for its launch, or NULL if it is to end the window like any other launch. */
+Held *window_hold_bystander(Window *window, CUstream stream, const Bystander *bystander);
 
 /* Takes a foreach launch, ending the window first if it must. `room` gets `bytes` in which the
  * caller must put the launch, or NULL if the window has ended and the launch must run alone. */

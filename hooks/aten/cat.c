@@ -53,8 +53,7 @@ Decline cat_recognise(const KernelSignature *signature, AtenTraits *any) {
     if (bytes < 1 || bytes > MAX_ELEMENT_BYTES || MAX_ELEMENT_BYTES % bytes ||
         strncmp(end, "EEEjLi", 6) != 0)
         return DECLINE_UNKNOWN_LAYOUT;
-    if (variant && !strncmp(variant, "aligned", 7) && bytes >= 4)
-        return DECLINE_VENDOR_IS_FAST;
+    any->is_fast_alone = variant && !strncmp(variant, "aligned", 7) && bytes >= 4;
     long rank = strtol(end + 6, &end, 10);
     *traits = (CopyTraits){(int)bytes, (int)rank, strided != NULL};
     size_t inputs = traits->strided ? sizeof(StridedInputs) : sizeof(DenseInputs);
@@ -96,9 +95,8 @@ static bool add_piece(const Launch *launch, const Input *input, ConcatOp *concat
     return elements == input->elements;
 }
 
-Decline cat_decode(const AtenTraits *any, const Launch *launch, const Device *device, Op *op,
-                   CudaCall *call) {
-    const CopyTraits *traits = &any->copy;
+static Decline read_cat(const CopyTraits *traits, const Launch *launch, const Device *device,
+                        Op *op, CudaCall *call) {
     if (launch->grid.y > CONCAT_MAX_PIECES)
         return DECLINE_MANY_PIECES;
     op_init(op, OP_CONCAT, device);
@@ -120,7 +118,23 @@ Decline cat_decode(const AtenTraits *any, const Launch *launch, const Device *de
         if (input.elements && !add_piece(launch, &input, concat, &call->concat))
             return DECLINE_UNKNOWN_LAYOUT;
     }
-    return concat_gate(device, concat);
+    return DECLINE_NONE;
+}
+
+Decline cat_decode(const AtenTraits *any, const Launch *launch, const Device *device, Op *op,
+                   CudaCall *call) {
+    Decline decline = read_cat(&any->copy, launch, device, op, call);
+    return decline ? decline : concat_gate(device, &op->concat);
+}
+
+Decline cat_steps(const AtenTraits *any, const Launch *launch, Steps *steps) {
+    Op op;
+    CudaCall call;
+    Decline decline = read_cat(&any->copy, launch, NULL, &op, &call);
+    if (decline || !concat_as_steps(&op.concat, &call.concat, steps))
+        return decline ? decline : DECLINE_NO_RULE;
+    steps->step->variant = ATEN_VARIANT_OF_STEPS + call.variant;
+    return DECLINE_NONE;
 }
 
 void cat_pointers(const AtenTraits *any, const Launch *launch, VendorPointers *pointers) {

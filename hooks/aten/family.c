@@ -5,23 +5,33 @@
 
 #include <string.h>
 
-#define ROW(prefix, oldest, newest)                                                                \
-    {#prefix, oldest, newest, prefix##_recognise, prefix##_pointers, prefix##_decode},
-#define UNTRIED_ROW(prefix, oldest, newest, rule)                                                  \
-    {#prefix,                                                                                      \
-     oldest,                                                                                       \
-     newest,                                                                                       \
-     prefix##_recognise,                                                                           \
-     prefix##_pointers,                                                                            \
-     prefix##_decode,                                                                              \
-     .needs = RULE_BIT(rule)},
-#define STEP_ROW(prefix, oldest, newest)                                                           \
-    {#prefix, oldest, newest, prefix##_recognise, prefix##_pointers, .decode_step = prefix##_step},
-#define LIST_ROW(prefix, oldest, newest)                                                           \
-    {#prefix, oldest, newest, prefix##_recognise, .decode_list = prefix##_list},
+#define FAMILY(prefix, oldest, newest)                                                             \
+#prefix, TORCH_VERSION(2, oldest), TORCH_VERSION(2, newest), prefix##_recognise
+#define OF_OPS(prefix, ...) FAMILY(prefix, __VA_ARGS__), prefix##_pointers, prefix##_decode
+#define OF_MAPS(prefix, ...)                                                                       \
+    FAMILY(prefix, __VA_ARGS__), prefix##_pointers, .decode_step = prefix##_step,                  \
+                                                    .fused_by = RULE_FUSE_MAP
+#define WITH_STEPS(prefix, rule) .decode_steps = prefix##_steps, .fused_by = RULE_##rule
 
-const AtenFamily aten_families[] = {ATEN_STEP_FAMILIES(STEP_ROW) ATEN_FAMILIES(
-    ROW) ATEN_LIST_FAMILIES(LIST_ROW) ATEN_UNTRIED_FAMILIES(UNTRIED_ROW)};
+/* The two numbers are minor versions of PyTorch 2. */
+const AtenFamily aten_families[] = {
+    {OF_MAPS(strided_elementwise, 6, 16)},
+    {OF_MAPS(unrolled_elementwise, 6, 16)},
+    {OF_MAPS(vectorized_elementwise, 6, 16)},
+    {OF_MAPS(transpose_copy, 15, 16)},
+    {OF_MAPS(chunk_copy, 16, 16)},
+    {OF_OPS(sum, 6, 16), WITH_STEPS(sum, FUSE_ROWS), .list_bystander = sum_bystander},
+    {OF_OPS(layer_norm, 6, 15), WITH_STEPS(layer_norm, FUSE_ROWS)},
+    {OF_OPS(norm_parameters, 9, 16), .list_bystander = norm_parameters_bystander},
+    {OF_OPS(log_softmax, 6, 16)},
+    {FAMILY(warp_softmax, 6, 16), warp_softmax_pointers, WITH_STEPS(warp_softmax, FUSE_ROWS)},
+    {FAMILY(dropout, 6, 16), dropout_pointers, WITH_STEPS(dropout, FUSE_ROWS)},
+    {OF_OPS(cat, 6, 16), WITH_STEPS(cat, FUSE_MAP)},
+    {OF_OPS(roll, 6, 16)},
+    {FAMILY(foreach, 6, 16), .decode_list = foreach_list},
+    {OF_OPS(batch_norm, 6, 16), .needs = RULE_BIT(RULE_REDUCE_BATCH_NORM)},
+    {OF_OPS(group_norm, 6, 14), .needs = RULE_BIT(RULE_REDUCE_GROUP_NORM)},
+};
 const int aten_family_count = COUNT_OF(aten_families);
 
 const char *aten_name_after(const char *name, const char *marker) {
@@ -76,15 +86,26 @@ Decline aten_recognise(const KernelSignature *signature, const Launch *launch, A
     return aten_match(signature, build, kernel);
 }
 
+Decline aten_decode_steps(const AtenKernel *kernel, const Launch *launch, Steps *steps) {
+    const AtenFamily *family = kernel->family;
+    steps->count = family->decode_step != NULL;
+    if (family->decode_step)
+        return family->decode_step(&kernel->traits, launch, steps->step);
+    return family->decode_steps ? family->decode_steps(&kernel->traits, launch, steps)
+                                : DECLINE_NO_RULE;
+}
+
 Decline aten_decode(const AtenKernel *kernel, const Launch *launch, const Device *device, Op *op,
                     CudaCall *call) {
     const AtenFamily *family = kernel->family;
-    if (family->decode)
-        return family->decode(&kernel->traits, launch, device, op, call);
     if (kernel->traits.is_fast_alone)
         return DECLINE_VENDOR_IS_FAST;
+    if (family->decode)
+        return family->decode(&kernel->traits, launch, device, op, call);
+    if (!family->decode_step)
+        return DECLINE_NO_RULE;
     Step step;
-    Decline decline = aten_decode_step(kernel, launch, &step);
+    Decline decline = family->decode_step(&kernel->traits, launch, &step);
     if (decline)
         return decline;
     int64_t element_bytes = 0;

@@ -1,5 +1,5 @@
 /* PyTorch's kernels come in families. Each family has functions that recognise its kernels by their
- * signatures, and that decode a launch into an op or, if it is elementwise, into a step. */
+ * signatures, and that decode a launch into an op that runs alone, or into steps for a chain. */
 #pragma once
 
 #include "dispatch/cuda/check/probation.h"
@@ -19,6 +19,8 @@ typedef struct {
         MapTraits map;
         SumTraits sum;
         NormTraits norm;
+        SoftmaxTraits softmax;
+        DropoutTraits dropout;
         ChannelTraits channels;
         CopyTraits copy;
         ForeachTraits foreach;
@@ -38,6 +40,9 @@ typedef Decline AtenDecoder(const AtenTraits *traits, const Launch *launch, cons
 /* Fills in the step, whatever its size. It declines if the parameters disagree with each other. */
 typedef Decline AtenStepDecoder(const AtenTraits *traits, const Launch *launch, Step *step);
 
+/* Does the same for a launch that is not elementwise, and adds to an empty list. */
+typedef Decline AtenStepsDecoder(const AtenTraits *traits, const Launch *launch, Steps *steps);
+
 /* Does the same for a launch that covers pieces of many tensors. */
 typedef Decline AtenListDecoder(const AtenTraits *traits, const Launch *launch, ForeachStep *step);
 
@@ -46,59 +51,43 @@ typedef Decline AtenListDecoder(const AtenTraits *traits, const Launch *launch, 
  * the kernel computes. */
 typedef void AtenLister(const AtenTraits *traits, const Launch *launch, VendorPointers *pointers);
 
-/* A row has the prefix of the family's three functions, and the oldest and newest versions of
- * PyTorch in which its parameters were checked. */
-#define ATEN_FAMILIES(X)                                                                           \
-    X(sum, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                                              \
-    X(layer_norm, TORCH_VERSION(2, 6), TORCH_VERSION(2, 15))                                       \
-    X(norm_parameters, TORCH_VERSION(2, 9), TORCH_VERSION(2, 16))                                  \
-    X(log_softmax, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                                      \
-    X(cat, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                                              \
-    X(roll, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))
+/* Names every pointer that the launch has. Returns false if it cannot be sure of that. */
+typedef bool AtenBystanderLister(const Launch *launch, Bystander *bystander);
 
-/* These are known only in a job that enables their rule, which is one of UNTRIED_RULES. */
-#define ATEN_UNTRIED_FAMILIES(X)                                                                   \
-    X(batch_norm, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16), RULE_REDUCE_BATCH_NORM)               \
-    X(group_norm, TORCH_VERSION(2, 6), TORCH_VERSION(2, 14), RULE_REDUCE_GROUP_NORM)
-
-/* These families' launches are steps. */
-#define ATEN_STEP_FAMILIES(X)                                                                      \
-    X(strided_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                              \
-    X(unrolled_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                             \
-    X(vectorized_elementwise, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))                           \
-    X(transpose_copy, TORCH_VERSION(2, 15), TORCH_VERSION(2, 16))                                  \
-    X(chunk_copy, TORCH_VERSION(2, 16), TORCH_VERSION(2, 16))
-
-#define ATEN_STEP_FUNCTIONS(prefix, oldest, newest)                                                \
-    AtenRecogniser prefix##_recognise;                                                             \
-    AtenLister prefix##_pointers;                                                                  \
-    AtenStepDecoder prefix##_step;
-ATEN_STEP_FAMILIES(ATEN_STEP_FUNCTIONS)
-#undef ATEN_STEP_FUNCTIONS
-
-#define ATEN_FUNCTIONS(prefix, ...)                                                                \
-    AtenRecogniser prefix##_recognise;                                                             \
-    AtenLister prefix##_pointers;                                                                  \
-    AtenDecoder prefix##_decode;
-ATEN_FAMILIES(ATEN_FUNCTIONS)
-ATEN_UNTRIED_FAMILIES(ATEN_FUNCTIONS)
-#undef ATEN_FUNCTIONS
-
-/* This family's launches are steps over lists of tensors. */
-#define ATEN_LIST_FAMILIES(X) X(foreach, TORCH_VERSION(2, 6), TORCH_VERSION(2, 16))
-
-AtenRecogniser foreach_recognise;
+AtenRecogniser strided_elementwise_recognise, unrolled_elementwise_recognise,
+    vectorized_elementwise_recognise, transpose_copy_recognise, chunk_copy_recognise, sum_recognise,
+    layer_norm_recognise, norm_parameters_recognise, log_softmax_recognise, warp_softmax_recognise,
+    dropout_recognise, cat_recognise, roll_recognise, foreach_recognise, batch_norm_recognise,
+    group_norm_recognise;
+AtenLister strided_elementwise_pointers, unrolled_elementwise_pointers,
+    vectorized_elementwise_pointers, transpose_copy_pointers, chunk_copy_pointers, sum_pointers,
+    layer_norm_pointers, norm_parameters_pointers, log_softmax_pointers, warp_softmax_pointers,
+    dropout_pointers, cat_pointers, roll_pointers, batch_norm_pointers, group_norm_pointers;
+AtenDecoder sum_decode, layer_norm_decode, norm_parameters_decode, log_softmax_decode, cat_decode,
+    roll_decode, batch_norm_decode, group_norm_decode;
+AtenStepDecoder strided_elementwise_step, unrolled_elementwise_step, vectorized_elementwise_step,
+    transpose_copy_step, chunk_copy_step;
+AtenStepsDecoder sum_steps, layer_norm_steps, warp_softmax_steps, dropout_steps, cat_steps;
 AtenListDecoder foreach_list;
+AtenBystanderLister sum_bystander, norm_parameters_bystander;
+
+enum {
+    /* A kernel's steps promise the vendor's bits, so they are tried apart from its op. */
+    ATEN_VARIANT_OF_STEPS = 128
+};
 
 typedef struct {
     const char *name;
-    int oldest, newest;
+    int oldest, newest; /* Its parameters were checked in these versions of PyTorch. */
     AtenRecogniser *recognise;
     AtenLister *list_pointers;
-    AtenDecoder *decode; /* A family has one of these three. */
-    AtenStepDecoder *decode_step;
+    AtenDecoder *decode;
+    AtenStepDecoder *decode_step;   /* Such a family's op is a map, and needs no `decode`. */
+    AtenStepsDecoder *decode_steps; /* These steps join chains where `fused_by` may fire. */
+    RuleId fused_by;
     AtenListDecoder *decode_list; /* Such a family lists no pointers. */
-    RuleSet needs;                /* The family is known only if SHUNT_ENABLE names these rules. */
+    AtenBystanderLister *list_bystander;
+    RuleSet needs; /* The family is known only if SHUNT_ENABLE names these rules. */
 } AtenFamily;
 
 typedef struct {
@@ -130,12 +119,8 @@ Decline aten_match(const KernelSignature *signature, TorchBuild build, AtenKerne
  * may have been built from other headers. */
 Decline aten_recognise(const KernelSignature *signature, const Launch *launch, AtenKernel *kernel);
 
-/* Reads an elementwise launch of any size as a step. Returns DECLINE_NO_RULE for a kernel of
- * another kind. */
-static inline Decline aten_decode_step(const AtenKernel *kernel, const Launch *launch, Step *step) {
-    AtenStepDecoder *decode = kernel->family->decode_step;
-    return decode ? decode(&kernel->traits, launch, step) : DECLINE_NO_RULE;
-}
+/* Reads a launch of any size as steps. Returns DECLINE_NO_RULE for a kernel that has none. */
+Decline aten_decode_steps(const AtenKernel *kernel, const Launch *launch, Steps *steps);
 
 /* Reads a launch as an op that runs alone. See AtenDecoder. */
 Decline aten_decode(const AtenKernel *kernel, const Launch *launch, const Device *device, Op *op,

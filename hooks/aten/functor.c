@@ -181,7 +181,7 @@ static uint32_t read_members(const Functor *functor, const char *bytes, Formula 
 Decline functor_read(const Functor *functor, const char *bytes, const int8_t *codes, Step *step) {
     uint32_t mode = read_members(functor, bytes, &step->formula);
     step->operands = functor->operands;
-    memcpy(step->type, functor->type, sizeof step->type);
+    memcpy(step->type, functor->type, sizeof functor->type);
     for (int operand = 0; codes && operand < functor->operands; operand++) {
         DType type;
         if (!aten_type_from_code(codes[operand], &type))

@@ -10,7 +10,7 @@ typedef struct {
     const FunctorRow *row;
     uint8_t compute; /* This is a DType. */
     uint8_t operands;
-    uint8_t type[STEP_MAX_OPERANDS];     /* These DTypes hold unless the kernel casts. */
+    uint8_t type[FUNCTION_MAX_OPERANDS]; /* These DTypes hold unless the kernel casts. */
     uint8_t offset[FUNCTOR_MAX_MEMBERS]; /* The row's members lie at these offsets. */
     uint8_t bytes;
 } Functor;

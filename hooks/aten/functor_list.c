@@ -20,7 +20,7 @@ enum {
 #define HOST MEMBER_HOST
 
 /* Of these functions, only erf differs between the math libraries of CUDA 12.4 to 13.5. */
-#define CUDA_MATH .newest_cuda = TORCH_VERSION(13, 5)
+#define CUDA_MATH .newest_cuda = NEWEST_CUDA_MATH
 #define OLDER_ERF .oldest_cuda = TORCH_VERSION(12, 0), .newest_cuda = TORCH_VERSION(13, 1)
 #define NEWER_ERF .oldest_cuda = TORCH_VERSION(13, 2), CUDA_MATH
 

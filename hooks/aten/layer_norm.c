@@ -109,6 +109,16 @@ Decline layer_norm_decode(const AtenTraits *any, const Launch *launch, const Dev
                : DECLINE_UNKNOWN_LAYOUT;
 }
 
+Decline layer_norm_steps(const AtenTraits *traits, const Launch *launch, Steps *steps) {
+    Op op;
+    CudaCall call;
+    Decline decline = layer_norm_decode(traits, launch, NULL, &op, &call);
+    if (decline || !norm_as_steps(&op.norm, &call.norm, steps))
+        return decline ? decline : DECLINE_NO_RULE;
+    steps->step->variant = ATEN_VARIANT_OF_STEPS + call.variant;
+    return DECLINE_NONE;
+}
+
 void layer_norm_pointers(const AtenTraits *any, const Launch *launch, VendorPointers *pointers) {
     NormArguments arguments;
     int64_t columns = (any->norm.backward ? read_backward : read_forward)(launch, &arguments);
@@ -188,4 +198,11 @@ void norm_parameters_pointers(const AtenTraits *any, const Launch *launch,
     int64_t columns = ATEN_ARGUMENT(launch, 1, int64_t);
     aten_add_output(pointers, ATEN_ARGUMENT(launch, 6, char *), columns);
     aten_add_output(pointers, ATEN_ARGUMENT(launch, 7, char *), columns);
+}
+
+bool norm_parameters_bystander(const Launch *launch, Bystander *bystander) {
+    *bystander = (Bystander){{ATEN_ARGUMENT(launch, 2, char *), ATEN_ARGUMENT(launch, 3, char *),
+                              ATEN_ARGUMENT(launch, 4, char *), ATEN_ARGUMENT(launch, 5, char *)},
+                             {ATEN_ARGUMENT(launch, 6, char *), ATEN_ARGUMENT(launch, 7, char *)}};
+    return true;
 }

@@ -5,6 +5,10 @@
 
 #define TORCH_VERSION(major, minor) ((major)*100 + (minor))
 
+/* Up to this CUDA, NVIDIA's math library was seen to give the same code for exp, log and the like.
+ */
+#define NEWEST_CUDA_MATH TORCH_VERSION(13, 5)
+
 /* Both are numbered as TORCH_VERSION does, and are 0 if they cannot be read. */
 typedef struct {
     int version;

@@ -30,7 +30,7 @@ _Static_assert(offsetof(TernaryClosure, data) == 704 && offsetof(TernaryClosure,
 
 static const struct {
     size_t data, functor;
-} offsets[STEP_MAX_OPERANDS + 1] = {
+} offsets[FUNCTION_MAX_OPERANDS + 1] = {
     [1] = {offsetof(FillClosure, data), offsetof(FillClosure, functor)},
     [2] = {offsetof(UnaryClosure, data), offsetof(UnaryClosure, functor)},
     [3] = {offsetof(BinaryClosure, data), offsetof(BinaryClosure, functor)},

@@ -68,8 +68,8 @@ Decline unrolled_elementwise_step(const AtenTraits *any, const Launch *launch, S
     Decline decline = aten_map_start_step(traits, launch, step);
     if (decline)
         return decline;
-    int8_t codes[STEP_MAX_OPERANDS] = {0};
-    uint32_t element_bytes[STEP_MAX_OPERANDS] = {0};
+    int8_t codes[FUNCTION_MAX_OPERANDS] = {0};
+    uint32_t element_bytes[FUNCTION_MAX_OPERANDS] = {0};
     for (int operand = 0; traits->casts && operand < traits->functor.operands; operand++) {
         Caster caster;
         int place = operand ? operand - 1 : 0;

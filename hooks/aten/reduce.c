@@ -5,6 +5,7 @@
 #include "dispatch/cuda/scratch/scratch.h"
 #include "hooks/aten/family.h"
 #include "hooks/aten/types.h"
+#include "rules/op/row_order.h"
 #include "rules/reduce/gate.h"
 #include "rules/tensor/arithmetic.h"
 
@@ -65,8 +66,9 @@ Decline sum_recognise(const KernelSignature *signature, AtenTraits *traits) {
     for (int i = 0; i < COUNT_OF(functors); i++) {
         if (!strstr(rest, functors[i].functor))
             continue;
-        traits->sum =
-            (SumTraits){functors[i].function, type, functors[i].float_result ? DTYPE_F32 : type};
+        int vector = strstr(rest, "Li8EEEEEvT1_") ? 8 : strstr(rest, "Li4EEEEEvT1_") ? 4 : 0;
+        traits->sum = (SumTraits){functors[i].function, type,
+                                  functors[i].float_result ? DTYPE_F32 : type, vector};
         return aten_check_parameters(signature, parameters);
     }
     return DECLINE_NO_RULE;
@@ -182,4 +184,58 @@ void sum_pointers(const AtenTraits *any, const Launch *launch, VendorPointers *p
     *pointers = (VendorPointers){2,
                                  {{reduction->result[0], results, true, any->sum.result_type},
                                   {reduction->carry, results, true, DTYPE_F32}}};
+}
+
+/* A row that is not whole, aligned vectors has its ends added apart, and a row that is not loaded
+ * as vectors is added in turn only while it is short. Before 2.10 a warp's tree joined neighbours,
+ * and came after the tree over warps. */
+static bool read_row_order(const AtenTraits *traits, const Reduction *reduction, RowOrder *order) {
+    const Config *config = &reduction->config;
+    int64_t vector = config->vectorise_input ? traits->sum.vector : 1;
+    int64_t sets = config->input_multiplier[1] ? config->block_height : 1;
+    uintptr_t ends = (uintptr_t)reduction->source | reduction->kept_stride[0].source |
+                     (uint64_t)config->inputs * reduction->reduced_stride[0];
+    order->joins_neighbours = traits->build.version < TORCH_VERSION(2, 10);
+    return row_order_set(vector, config->block_width, sets, order) &&
+           config->input_multiplier[0] == 1 && config->step_input == config->block_width * sets &&
+           config->blocks_per_output == 1 && (sets == 1 || !order->joins_neighbours) &&
+           ends % (uintptr_t)(vector * reduction->reduced_stride[0]) == 0 &&
+           (config->vectorise_input || config->inputs <= 4 * config->step_input);
+}
+
+/* Only a whole sum over contiguous rows is a step. */
+Decline sum_steps(const AtenTraits *any, const Launch *launch, Steps *steps) {
+    const SumTraits *traits = &any->sum;
+    const Reduction *reduction = launch->arguments[0];
+    const Config *config = &reduction->config;
+    uint32_t source_bytes = (uint32_t)dtype_bytes[traits->source_type];
+    uint32_t result_bytes = (uint32_t)dtype_bytes[traits->result_type];
+    RowOrder order;
+    if (reduction->reduced.dims != 1 || reduction->reduced_stride[0] != source_bytes ||
+        reduction->kept.dims != 1 || reduction->accumulates || !reduction->is_final ||
+        reduction->carry || (int64_t)config->inputs * config->outputs > INT32_MAX)
+        return DECLINE_NO_RULE;
+    if (!is_consistent(reduction, launch) || reduction->kept_stride[0].result % result_bytes)
+        return DECLINE_UNKNOWN_LAYOUT;
+    if (!read_row_order(any, reduction, &order))
+        return DECLINE_NO_RULE;
+    bool is_mean = traits->function == REDUCE_MEAN;
+    Step *step =
+        steps_add(steps, is_mean ? FUNCTION_MEAN : FUNCTION_SUM, config->outputs, config->inputs);
+    step_add_operand(step, reduction->result[0], traits->result_type,
+                     reduction->kept_stride[0].result / result_bytes, 0);
+    step_add_operand(step, reduction->source, traits->source_type,
+                     reduction->kept_stride[0].source / source_bytes, 1);
+    step->formula.scalar[0] = is_mean ? reduction->factor : 0;
+    step->order = order;
+    step->variant = ATEN_VARIANT_OF_STEPS + (order.vector > 0) + 2 * (order.sets > 0);
+    return DECLINE_NONE;
+}
+
+bool sum_bystander(const Launch *launch, Bystander *bystander) {
+    const Reduction *reduction = launch->arguments[0];
+    *bystander = (Bystander){
+        {reduction->source},
+        {reduction->result[0], reduction->carry, reduction->block_sums, reduction->semaphores}};
+    return is_consistent(reduction, launch);
 }

@@ -6,7 +6,20 @@
 typedef struct {
     ReduceFunction function;
     DType source_type, result_type;
+    int vector; /* A thread loads this many of a row's elements at once. It is 0 if unknown. */
 } SumTraits;
+
+typedef struct {
+    Function function;
+    DType input_type, output_type;
+    int most_columns; /* The kernel takes rows of over half this many elements. */
+} SoftmaxTraits;
+
+typedef struct {
+    DType type;
+    int vector; /* A thread takes this many elements at once. */
+    bool has_long_offset;
+} DropoutTraits;
 
 typedef struct {
     NormFunction function;

@@ -4,9 +4,9 @@
 #include "dispatch/dispatch.h"
 #include "dispatch/queue/proofs.h"
 #include "dispatch/queue/queue.h"
-#include "hooks/cuda/copy_step.h"
 #include "hooks/cuda/coverage.h"
 #include "hooks/cuda/driver_hooks.h"
+#include "hooks/cuda/transfer.h"
 #include "shim/thread_cache.h"
 
 #include <errno.h>
@@ -34,11 +34,6 @@ typedef struct {
     uint32_t generation;
     Queue *queue; /* This is NULL if the call is never queued. */
 } Proof;
-
-static CUresult issue_fill(const void *payload, Window *window) {
-    CUresult result = window_flush(window);
-    return result ? result : driver_forward(payload);
-}
 
 static bool enqueue(Queue *queue, const DriverCall *call, QueueIssue *issue, CUstream stream,
                     Policy policy, QueuePace pace) {
@@ -103,15 +98,19 @@ static CUresult serve(DriverCall *call, const Form *form) {
 
 /* The parameters are (address, value, count, stream). */
 CUresult driver_fill(DriverCall *call) {
-    return serve(call, &(Form){1, 3, issue_fill});
+    return serve(call, &(Form){1, 3, transfer_issue_alone});
+}
+
+CUresult driver_fill_bytes(DriverCall *call) {
+    return serve(call, &(Form){1, 3, transfer_issue_byte_fill});
 }
 
 /* The parameters are (address, pitch, value, width, height, stream). */
 CUresult driver_fill_rows(DriverCall *call) {
-    return serve(call, &(Form){2, 5, issue_fill});
+    return serve(call, &(Form){2, 5, transfer_issue_alone});
 }
 
 /* The parameters are (target, source, bytes, stream). */
 CUresult driver_copy(DriverCall *call) {
-    return serve(call, &(Form){NO_VALUE, 3, copy_issue});
+    return serve(call, &(Form){NO_VALUE, 3, transfer_issue_copy});
 }

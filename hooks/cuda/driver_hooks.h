@@ -41,7 +41,8 @@ DriverHook driver_allocate;
 DriverHook driver_report_memory, driver_destroy_context, driver_destroy_green_context,
     driver_end_primary_context;
 DriverHook driver_synchronize, driver_get_address, driver_get_table;
-DriverHook driver_launch, driver_launch_extended, driver_fill, driver_fill_rows, driver_copy;
+DriverHook driver_launch, driver_launch_extended, driver_fill, driver_fill_bytes, driver_fill_rows,
+    driver_copy;
 DriverHook driver_set_function_attribute, driver_set_kernel_attribute;
 DriverHook driver_begin_capture, driver_end_capture;
 DriverHook driver_instantiate_graph, driver_launch_graph, driver_update_graph,

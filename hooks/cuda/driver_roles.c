@@ -100,7 +100,7 @@ static const DriverRole roles[] = {
     HOOKED(cuCtxSynchronize_v2, driver_synchronize),
     HOOKED(cuLaunchKernel, driver_launch),
     HOOKED(cuLaunchKernelEx, driver_launch_extended),
-    HOOKED(cuMemsetD8Async, driver_fill),
+    HOOKED(cuMemsetD8Async, driver_fill_bytes),
     HOOKED(cuMemsetD16Async, driver_fill),
     HOOKED(cuMemsetD32Async, driver_fill),
     HOOKED(cuMemsetD2D8Async, driver_fill_rows),

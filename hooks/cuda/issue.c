@@ -1,5 +1,5 @@
-/* Serves the launches that come out of a queue. One that is a step waits in the window, and any
- * other ends the window and runs alone. */
+/* Serves the launches that come out of a queue. One that is steps or a bystander waits in the
+ * window, and any other ends the window and runs alone. */
 #include "dispatch/ledger.h"
 #include "dispatch/window/foreach_trial.h"
 #include "hooks/cuda/intercept.h"
@@ -57,11 +57,11 @@ static bool try_candidate(KnownKernel *kernel, const Launch *launch, const Candi
 
 /* This and try_list are out of line, so that a kernel which has passed does not pay for their stack
  * frames. */
-__attribute__((noinline)) static bool try_step(KnownKernel *kernel, const Launch *launch,
-                                               const Step *step, CudaContext *context) {
-    Work work = {.call = {{context, launch->stream}, {run_vendor, launch}, step->variant}};
+__attribute__((noinline)) static bool try_steps(KnownKernel *kernel, const Launch *launch,
+                                                const Steps *steps, CudaContext *context) {
+    Work work = {.call = {{context, launch->stream}, {run_vendor, launch}, steps->step->variant}};
     op_init(&work.op, OP_CHAIN, context->device);
-    chain_of_step(step, &work.op.chain, &work.call.chain);
+    chain_of_launch(steps->step, steps->count, &work.op.chain, &work.call.chain);
     Candidate candidate = {kernel->probation, &work, 1};
     kernel->aten.family->list_pointers(&kernel->aten.traits, launch, &candidate.pointers);
     return try_candidate(kernel, launch, &candidate);
@@ -80,8 +80,24 @@ static size_t held_bytes(const Launch *launch) {
     return offsetof(HeldLaunch, launch) + launch_copy_bytes(launch);
 }
 
-static bool is_step(const KnownKernel *kernel, const Launch *launch, Step *step) {
-    return !aten_decode_step(&kernel->aten, launch, step) && held_bytes(launch) <= HELD_STEP_BYTES;
+static bool is_steps(const KnownKernel *kernel, const Launch *launch, const Window *window,
+                     Steps *steps) {
+    const AtenFamily *family = kernel->aten.family;
+    return (family->decode_step || family->decode_steps) &&
+           window_may_fuse(window, family->fused_by) &&
+           !aten_decode_steps(&kernel->aten, launch, steps) &&
+           held_bytes(launch) <= HELD_STEP_BYTES;
+}
+
+static bool hold_as_bystander(KnownKernel *kernel, const Launch *launch, Window *window) {
+    AtenBystanderLister *list = kernel->aten.family->list_bystander;
+    Bystander bystander;
+    Held *room = list && held_bytes(launch) <= HELD_STEP_BYTES && list(launch, &bystander)
+                     ? window_hold_bystander(window, launch->stream, &bystander)
+                     : NULL;
+    if (room)
+        hold(kernel, launch, room);
+    return room;
 }
 
 /* Nothing is tried in mode observe, which counts the chains that passed kernels would make. */
@@ -92,21 +108,21 @@ static bool has_passed(const KnownKernel *kernel, uint8_t variant) {
 
 static const char on_probation[] = "a kernel that is still on probation";
 
-static CUresult issue_step(KnownKernel *kernel, const Launch *launch, const Step *step,
-                           Window *window) {
-    ValueId values[STEP_MAX_OPERANDS];
-    const char *obstacle = window_place(window, step, values);
-    if (!obstacle && has_passed(kernel, step->variant)) {
+static CUresult issue_steps(KnownKernel *kernel, const Launch *launch, const Steps *steps,
+                            Window *window) {
+    StepValues values[LAUNCH_MAX_STEPS];
+    const char *obstacle = window_place(window, steps, values);
+    if (!obstacle && has_passed(kernel, steps->step->variant)) {
         CUresult failure = window_make_room(window, launch->stream);
         if (!failure)
-            hold(kernel, launch, window_hold(window, step, values));
+            hold(kernel, launch, window_hold(window, steps, values));
         return failure;
     }
     const char *cause = obstacle ? obstacle : on_probation;
     if (!window_holds(window))
         ledger_count_chain_end(cause);
     CUresult failure = window_end(window, cause);
-    if (failure || (!obstacle && try_step(kernel, launch, step, window_context(window))))
+    if (failure || (!obstacle && try_steps(kernel, launch, steps, window_context(window))))
         return failure;
     return run_alone(kernel, launch);
 }
@@ -136,12 +152,13 @@ __attribute__((noinline)) static CUresult issue_list(KnownKernel *kernel, const 
 }
 
 CUresult launch_issue(KnownKernel *kernel, const Launch *launch, Window *window) {
-    Step step;
+    Steps steps;
     if (kernel->decline || launch->attribute_count)
         return issue_alone(kernel, launch, window);
     if (kernel->aten.family->decode_list && window_may_fuse(window, RULE_FUSE_FOREACH))
         return issue_list(kernel, launch, window);
-    if (window_may_fuse(window, RULE_FUSE_MAP) && is_step(kernel, launch, &step))
-        return issue_step(kernel, launch, &step, window);
-    return issue_alone(kernel, launch, window);
+    if (is_steps(kernel, launch, window, &steps))
+        return issue_steps(kernel, launch, &steps, window);
+    return hold_as_bystander(kernel, launch, window) ? CUDA_SUCCESS
+                                                     : issue_alone(kernel, launch, window);
 }

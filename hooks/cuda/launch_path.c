@@ -116,7 +116,7 @@ static bool serve_proved(LaunchSite *site, const Launch *launch, Policy policy,
                              : pace != QUEUE_AT_ONCE || site->vectors_per_thread;
     if (enters && enqueue(site, launch, policy, pace))
         return pace != QUEUE_OBSERVED || pass_over_runtime(site, launch);
-    if (!enters && (site->vectors_per_thread || !site->is_decoded))
+    if (!enters && !site->has_own_op)
         pass_unread(site, launch);
     else if (serve_now(site, launch, forwarding))
         return true;

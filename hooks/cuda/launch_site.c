@@ -74,7 +74,10 @@ static size_t make_key(const Launch *launch, Key *key) {
 static uint8_t vectors_per_thread(const KnownKernel *kernel) {
     if (!kernel->probation)
         return 0;
-    return kernel->aten.family->decode_list ? 32 : kernel->aten.family->decode_step != NULL;
+    const AtenFamily *family = kernel->aten.family;
+    return family->decode_list
+               ? 32
+               : family->decode_step || family->decode_steps || family->list_bystander;
 }
 
 static _Thread_local ThreadCache sites;
@@ -91,6 +94,7 @@ __attribute__((noinline)) static LaunchSite *renew(LaunchSite *site, const Launc
                              proofs_generation(kernel->subject),
                              kernel->subject,
                              kernel->probation != NULL,
+                             kernel->probation && kernel->aten.family->decode,
                              vectors_per_thread(kernel),
                              step_role_of(kernel->name),
                              key->is_queueable && kernel->has_subject ? SITE_UNTRIED

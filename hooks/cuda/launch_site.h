@@ -20,7 +20,8 @@ typedef struct {
     uint32_t generation; /* All the rest is valid in this generation of the kernel's subject. */
     ProofSubject subject;
     bool is_decoded;
-    uint8_t vectors_per_thread; /* This is 0 unless the kernel may join a chain. */
+    bool has_own_op;            /* Alone it is no map, so its rule need not be exact. */
+    uint8_t vectors_per_thread; /* This is 0 unless a window may hold the kernel. */
     StepRole step_role;
     SiteState state;
     /* A kernel may need its grid to be a multiple of a cluster. Whatever that is, it divides this,

@@ -1,6 +1,8 @@
 /* These are the bounds of a chain, and the part of its launch that changes from call to call. */
 #pragma once
 
+#include "kernels/common/divider.h"
+
 enum {
     CHAIN_MAX_INPUTS = 8,
     CHAIN_MAX_OUTPUTS = 8,
@@ -13,8 +15,29 @@ enum {
     CHAIN_VECTOR_BYTES = 16
 };
 
+/* The vendor deals a row's elements out to lanes, in vectors. Each lane adds up its own, with a
+ * running sum for each place in a vector. A tree then joins the lanes of each set, and another the
+ * sets. The three counts are given as logarithms to the base 2. */
+typedef struct {
+    uint8_t vector, lanes, sets;
+    uint8_t joins_neighbours; /* Otherwise a tree adds its upper half to its lower half. */
+} RowOrder;
+
+enum {
+    ROW_MOST_SETS = 16
+};
+
+/* These are the random numbers of one dropout. The vendor deals the elements out to its threads in
+ * vectors, and each thread counts through a Philox sequence of its own, four numbers at a time. */
+typedef struct {
+    uint64_t seed, first_count;
+    Divider threads;
+    uint32_t vector_quads; /* This is a logarithm to the base 2. */
+} ChainDraw;
+
 typedef struct {
     char *base[CHAIN_MAX_OPERANDS];
     /* Each instruction in turn has as many of these as its function takes. */
     float scalar[CHAIN_MAX_SCALARS];
+    ChainDraw draw; /* A chain has at most one dropout. */
 } ChainArguments;

@@ -21,6 +21,22 @@ typedef struct {
     uint32_t outer[CHAIN_MAX_OUTER_AXES];
 } ChainStrides;
 
+/* A block of chain_rows takes whole rows, and passes them through the stage to add them up. The
+ * stage lies in shared memory after the slots. It has the rows, a factor for each, and their
+ * totals. */
+typedef struct {
+    uint32_t busy_threads; /* A block's other threads only help to add. */
+    uint32_t rows, pitch;  /* The pitch counts floats. */
+    uint32_t first_byte;
+    RowOrder sum, softmax, norm, maximum;
+} ChainStage;
+
+enum {
+    CHAIN_ROW_THREADS = 768, /* A block of chain_rows has at most this many. */
+    CHAIN_TOTAL_FLOATS = 3,  /* A set's total has at most this many. */
+    CHAIN_NORM_SETS = 4
+};
+
 typedef struct {
     uint32_t threads;
     uint32_t is_one_row; /* If this is set, a thread skips most of the divisions below. */
@@ -33,6 +49,7 @@ typedef struct {
     ChainPoint tile_step, lane_step, quad_step, element_step;
     uint32_t outer_axes;
     Divider outer[CHAIN_MAX_OUTER_AXES]; /* The innermost comes first. */
+    ChainStage stage;
     ChainStrides strides[CHAIN_MAX_OPERANDS];
 } ChainGeometry;
 
@@ -48,6 +65,8 @@ typedef struct {
 #define CHAIN_KERNELS(X)                                                                           \
     X(chain_small, CHAIN_FEW_QUADS)                                                                \
     X(chain_large, CHAIN_MANY_QUADS)
+
+#define CHAIN_ROW_KERNELS(X) X(chain_rows)
 
 enum {
     CHAIN_FEW_QUADS = 4,

@@ -20,9 +20,10 @@ enum {
 #define CHAIN_UNIT_BYTES(quads) (CHAIN_QUAD * (quads))
 
 /* A Function that is short and has at most one input is its own action. So is tanh, which models
- * that write out their GELU spend much time in. These are the other actions. */
+ * that write out their GELU spend much time in, and so is each function that is not elementwise.
+ * These are the other actions. */
 typedef enum {
-    ACTION_END = FUNCTION_COUNT,
+    ACTION_END = STEP_FUNCTION_COUNT,
     /* These read `slot` into the accumulator. */
     ACTION_LOAD_F32,
     ACTION_LOAD_F16,
@@ -48,7 +49,13 @@ typedef enum {
     ACTION_ADD_BF16,
     ACTION_MULTIPLY_BF16,
     ACTION_ADD_SCALAR_BF16,
-    ACTION_MULTIPLY_SCALAR_BF16
+    ACTION_MULTIPLY_SCALAR_BF16,
+
+    /* These load, combine and store a value that is the same throughout a row. Such an input's slot
+     * holds just one float. */
+    ACTION_LOAD_FOR_ROW,
+    ACTION_COMBINE_FOR_ROW,
+    ACTION_STORE_FOR_ROW
 } ChainAction;
 
 /* This is one turn of the interpreter's loop. */
@@ -57,13 +64,17 @@ typedef struct __attribute__((aligned(8))) {
     uint8_t type;   /* This is the DType in which a function computes, or that of an output. */
     uint8_t scalar; /* The function's scalars start at this index. */
     uint8_t slot;
-    uint8_t b, c;   /* A function's further inputs are in these slots, as floats. */
-    uint8_t output; /* This is an output's place among the operands. */
+    uint8_t b, c; /* A function's further inputs are in these slots, as floats. */
+    union {
+        uint8_t output; /* This is an output's place among the operands. */
+        uint8_t d;      /* A row function's further inputs are in `slot`, `b`, `c` and this. */
+    };
 } ChainTurn;
 
 typedef struct {
-    uint8_t operand, element_bytes, slot;
-    uint8_t is_reused; /* Many threads read each of the input's elements. */
+    uint8_t operand, slot;
+    uint8_t element_bytes; /* This is 0 for an input that has one float for each row. */
+    uint8_t is_reused;     /* Many threads read each of the input's elements. */
 } ChainLoad;
 
 typedef struct {

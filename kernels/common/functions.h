@@ -7,6 +7,8 @@
 
 enum {
     FUNCTION_MAX_INPUTS = 3,
+    FUNCTION_MAX_OPERANDS = 1 + FUNCTION_MAX_INPUTS,
+    ROW_FUNCTION_MAX_INPUTS = 5,
     FUNCTION_MAX_SCALARS = 2
 };
 
@@ -116,8 +118,37 @@ typedef enum {
 
 #define FUNCTIONS(X) SHORT_FUNCTIONS(X) LONG_FUNCTIONS(X) RARE_FUNCTIONS(X)
 
+/* These need a whole row of their first input, and always compute in f32. Only chains have them,
+ * and kernels/chain/rows.cu has their arithmetic. A norm's further inputs are its weight and bias.
+ * A gradient's are the norm's input, rstd, mean and weight, as far as it has them. */
+#define ROW_FUNCTIONS(X)                                                                           \
+    X(SUM, "sum", NONE, 1, 0, ROUNDED)                                                             \
+    X(MEAN, "mean", NONE, 1, 1, ROUNDED) /* the sum times s */                                     \
+    X(SOFTMAX, "softmax", NONE, 1, 0, ROUNDED)                                                     \
+    X(LOG_SOFTMAX, "log_softmax", NONE, 1, 0, ROUNDED)                                             \
+    X(SOFTMAX_BACKWARD, "softmax_backward", NONE, 2, 0, ROUNDED) /* a - b * sum(a) */              \
+    X(LOG_SOFTMAX_BACKWARD, "log_softmax_backward", NONE, 2, 0, ROUNDED)                           \
+    X(RMS_NORM, "rms_norm", NONE, 1, 1, ROUNDED)                                                   \
+    X(WEIGHTED_RMS_NORM, "rms_norm", NONE, 2, 1, ROUNDED)                                          \
+    X(LAYER_NORM, "layer_norm", NONE, 1, 1, ROUNDED)                                               \
+    X(WEIGHTED_LAYER_NORM, "layer_norm", NONE, 2, 1, ROUNDED)                                      \
+    X(AFFINE_LAYER_NORM, "layer_norm", NONE, 3, 1, ROUNDED)                                        \
+    X(NORM_MEAN, "norm_mean", NONE, 0, 0, ROUNDED) /* These follow the norm they are of. */        \
+    X(NORM_RSTD, "norm_rstd", NONE, 0, 0, ROUNDED)                                                 \
+    X(RMS_NORM_BACKWARD, "rms_norm_backward", NONE, 3, 0, ROUNDED)                                 \
+    X(WEIGHTED_RMS_NORM_BACKWARD, "rms_norm_backward", NONE, 4, 0, ROUNDED)                        \
+    X(LAYER_NORM_BACKWARD, "layer_norm_backward", NONE, 4, 0, ROUNDED)                             \
+    X(WEIGHTED_LAYER_NORM_BACKWARD, "layer_norm_backward", NONE, 5, 0, ROUNDED)
+
+/* This is dropout's mask, which is true with probability s. Its input is no memory: the address of
+ * an element only tells which of the random numbers it gets. */
+#define RANDOM_FUNCTIONS(X) X(KEEP, "keep", NONE, 1, 1, BOOL)
+
+#define STEP_FUNCTIONS(X) FUNCTIONS(X) ROW_FUNCTIONS(X) RANDOM_FUNCTIONS(X)
+
 #define FUNCTION_ID(id, ...) FUNCTION_##id,
 typedef enum {
-    FUNCTIONS(FUNCTION_ID) FUNCTION_COUNT
+    STEP_FUNCTIONS(FUNCTION_ID) STEP_FUNCTION_COUNT,
+    FUNCTION_COUNT = FUNCTION_SUM /* This counts the elementwise functions, which come first. */
 } Function;
 #undef FUNCTION_ID

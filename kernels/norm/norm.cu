@@ -6,48 +6,18 @@
 //   vectors 64 to 95    | t16 ... t23 | t16 ... t23 | t16 ... t23 | t16 ... t23 |
 //   vectors 96 to 127   | t24 ... t31 | t24 ... t31 | t24 ... t31 | t24 ... t31 |
 //
-// The block's other groups take the next rows. The intrinsics make sure that every product is
-// rounded or fused just as in PyTorch's compiled kernels.
+// The block's other groups take the next rows.
+#include "kernels/common/norm_math.cuh"
 #include "kernels/norm/row.cuh"
-
-// Welford's method keeps a mean, the sum of squared distances from it, and the number of terms.
-using Moments = Floats<3>;
-enum {
-    MEAN,
-    SQUARES,
-    TERMS
-};
-
-// Returns 1 / count, rounded as a division rounds it, but without the checks for extreme exponents.
-DEVICE float reciprocal(float count) {
-    float rough = rough_reciprocal(count);
-    return __fmaf_rn(rough, __fmaf_rn(-count, rough, 1), rough);
-}
-
-DEVICE Moments with_term(const Moments &moments, float term, int terms_before) {
-    auto terms = static_cast<float>(terms_before + 1);
-    float step = term - moments.at[MEAN];
-    float mean = __fmaf_rn(step, 1 / terms, moments.at[MEAN]);
-    return {{mean, __fmaf_rn(step, term - mean, moments.at[SQUARES]), terms}};
-}
-
-DEVICE Moments join_moments(const Moments &lower, const Moments &upper) {
-    float terms = lower.at[TERMS] + upper.at[TERMS];
-    float each = reciprocal(fmaxf(terms, 1));
-    float lower_share = lower.at[TERMS] * each;
-    float gap = lower.at[MEAN] - upper.at[MEAN];
-    return {
-        {__fmaf_rn(upper.at[MEAN], upper.at[TERMS] * each, lower_share * lower.at[MEAN]),
-         __fmaf_rn(lower_share, gap * gap * upper.at[TERMS], lower.at[SQUARES] + upper.at[SQUARES]),
-         terms}};
-}
 
 template <int Type, int Run>
 DEVICE Moments row_moments(const Share<Type, Run> &share, const Vector *inputs, bool centred) {
     auto add_centred = [&](Moments &moments, int i, int terms) {
 #pragma unroll
-        for (float term : unpack<Type, NORM_WIDTH>(inputs[i]).at)
-            moments = with_term(moments, term, terms++);
+        for (float term : unpack<Type, NORM_WIDTH>(inputs[i]).at) {
+            auto count = static_cast<float>(++terms);
+            moments = with_term(moments, term, count, 1 / count);
+        }
     };
     auto add_squares = [&](Floats<1> &squares, int i, int) {
 #pragma unroll
@@ -68,9 +38,7 @@ template <int Type, int Run> DEVICE void norm_forward(const NormParams &params) 
         inputs[i] = share.load(arguments.input, i);
 
     Moments moments = row_moments(share, inputs, arguments.mean != nullptr);
-    float mean = moments.at[MEAN];
-    float variance = moments.at[SQUARES] / static_cast<float>(params.geometry.columns);
-    float rstd = rsqrtf(variance + arguments.epsilon);
+    auto row = RowStatistics::of(moments, params.geometry.columns, arguments.epsilon);
 #pragma unroll
     for (int i = 0; i < share.depth; i++) {
         auto input = unpack<Type, NORM_WIDTH>(inputs[i]);
@@ -78,14 +46,14 @@ template <int Type, int Run> DEVICE void norm_forward(const NormParams &params) 
         auto result = share.load_parameter(arguments.bias, i, -0.0F);
 #pragma unroll
         for (int j = 0; j < NORM_WIDTH; j++)
-            result.at[j] = __fmaf_rn(weight.at[j], rstd * (input.at[j] - mean), result.at[j]);
+            result.at[j] = row.normalise(input.at[j], weight.at[j], result.at[j]);
         share.store(arguments.result, i, result);
     }
     if (share.first != 0 || !share.has(0))
         return;
-    arguments.rstd[share.row] = rstd;
+    arguments.rstd[share.row] = row.rstd;
     if (arguments.mean)
-        arguments.mean[share.row] = mean;
+        arguments.mean[share.row] = row.mean;
 }
 
 template <int Type, int Run> DEVICE void norm_backward(const NormParams &params) {
@@ -113,21 +81,18 @@ template <int Type, int Run> DEVICE void norm_backward(const NormParams &params)
         }
     };
     Floats<2> sums = row_totals<2>(share, add, operator+<2>);
-    float shift = arguments.mean ? sums.at[0] : 0;
-    float slope = sums.at[1];
-    auto columns = static_cast<float>(params.geometry.columns);
-    float scale = reciprocal(columns) * rstd;
+    RowGradient row = {{mean, rstd},
+                       arguments.mean ? sums.at[0] : 0,
+                       sums.at[1],
+                       static_cast<float>(params.geometry.columns)};
 #pragma unroll
     for (int i = 0; i < share.depth; i++) {
         auto input = unpack<Type, NORM_WIDTH>(inputs[i]);
         auto result = unpack<Type, NORM_WIDTH>(gradients[i]);
         auto weight = share.load_parameter(arguments.weight, i, 1);
 #pragma unroll
-        for (int j = 0; j < NORM_WIDTH; j++) {
-            float along = (input.at[j] - mean) * rstd * slope;
-            result.at[j] =
-                (__fmaf_rn(columns * weight.at[j], result.at[j], -along) - shift) * scale;
-        }
+        for (int j = 0; j < NORM_WIDTH; j++)
+            result.at[j] = row.of_input(input.at[j], weight.at[j], result.at[j]);
         share.store(arguments.result, i, result);
     }
 }

@@ -6,6 +6,7 @@ typedef struct {
     ChainOp *chain;
     ChainArguments *arguments;
     int scalars;
+    bool has_rows;
     /* Each place in the table of operands stands for this operand of this step. */
     const Step *step[CHAIN_MAX_OPERANDS];
     int operand[CHAIN_MAX_OPERANDS];
@@ -34,6 +35,10 @@ static ChainInstruction *add_instruction(Builder *builder, const Step *step) {
     const Formula *formula = &step->formula;
     for (int i = 0; i < function_info[formula->function].scalars; i++)
         memcpy(&builder->arguments->scalar[builder->scalars++], &formula->scalar[i], sizeof(float));
+    if (function_is_sum(formula->function))
+        builder->chain->order = step->order;
+    if (formula->function == FUNCTION_KEEP)
+        builder->arguments->draw = step->draw;
     ChainInstruction *instruction = &builder->chain->instruction[builder->chain->instructions++];
     *instruction = (ChainInstruction){formula->function, formula->compute, step->type[0]};
     return instruction;
@@ -46,27 +51,30 @@ static bool continues(const ChainOp *chain, const ChainAxis *outer, const ChainA
     return true;
 }
 
-static void append_axis(const Builder *builder, int from) {
+static void append_axis(const Builder *builder, int from, bool may_join) {
     ChainOp *chain = builder->chain;
     ChainAxis axis = {builder->step[CHAIN_FIRST_OUTPUT]->axis[from].size};
     CHAIN_FOR_OPERANDS (place, chain)
         axis.stride[place] = builder->step[place]->axis[from].stride[builder->operand[place]];
-    if (chain->rank && continues(chain, &chain->axis[chain->rank - 1], &axis))
+    if (may_join && chain->rank && continues(chain, &chain->axis[chain->rank - 1], &axis))
         axis.size *= chain->axis[--chain->rank].size;
     chain->axis[chain->rank++] = axis;
 }
 
 /* Puts the axes in the first output's physical order, and joins those that the space split for
- * steps which are not in this chain. */
+ * steps which are not in this chain. Rows come last, and are joined with nothing. */
 static void finish(const Builder *builder) {
     ChainOp *chain = builder->chain;
     Layout output;
     int order[LAYOUT_MAX_RANK];
     step_view(builder->step[CHAIN_FIRST_OUTPUT], 0, &output);
     layout_physical_order(&output, order);
+    int row_axis = builder->step[CHAIN_FIRST_OUTPUT]->row_axis - 1;
     for (int i = 0; i < output.rank; i++)
-        if (output.size[order[i]] > 1)
-            append_axis(builder, order[i]);
+        if (output.size[order[i]] > 1 && !(builder->has_rows && order[i] == row_axis))
+            append_axis(builder, order[i], true);
+    if (builder->has_rows)
+        append_axis(builder, row_axis, false);
     if (!chain->rank) {
         chain->axis[chain->rank++].size = 1;
         CHAIN_FOR_OPERANDS (place, chain)
@@ -89,7 +97,8 @@ static int find_input(Builder *builder, const Graph *graph, OperandName name,
 
 void chain_build(const Graph *graph, const Draft *draft, ChainOp *chain, ChainArguments *arguments,
                  OperandName origins[CHAIN_MAX_OPERANDS]) {
-    Builder builder = {chain, arguments};
+    Builder builder = {chain, arguments, .has_rows = draft_has_rows(draft)};
+    chain->followers = (uint8_t)steps_count(draft->steps & ~graph->firsts);
     FOR_STEPS(index, draft->steps) {
         const GraphNode *node = &graph->node[index];
         ChainInstruction *instruction = add_instruction(&builder, &node->step);
@@ -105,11 +114,21 @@ void chain_build(const Graph *graph, const Draft *draft, ChainOp *chain, ChainAr
     finish(&builder);
 }
 
-void chain_of_step(const Step *step, ChainOp *chain, ChainArguments *arguments) {
-    Builder builder = {chain, arguments};
-    ChainInstruction *instruction = add_instruction(&builder, step);
-    for (int i = 1; i < step->operands; i++)
-        instruction->input[i - 1] = (uint8_t)add_input(&builder, step, i);
-    add_output(&builder, step);
+/* Returns the value of the step's input, which may be the result of the step before it. */
+static int launch_input(Builder *builder, const Step *step, int operand) {
+    int earlier = builder->chain->instructions - 2;
+    bool is_result = earlier >= 0 && step->base[operand] == step[-1].base[0];
+    return is_result ? CHAIN_FIRST_RESULT + earlier : add_input(builder, step, operand);
+}
+
+void chain_of_launch(const Step *steps, int count, ChainOp *chain, ChainArguments *arguments) {
+    Builder builder = {chain, arguments, .has_rows = steps->row_axis};
+    chain->followers = (uint8_t)(count - 1);
+    for (const Step *step = steps; step < steps + count; step++) {
+        ChainInstruction *instruction = add_instruction(&builder, step);
+        for (int i = 1; i < step->operands; i++)
+            instruction->input[i - 1] = (uint8_t)launch_input(&builder, step, i);
+        add_output(&builder, step);
+    }
     finish(&builder);
 }

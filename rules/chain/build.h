@@ -10,5 +10,5 @@
 void chain_build(const Graph *graph, const Draft *draft, ChainOp *chain, ChainArguments *arguments,
                  OperandName origins[CHAIN_MAX_OPERANDS]);
 
-/* Makes a chain of one instruction from a step that graph_takes. */
-void chain_of_step(const Step *step, ChainOp *chain, ChainArguments *arguments);
+/* Makes a chain of one launch's steps, which graph_takes. It stores all their results. */
+void chain_of_launch(const Step *steps, int count, ChainOp *chain, ChainArguments *arguments);

@@ -11,6 +11,11 @@ static double copy_us(const Device *device, int64_t bytes) {
 static double access_ps(const ChainOp *chain, const ChainLimits *limits, int operand,
                         int transposed_axis) {
     uint32_t stride = chain->axis[chain->rank - 1].stride[operand];
+    if (chain_is_position(chain, operand))
+        return limits->draw_ps *
+               (chain_has_aligned_quads(chain, operand, chain->rank - 1) ? 1 : CHAIN_QUAD);
+    if (!stride && chain_has_rows(chain))
+        return limits->vector_ps;
     if (stride > 1 && transposed_axis >= 0 && chain->axis[transposed_axis].stride[operand] == 1)
         return chain_has_aligned_quads(chain, operand, transposed_axis) ? limits->vector_ps
                                                                         : limits->scattered_ps;
@@ -37,37 +42,94 @@ bool chain_is_bound_by_instructions(const ChainOp *chain, const Device *device,
            copy_us(device, chain_bytes_moved(chain));
 }
 
+static double total_ps(const ChainLimits *limits, const ChainGeometry *geometry, RowOrder order,
+                       int floats) {
+    int64_t held = (int64_t)geometry->lanes_x.divisor * CHAIN_FEW_QUADS * CHAIN_QUAD;
+    int lanes = 1 << (order.lanes + order.sets);
+    return floats * (limits->stage_ps + limits->lane_ps * lanes / (double)held);
+}
+
+/* Returns what a turn takes for each element beyond a plain one, if it is a row function's. */
+static double row_function_ps(const ChainLimits *limits, const ChainGeometry *geometry,
+                              int action) {
+    const ChainStage *stage = &geometry->stage;
+    if (action >= STEP_FUNCTION_COUNT || !function_takes_rows(action) ||
+        function_is_statistic(action))
+        return 0;
+    if (function_is_sum(action))
+        return total_ps(limits, geometry, stage->sum, 1);
+    if (action <= FUNCTION_LOG_SOFTMAX)
+        return total_ps(limits, geometry, stage->maximum, 1) +
+               total_ps(limits, geometry, stage->softmax, 1) + limits->long_function_ps;
+    if (action <= FUNCTION_LOG_SOFTMAX_BACKWARD)
+        return total_ps(limits, geometry, stage->softmax, 1);
+    bool is_rms_forward = action <= FUNCTION_WEIGHTED_RMS_NORM;
+    return total_ps(limits, geometry, stage->norm, is_rms_forward ? 1 : CHAIN_TOTAL_FLOATS);
+}
+
 /* The interpreter is limited by memory or by its instructions, which idle lanes run too. */
 static double interpreter_us(const ChainOp *chain, const Device *device, const ChainPlan *plan) {
     int quads = plan->launch.kernel == KERNEL_chain_large ? CHAIN_MANY_QUADS : CHAIN_FEW_QUADS;
     double lanes = (double)plan->geometry.threads * quads * CHAIN_QUAD;
-    return MAX(lanes * issuing_ps(chain, &device->chain, &plan->program) / 1e6,
-               copy_us(device, chain_bytes_moved(chain)));
+    double picoseconds = issuing_ps(chain, &device->chain, &plan->program);
+    for (uint32_t i = 0; i < plan->program.turns; i++)
+        picoseconds +=
+            row_function_ps(&device->chain, &plan->geometry, plan->program.turn[i].action);
+    double us = MAX(lanes * picoseconds / 1e6, copy_us(device, chain_bytes_moved(chain)));
+    return plan->geometry.stage.rows ? us / device->chain.rows_share : us;
 }
 
+/* A result has one element for each row if it is a sum or a statistic, or follows from those. */
 int64_t chain_unfused_bytes(const ChainOp *chain) {
     int64_t value_bytes[CHAIN_MAX_VALUES];
-    for (int input = 0; input < chain->inputs; input++)
+    bool is_per_row[CHAIN_MAX_VALUES];
+    bool has_rows = chain_has_rows(chain);
+    for (int input = 0; input < chain->inputs; input++) {
         value_bytes[input] = chain_operand_bytes(chain, input);
+        is_per_row[input] = has_rows && chain_is_per_row(chain, input);
+    }
     int64_t total = 0;
-    for (int i = 0; i < chain->instructions; i++) {
+    for (int i = 0, result = CHAIN_FIRST_RESULT; i < chain->instructions; i++, result++) {
         const ChainInstruction *instruction = &chain->instruction[i];
-        value_bytes[CHAIN_FIRST_RESULT + i] =
-            chain_elements(chain) * dtype_bytes[instruction->type];
-        total += value_bytes[CHAIN_FIRST_RESULT + i];
-        for (int input = 0; input < function_info[instruction->function].inputs; input++)
+        int inputs = function_info[instruction->function].inputs;
+        is_per_row[result] = inputs || function_is_statistic(instruction->function);
+        for (int input = 0; input < inputs; input++) {
             total += value_bytes[instruction->input[input]];
+            is_per_row[result] &= is_per_row[instruction->input[input]];
+        }
+        is_per_row[result] |= function_is_sum(instruction->function);
+        int64_t columns = is_per_row[result] ? chain->axis[chain->rank - 1].size : 1;
+        value_bytes[result] = chain_elements(chain) / columns * dtype_bytes[instruction->type];
+        total += value_bytes[result];
     }
     return total;
+}
+
+/* Without fuse.rows the other steps would still be fused. Each of its functions would then cost
+ * about one more store and load of its input. */
+static int64_t bytes_without_rows(const ChainOp *chain) {
+    int64_t bytes = chain_bytes_moved(chain);
+    for (int i = 0; i < chain->instructions; i++) {
+        const ChainInstruction *instruction = &chain->instruction[i];
+        if (instruction->function == FUNCTION_KEEP)
+            bytes += chain_elements(chain) * 2 * (int64_t)sizeof(uint16_t);
+        else if (instruction->function >= FUNCTION_COUNT &&
+                 !function_is_statistic(instruction->function))
+            bytes += chain_elements(chain) * 2 *
+                     dtype_bytes[chain_value_type(chain, instruction->input[0])];
+    }
+    return bytes;
 }
 
 /* Run alone, each instruction reads its inputs and writes its result at the speed of a copy. But a
  * chain of one stands for the vendor's strided kernel, which its index arithmetic slows. */
 static double separate_us(const ChainOp *chain, const Device *device) {
-    double us = copy_us(device, chain_unfused_bytes(chain));
+    int64_t bytes = chain_unfused_bytes(chain);
+    double us = copy_us(
+        device, chain_needs_rows_kernel(chain) ? MIN(bytes, bytes_without_rows(chain)) : bytes);
     if (chain->instructions == 1)
         return us + (double)chain_elements(chain) * device->chain.vendor_ps / 1e6;
-    return us + (chain->instructions - 1) * device->chain.launch_us;
+    return us + (chain->instructions - chain->followers - 1) * device->chain.launch_us;
 }
 
 Decline chain_pays(const ChainOp *chain, const Device *device, const ChainPlan *plan) {

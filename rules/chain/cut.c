@@ -38,10 +38,12 @@ static void extend(const Graph *graph, StepSet left, int longest, int64_t launch
     int length = 0;
     FOR_STEPS(index, left) {
         draft_add(graph, index, &draft);
-        if (++length > longest || draft.loads > CHAIN_MAX_INPUTS)
+        int launches = steps_count(draft.steps & graph->firsts);
+        if (launches > 1 && (launches > longest || draft.loads > CHAIN_MAX_INPUTS))
             return;
         int64_t bytes = way->bytes + draft.bytes + launch_bytes;
-        if (bytes < way[length].bytes && (length == 1 || draft_is_legal(&draft)))
+        if (bytes < way[++length].bytes &&
+            (launches == 1 ? !draft.missing : draft_is_legal(&draft)))
             way[length] = (Way){bytes, way->pieces + 1, draft.steps};
     }
 }
@@ -54,8 +56,24 @@ int cut_group(const Graph *graph, StepSet group, int longest, const Device *devi
         ways[done] = (Way){done ? INT64_MAX : 0};
     StepSet left = group;
     for (int done = 0; done < count; done++, left &= left - 1)
-        extend(graph, left, longest, CUT_LAUNCH_US * device->copy_bytes_per_us, &ways[done]);
+        if (STEP_BIT(steps_first(left)) & graph->firsts)
+            extend(graph, left, longest, CUT_LAUNCH_US * device->copy_bytes_per_us, &ways[done]);
     for (int done = count; done > 0; done -= steps_count(ways[done].last_piece))
         pieces[ways[done].pieces - 1] = ways[done].last_piece;
     return ways[count].pieces;
+}
+
+int64_t cut_all_bytes(const Graph *graph, const Device *device) {
+    int64_t bytes = 0;
+    for (StepSet left = graph_steps(graph); left;) {
+        StepSet pieces[GRAPH_MAX_STEPS];
+        StepSet group = cut_next_group(graph, left);
+        int count = group & graph->bystanders
+                        ? 0
+                        : cut_group(graph, group, GRAPH_MAX_STEPS, device, pieces);
+        for (int i = 0; i < count; i++)
+            bytes += draft_of(graph, pieces[i]).bytes + CUT_LAUNCH_US * device->copy_bytes_per_us;
+        left &= ~group;
+    }
+    return bytes;
 }

@@ -13,7 +13,11 @@ enum {
  * steps on which they do not depend. */
 StepSet cut_next_group(const Graph *graph, StepSet left);
 
-/* Cuts a group into legal pieces of at most `longest` steps, so that they move the fewest bytes.
+/* Cuts a group into legal pieces of at most `longest` launches, so that they move the fewest bytes.
  * Returns the number of pieces, which must run in order. */
 int cut_group(const Graph *graph, StepSet group, int longest, const Device *device,
               StepSet pieces[GRAPH_MAX_STEPS]);
+
+/* Returns what the whole graph costs when it is cut in that way, with each kernel counted as bytes.
+ */
+int64_t cut_all_bytes(const Graph *graph, const Device *device);

@@ -1,5 +1,7 @@
 #include "rules/chain/draft.h"
 
+#include <string.h>
+
 /* A transient result loses its store once its last reader has joined. */
 static void take_result(const Graph *graph, StepSet source, Draft *draft) {
     const GraphNode *node = &graph->node[steps_last(source)];
@@ -17,18 +19,37 @@ static void load(const GraphOperand *input, Draft *draft) {
     draft->bytes += input->bytes;
 }
 
+static void note_kind(const Graph *graph, int index, Draft *draft) {
+    const Step *step = &graph->node[index].step;
+    Function function = step->formula.function;
+    if (function_is_sum(function)) {
+        const Step *first = &graph->node[steps_first(draft->sums |= STEP_BIT(index))].step;
+        draft->orders_differ |= memcmp(&first->order, &step->order, sizeof step->order) != 0;
+    }
+    draft->row_functions |= function_takes_rows(function) ? STEP_BIT(index) : 0;
+    draft->masks |= function == FUNCTION_KEEP ? STEP_BIT(index) : 0;
+    draft->per_row |= step_stride_in_row(step, 0) == 0 ? STEP_BIT(index) : 0;
+    draft->gapped_outputs |= step_stride_in_row(step, 0) > 1 ? STEP_BIT(index) : 0;
+}
+
 void draft_add(const Graph *graph, int index, Draft *draft) {
     const GraphNode *node = &graph->node[index];
     draft->steps |= STEP_BIT(index);
+    draft->missing = (draft->missing | node->launch) & ~draft->steps;
+    note_kind(graph, index, draft);
     for (int i = 1; i < node->step.operands; i++) {
         const GraphOperand *input = &node->operand[i];
-        if (input->source & draft->steps)
+        if (input->source & draft->steps) {
             take_result(graph, input->source, draft);
-        else
+        } else {
             load(input, draft);
+            draft->loads_gapped |= step_stride_in_row(&node->step, i) > 1;
+        }
     }
-    draft->stores |= STEP_BIT(index);
     draft->clashes |= node->operand[0].writers & STEPS_BEFORE(index);
+    if (graph->transient & STEP_BIT(index) && !node->readers)
+        return;
+    draft->stores |= STEP_BIT(index);
     draft->bytes += node->operand[0].bytes;
 }
 

@@ -2,15 +2,22 @@
  * store. Its steps are of one space, and whatever they must follow is among them or has run. */
 #pragma once
 
-#include "kernels/chain/arguments.h"
 #include "rules/chain/graph.h"
 
 typedef struct {
     StepSet steps;
     StepSet stores;  /* These steps' results go to memory. */
     StepSet clashes; /* These steps' results must not, or a thread could see a wrong value. */
+    StepSet missing; /* These steps belong to the same launches, and are not in yet. */
     int loads;
     int64_t bytes; /* The kernel would move this much. */
+
+    StepSet row_functions, sums, masks;
+    StepSet per_row; /* These steps' results are the same throughout a row. */
+    /* These steps' outputs, or some input that is loaded, have gaps between a row's elements. */
+    StepSet gapped_outputs;
+    bool loads_gapped;
+    bool orders_differ;
 } Draft;
 
 /* Adds a step that comes after all those in the draft. An empty draft is all zeros. */
@@ -18,12 +25,27 @@ void draft_add(const Graph *graph, int index, Draft *draft);
 
 Draft draft_of(const Graph *graph, StepSet steps);
 
+/* Returns true if a block of the kernel must hold whole rows. */
+static inline bool draft_has_rows(const Draft *draft) {
+    return draft->row_functions ||
+           (draft->stores & draft->per_row && draft->steps & ~draft->per_row);
+}
+
 static inline bool draft_fits(const Draft *draft) {
     return steps_count(draft->steps) <= CHAIN_MAX_INSTRUCTIONS &&
-           draft->loads <= CHAIN_MAX_INPUTS && steps_count(draft->stores) <= CHAIN_MAX_OUTPUTS;
+           draft->loads <= CHAIN_MAX_INPUTS && draft->stores &&
+           steps_count(draft->stores) <= CHAIN_MAX_OUTPUTS && steps_count(draft->masks) <= 1 &&
+           !draft->orders_differ;
+}
+
+/* A block that holds rows would read or write a transposed operand a sector for each element. */
+static inline bool draft_suits_rows(const Draft *draft) {
+    return !draft_has_rows(draft) ||
+           !(draft->loads_gapped || draft->stores & draft->gapped_outputs);
 }
 
 /* Returns true if one kernel gives the job the same bits as the steps would, one by one. */
 static inline bool draft_is_legal(const Draft *draft) {
-    return !(draft->stores & draft->clashes) && draft_fits(draft);
+    return !(draft->stores & draft->clashes) && !draft->missing && draft_fits(draft) &&
+           draft_suits_rows(draft);
 }

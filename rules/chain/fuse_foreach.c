@@ -7,7 +7,7 @@ static Decline covers(const Op *op) {
     const ChainOp *chain = &op->chain;
     if (!chain->tensors)
         return DECLINE_NO_RULE;
-    if (chain->rank != 1)
+    if (chain->rank != 1 || chain_needs_rows_kernel(chain))
         return DECLINE_OPERANDS;
     CHAIN_FOR_OPERANDS (place, chain) {
         if (chain->operand[place].type != chain->operand[CHAIN_FIRST_OUTPUT].type)

@@ -17,7 +17,8 @@ Decline chain_plan(const ChainOp *chain, const Device *device, ChainPlan *plan) 
     Decline decline = chain_compile(chain, &plan->program);
     if (decline)
         return decline;
-    bool is_large = wants_many_quads(chain, device, &plan->program);
+    bool is_large =
+        !chain_needs_rows_kernel(chain) && wants_many_quads(chain, device, &plan->program);
     int quads = is_large ? CHAIN_MANY_QUADS : CHAIN_FEW_QUADS;
     if ((decline = chain_plan_geometry(chain, quads, &plan->geometry)))
         return decline;
@@ -48,7 +49,8 @@ void chain_describe(const ChainPlan *plan, PlanFields *fields) {
 }
 
 static Decline covers(const Op *op) {
-    return op->chain.tensors ? DECLINE_NO_RULE : chain_check(&op->chain);
+    const ChainOp *chain = &op->chain;
+    return chain->tensors || chain_needs_rows_kernel(chain) ? DECLINE_NO_RULE : chain_check(chain);
 }
 
 static Decline plan_chain(const Op *op, Plan *plan) {

@@ -62,6 +62,7 @@ bool chain_has_aligned_quads(const ChainOp *chain, int operand, int along) {
 static bool outputs_suit_quads(const ChainOp *chain, bool transposes) {
     for (int operand = CHAIN_FIRST_OUTPUT; operand < CHAIN_FIRST_OUTPUT + chain->outputs; operand++)
         if (!chain_has_aligned_quads(chain, operand, chain->rank - 1) &&
+            !chain_is_per_row(chain, operand) &&
             !(transposes && chain->axis[chain->rank - 1].stride[operand] > 1))
             return false;
     return true;
@@ -90,9 +91,10 @@ static Tiling finish(const Shape *shape, int y_axis, Cut x, Cut y) {
     return (Tiling){y_axis, x, y, x.lanes * x.tiles * y.lanes * y.tiles * planes};
 }
 
-static Tiling along_rows(const Shape *shape) {
+static Tiling along_rows(const Shape *shape, bool keeps_rows_whole) {
     int64_t count = ceil_div(size_of(shape->chain, shape->x_axis), shape->quads * CHAIN_QUAD);
-    Cut x = cut_evenly(count, CHAIN_WARP, LEAST_RUN / CHAIN_QUAD);
+    Cut x =
+        keeps_rows_whole ? (Cut){count, 1} : cut_evenly(count, CHAIN_WARP, LEAST_RUN / CHAIN_QUAD);
     repeat_along(shape, shape->width, &x);
     int y_axis = shape->x_axis - 1;
     return finish(shape, y_axis, x, (Cut){1, size_of(shape->chain, y_axis), .tile_step = 1});
@@ -143,7 +145,7 @@ static Tiling transposing(const Shape *shape, int y_axis) {
 /* Tries the tilings from the one that keeps a warp closest together in memory. A later one must
  * leave clearly fewer lanes idle. */
 static Tiling fullest_tiling(const Shape *shape) {
-    Tiling best = along_rows(shape);
+    Tiling best = along_rows(shape, false);
     for (int y_axis = shape->x_axis - 1; y_axis >= 0; y_axis--) {
         if (best.threads * shape->quads * CHAIN_QUAD < shape->elements + shape->elements / 8)
             break;
@@ -183,12 +185,14 @@ static void set_strides(const ChainOp *chain, int y_axis, ChainGeometry *geometr
 }
 
 Decline chain_plan_geometry(const ChainOp *chain, int quads, ChainGeometry *geometry) {
-    int transposed = chain_transposed_axis(chain);
+    bool has_rows = chain_has_rows(chain);
+    int transposed = has_rows ? NO_AXIS : chain_transposed_axis(chain);
     Shape shape = {chain, chain->rank - 1, chain_elements(chain), quads,
                    outputs_suit_quads(chain, transposed != NO_AXIS) ? CHAIN_QUAD : 1};
-    Tiling tiling =
-        transposed == NO_AXIS ? fullest_tiling(&shape) : transposing(&shape, transposed);
-    if (tiling.threads > INT32_MAX - CHAIN_THREADS)
+    Tiling tiling = has_rows                ? along_rows(&shape, true)
+                    : transposed == NO_AXIS ? fullest_tiling(&shape)
+                                            : transposing(&shape, transposed);
+    if (tiling.threads > INT32_MAX - CHAIN_ROW_THREADS)
         return DECLINE_TOO_LARGE;
     const Cut *x = &tiling.x;
     const Cut *y = &tiling.y;

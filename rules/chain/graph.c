@@ -2,8 +2,6 @@
  * output may land on memory that an earlier step read under another value. */
 #include "rules/chain/graph.h"
 
-#include "kernels/chain/arguments.h"
-
 #include <string.h>
 
 int64_t graph_span_bytes(const Step *step, int operand) {
@@ -14,7 +12,7 @@ int64_t graph_span_bytes(const Step *step, int operand) {
 }
 
 static int64_t traffic_bytes(const Step *step, int operand) {
-    int64_t bytes = dtype_bytes[step->type[operand]];
+    int64_t bytes = step_is_position(step, operand) ? 0 : dtype_bytes[step->type[operand]];
     for (int axis = 0; axis < step->rank; axis++)
         if (step->axis[axis].stride[operand])
             bytes *= step->axis[axis].size;
@@ -57,7 +55,7 @@ static inline bool writes_to(const GraphNode *writer, const GraphNode *node, int
     const GraphOperand *b = &node->operand[operand];
     if (a->begin >= b->end || b->begin >= a->end)
         return false;
-    return a->begin == b->begin || graph_is_dense(a) ||
+    return a->begin == b->begin || graph_is_dense(a) || !node->step.rank ||
            overlap_of(&writer->step, &node->step, operand) != OVERLAP_NONE;
 }
 
@@ -75,32 +73,67 @@ static bool note_writes(const Graph *graph, int writer, GraphNode *node) {
 static void drop_unit_axes(Step *step) {
     int rank = 0;
     for (int axis = 0; axis < step->rank; axis++)
-        if (step->axis[axis].size > 1)
+        if (step->axis[axis].size > 1) {
             step->axis[rank++] = step->axis[axis];
+            step->row_axis = step->row_axis == axis + 1 ? (uint8_t)rank : step->row_axis;
+        }
     step->rank = rank;
 }
 
+/* Another size would change the axes, which a launch's steps share. */
 void graph_retype(GraphNode *node, DType type) {
-    if (type != node->step.type[0] && node->step.rank && step_retype(&node->step, type))
+    DType old = node->step.type[0];
+    bool may_resize = steps_count(node->launch) == 1 && !node->step.row_axis;
+    if (type != old && node->step.rank && (may_resize || dtype_bytes[type] == dtype_bytes[old]) &&
+        step_retype(&node->step, type))
         drop_unit_axes(&node->step);
 }
 
-void graph_add(Graph *graph, const Step *step, const ValueId *values) {
+/* Takes in the next node, whose step and operands are set. */
+static void append(Graph *graph, bool follows) {
     int index = graph->count++;
     GraphNode *node = &graph->node[index];
-    node->after = node->readers = 0;
-    node->space = STEP_BIT(index);
-    memcpy(&node->step, step, step_bytes(step));
-    drop_unit_axes(&node->step);
-    for (int i = 0; i < step->operands; i++) {
-        uintptr_t begin = (uintptr_t)step->base[i];
-        node->operand[i] = (GraphOperand){begin, begin + (uintptr_t)graph_span_bytes(step, i),
-                                          values[i], traffic_bytes(step, i)};
-    }
+    StepSet launch = STEP_BIT(index) | (follows ? node[-1].launch : 0);
+    StepSet after = follows ? node[-1].after : 0;
+    node->readers = 0;
     for (int earlier = 0; earlier < index; earlier++) {
         bool follows_write = note_writes(graph, earlier, node);
         bool overwrites = note_writes(graph, index, &graph->node[earlier]);
         if (follows_write || overwrites)
-            node->after |= STEP_BIT(earlier);
+            after |= STEP_BIT(earlier) & ~launch;
     }
+    graph->firsts |= follows ? 0 : launch;
+    FOR_STEPS(own, launch) {
+        graph->node[own].launch = graph->node[own].space = launch;
+        graph->node[own].after = after;
+    }
+}
+
+void graph_add(Graph *graph, const Step *step, const StepValues *values, bool follows) {
+    GraphNode *node = &graph->node[graph->count];
+    memcpy(&node->step, step, step_bytes(step));
+    drop_unit_axes(&node->step);
+    for (int i = 0; i < step->operands; i++) {
+        uintptr_t begin = (uintptr_t)step->base[i];
+        uintptr_t span = step_is_position(step, i) ? 0 : (uintptr_t)graph_span_bytes(step, i);
+        node->operand[i] =
+            (GraphOperand){begin, begin + span, values->of[i], traffic_bytes(step, i)};
+    }
+    append(graph, follows);
+}
+
+/* Its step has no elements, so it joins no space, and a type that no copy adopts. */
+void graph_add_bystander(Graph *graph, const ValueBlock *blocks, int count, bool follows) {
+    GraphNode *node = &graph->node[graph->count];
+    memset(&node->step, 0, offsetof(Step, axis));
+    node->step.operands = (uint8_t)(1 + count);
+    for (int i = 0; i <= count; i++) {
+        const ValueBlock *block = &blocks[i ? i - 1 : 0];
+        node->step.type[i] = DTYPE_BOOL;
+        node->step.base[i] = (char *)block->begin;
+        node->operand[i] = (GraphOperand){block->begin, block->end, block->value,
+                                          (int64_t)(block->end - block->begin)};
+    }
+    graph->bystanders |= STEP_BIT(graph->count);
+    append(graph, follows);
 }

@@ -1,5 +1,5 @@
 /* A graph holds consecutive steps of one stream, and says how they depend on each other through
- * memory. Steps are added one by one, and linked once the last is in.
+ * memory. Launches are added one by one, and linked once the last is in.
  *
  * Linking gives steps that hand whole tensors to each other one set of axes, called their space.
  * A reshape or a permute between two steps then only shows in the strides, and two operands hold
@@ -54,6 +54,7 @@ static inline bool graph_is_dense(const GraphOperand *output) {
 }
 
 typedef struct {
+    StepSet launch;  /* These steps come from one launch, and can only run together. */
     StepSet after;   /* The step must run after these. */
     StepSet space;   /* These steps have the same axes. */
     StepSet readers; /* These steps read some of its result. Linking sets this. */
@@ -63,6 +64,8 @@ typedef struct {
 
 typedef struct {
     int count;
+    StepSet firsts;     /* These are the first steps of their launches. */
+    StepSet bystanders; /* These steps only stand for the memory that their launches touch. */
     /* These steps' results are needed only by their readers, who can all take them from
      * registers. Linking sets this. */
     StepSet transient;
@@ -73,6 +76,16 @@ static inline StepSet graph_steps(const Graph *graph) {
     return graph->count == GRAPH_MAX_STEPS ? ~(StepSet)0 : STEPS_BEFORE(graph->count);
 }
 
+static inline void graph_clear(Graph *graph) {
+    graph->count = 0;
+    graph->firsts = graph->bystanders = 0;
+}
+
+/* Numbers a step's launch among the graph's. */
+static inline int graph_launch_of(const Graph *graph, int index) {
+    return steps_count(graph->firsts & (STEP_BIT(index) | STEPS_BEFORE(index))) - 1;
+}
+
 /* Returns true if the step could be a chain on its own. A step whose output overlaps itself or part
  * of an input cannot, since its result depends on the order in which the vendor's threads run. */
 bool graph_takes(const Step *step);
@@ -80,11 +93,20 @@ bool graph_takes(const Step *step);
 /* Counts from the first byte of an operand to its last. */
 int64_t graph_span_bytes(const Step *step, int operand);
 
-/* Adds a step that graph_takes, with the value in which each operand lies. The graph must have
- * room. To empty a graph, set its count to 0. */
-void graph_add(Graph *graph, const Step *step, const ValueId *values);
+/* These are the values in which a step's operands lie. */
+typedef struct {
+    ValueId of[STEP_MAX_OPERANDS];
+} StepValues;
 
-/* Gives a step another type if it only moves bits. The step must not have joined a space yet. */
+/* Adds a step that graph_takes. With `follows` it belongs to the same launch as the step before it,
+ * and has the same axes. The graph must have room. */
+void graph_add(Graph *graph, const Step *step, const StepValues *values, bool follows);
+
+/* Adds a step of a bystander. The first block may be written, and all may be read. */
+void graph_add_bystander(Graph *graph, const ValueBlock *blocks, int count, bool follows);
+
+/* Gives a step another type if it only moves bits. It must not have joined another launch's space.
+ */
 void graph_retype(GraphNode *node, DType type);
 
 /* `freed` has the steps whose outputs lie in values that the job has freed since. */

@@ -65,7 +65,8 @@ static void for_inputs(Graph *graph, void (*visit)(Graph *, OperandName)) {
 
 static void find_source(Graph *graph, OperandName input) {
     int writer = last_writer(graph, input);
-    if (writer >= 0 && are_same(graph, name_of(writer, 0), input))
+    if (writer >= 0 && are_same(graph, name_of(writer, 0), input) &&
+        !function_is_statistic(graph->node[writer].step.formula.function))
         operand_of(graph, input)->source = STEP_BIT(writer);
 }
 
@@ -91,6 +92,8 @@ static void find_clashes(Graph *graph, OperandName input) {
 static bool overwrites_all(Graph *graph, int later, int earlier) {
     const GraphOperand *cover = &graph->node[later].operand[0];
     const GraphOperand *old = &graph->node[earlier].operand[0];
+    if (graph->bystanders & STEP_BIT(later))
+        return false;
     return (graph_is_dense(cover) && cover->begin <= old->begin && cover->end >= old->end) ||
            space_same_bytes(graph, name_of(later, 0), name_of(earlier, 0));
 }
@@ -110,7 +113,7 @@ static void note_uses(Graph *graph, int index, Uses *uses) {
         if (graph->node[writer].operand[0].value == input->value ||
             !(uses->freed & STEP_BIT(writer))) {
             graph->node[writer].readers |= STEP_BIT(index);
-            uses->read |= STEP_BIT(writer);
+            uses->read |= STEP_BIT(writer) & ~node->launch;
             uses->read_from_memory |= STEP_BIT(writer) & ~input->source;
         }
     }
@@ -119,8 +122,8 @@ static void note_uses(Graph *graph, int index, Uses *uses) {
         uses->overwritten |= STEP_BIT(writer);
 }
 
-/* A freed result that no step has read is still stored, because extensions pass a temporary's
- * address to their own kernels after they have freed it. */
+/* A freed result that no other launch has read is still stored, because extensions pass a
+ * temporary's address to their own kernels after they have freed it. */
 void graph_link(Graph *graph, StepSet freed) {
     for (int index = 0; index < graph->count; index++)
         adopt_type(graph, index);
@@ -132,5 +135,5 @@ void graph_link(Graph *graph, StepSet freed) {
     Uses uses = {freed};
     for (int index = 0; index < graph->count; index++)
         note_uses(graph, index, &uses);
-    graph->transient = (freed | uses.overwritten) & uses.read & ~uses.read_from_memory;
+    graph->transient = ((freed & uses.read) | uses.overwritten) & ~uses.read_from_memory;
 }

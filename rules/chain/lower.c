@@ -6,7 +6,9 @@ typedef struct {
     const ChainOp *chain;
     ChainNodes *nodes;
     bool is_full;
+    uint32_t done;                      /* A bit is set for each instruction that has its nodes. */
     uint8_t value_of[CHAIN_MAX_VALUES]; /* This is the value here for each of the chain's. */
+    uint8_t scalar_of[CHAIN_MAX_INSTRUCTIONS];
 } Lowering;
 
 #define PLUS_ONE(...) +1 /* NOLINT(bugprone-macro-parentheses): terms of a sum */
@@ -34,8 +36,8 @@ static int add_node(Lowering *lowering, ChainNode node) {
 }
 
 static int add_unary(Lowering *lowering, Function function, DType type, int value) {
-    return add_node(lowering, (ChainNode){function, type, .rounding = type,
-                                          .input = {(uint8_t)value, NODE_NONE, NODE_NONE}});
+    return add_node(lowering, (ChainNode){function, type, .rounding = type, .inputs = 1,
+                                          .input = {(uint8_t)value}});
 }
 
 /* A cast to a 16-bit type is only a rounding. */
@@ -43,27 +45,32 @@ static int add_cast(Lowering *lowering, int value, DType to) {
     return add_unary(lowering, dtype_bytes[to] == 2 ? FUNCTION_COPY : FUNCTION_CAST, to, value);
 }
 
-static int as_floats(Lowering *lowering, int value) {
-    return value == NODE_NONE || chain_slot_type(lowering->chain, value) == DTYPE_F32
-               ? value
-               : add_unary(lowering, FUNCTION_COPY, DTYPE_F32, value);
+/* The first input goes to the accumulator, and a short function reads its second from any slot. A
+ * norm's gradient reads just one float of each statistic. */
+static bool is_readable(const Lowering *lowering, Function function, int input, int value) {
+    int kind = chain_slot_kind(lowering->chain, lowering->nodes, value);
+    bool is_short = function < FUNCTION_COUNT && !chain_function_is_long(function);
+    bool is_statistic = function >= FUNCTION_RMS_NORM_BACKWARD &&
+                        (input == 2 || (input == 3 && function >= FUNCTION_LAYER_NORM_BACKWARD));
+    return kind == DTYPE_F32 || input == 0 || (input == 1 && is_short) ||
+           (is_statistic && kind == SLOT_FOR_ROW);
 }
 
 static int add_function(Lowering *lowering, const ChainInstruction *instruction, const int *input,
                         int scalar) {
     Function function = instruction->function;
     bool rounds = function_info[function].result == RESULT_ROUNDED;
-    int b = chain_function_is_long(function) ? as_floats(lowering, input[1]) : input[1];
-    int c = as_floats(lowering, input[2]);
-    ChainNode node = {function,
-                      instruction->compute,
-                      (uint8_t)scalar,
-                      rounds ? instruction->compute : DTYPE_F32,
-                      {(uint8_t)input[0], (uint8_t)b, (uint8_t)c}};
-    if ((function == FUNCTION_ADD || function == FUNCTION_MULTIPLY) && b == accumulator(lowering)) {
+    ChainNode node = {function, instruction->compute, (uint8_t)scalar,
+                      rounds ? instruction->compute : DTYPE_F32, function_info[function].inputs};
+    for (int i = 0; i < node.inputs; i++)
+        node.input[i] = (uint8_t)(is_readable(lowering, function, i, input[i])
+                                      ? input[i]
+                                      : add_unary(lowering, FUNCTION_COPY, DTYPE_F32, input[i]));
+    int held = accumulator(lowering);
+    if ((function == FUNCTION_ADD || function == FUNCTION_MULTIPLY) && node.input[1] == held) {
         node.function = function == FUNCTION_ADD ? ACTION_ADD_TO : FUNCTION_MULTIPLY;
         node.input[1] = node.input[0];
-        node.input[0] = (uint8_t)b;
+        node.input[0] = (uint8_t)held;
     }
     return add_node(lowering, node);
 }
@@ -72,7 +79,7 @@ static int add_function(Lowering *lowering, const ChainInstruction *instruction,
  * read. */
 static int add_instruction(Lowering *lowering, const ChainInstruction *instruction, int scalar) {
     Function function = instruction->function;
-    int input[FUNCTION_MAX_INPUTS] = {NODE_NONE, NODE_NONE, NODE_NONE};
+    int input[ROW_FUNCTION_MAX_INPUTS] = {0};
     for (int i = 0; i < function_info[function].inputs; i++) {
         DType from = chain_value_type(lowering->chain, instruction->input[i]);
         DType to = function_input_type(function, instruction->compute, i);
@@ -96,18 +103,72 @@ static void add_store(Lowering *lowering, int value, int output) {
     last_node(lowering)->output = (uint8_t)(CHAIN_FIRST_OUTPUT + output);
 }
 
+/* A statistic goes from a register of its own to memory, and leaves the accumulator as it is. */
+static void store_statistic(Lowering *lowering, Function function, int output) {
+    int held = accumulator(lowering);
+    add_node(lowering, (ChainNode){function});
+    last_node(lowering)->result = (uint8_t)held;
+    last_node(lowering)->output = (uint8_t)(CHAIN_FIRST_OUTPUT + output);
+}
+
+static void add_stores(Lowering *lowering, int index) {
+    const ChainOp *chain = lowering->chain;
+    Function function = chain->instruction[index].function;
+    for (int output = 0; output < chain->outputs; output++) {
+        if (chain->stored[output] != CHAIN_FIRST_RESULT + index)
+            continue;
+        if (function_is_statistic(function))
+            store_statistic(lowering, function, output);
+        else
+            add_store(lowering, lowering->value_of[CHAIN_FIRST_RESULT + index], output);
+    }
+}
+
+static bool is_statistic(const ChainOp *chain, int index) {
+    return index < chain->instructions && function_is_statistic(chain->instruction[index].function);
+}
+
+static uint32_t sources_of(const ChainInstruction *instruction) {
+    uint32_t sources = 0;
+    for (int i = 0; i < function_info[instruction->function].inputs; i++)
+        if (instruction->input[i] >= CHAIN_FIRST_RESULT)
+            sources |= 1U << (instruction->input[i] - CHAIN_FIRST_RESULT);
+    return sources;
+}
+
+/* An instruction comes only when its result is needed, so that few results wait in slots. The
+ * halves of a sliced step would otherwise take turns. A norm's statistics come straight after it.
+ * NOLINTNEXTLINE(misc-no-recursion): an instruction needs only earlier ones. */
+static void lower_with_sources(Lowering *lowering, int index) {
+    const ChainOp *chain = lowering->chain;
+    while (is_statistic(chain, index))
+        index--;
+    if (lowering->done >> index & 1)
+        return;
+    lowering->done |= 1U << index;
+    for (uint32_t left = sources_of(&chain->instruction[index]); left; left &= left - 1)
+        lower_with_sources(lowering, __builtin_ctz(left));
+    lowering->value_of[CHAIN_FIRST_RESULT + index] =
+        (uint8_t)add_instruction(lowering, &chain->instruction[index], lowering->scalar_of[index]);
+    do
+        add_stores(lowering, index);
+    while (is_statistic(chain, ++index));
+}
+
 bool chain_lower(const ChainOp *chain, ChainNodes *nodes) {
     Lowering lowering = {chain, nodes};
     nodes->count = 0;
+    nodes->has_rows = chain_has_rows(chain);
     for (int input = 0; input < chain->inputs; input++)
         lowering.value_of[input] = (uint8_t)input;
+    uint32_t read = 0;
     for (int i = 0, scalar = 0; i < chain->instructions; i++) {
-        int value = add_instruction(&lowering, &chain->instruction[i], scalar);
-        lowering.value_of[CHAIN_FIRST_RESULT + i] = (uint8_t)value;
+        read |= sources_of(&chain->instruction[i]);
+        lowering.scalar_of[i] = (uint8_t)scalar;
         scalar += function_info[chain->instruction[i].function].scalars;
-        for (int output = 0; output < chain->outputs; output++)
-            if (chain->stored[output] == CHAIN_FIRST_RESULT + i)
-                add_store(&lowering, value, output);
     }
+    for (int i = 0; i < chain->instructions; i++)
+        if (!(read >> i & 1))
+            lower_with_sources(&lowering, i);
     return !lowering.is_full;
 }

@@ -14,14 +14,16 @@ enum {
 typedef struct {
     uint8_t function; /* This is a Function or ACTION_ADD_TO. FUNCTION_COPY does nothing. */
     uint8_t compute, scalar;
-    uint8_t rounding;                   /* This is a DType. Only the 16-bit ones round. */
-    uint8_t input[FUNCTION_MAX_INPUTS]; /* These are values, or NODE_NONE. */
+    uint8_t rounding;                       /* This is a DType. Only the 16-bit ones round. */
+    uint8_t inputs;                         /* So many of the next are in use. */
+    uint8_t input[ROW_FUNCTION_MAX_INPUTS]; /* These are values. */
     uint8_t result; /* This is the node's own value or, if it only stores, its input. */
     uint8_t output; /* This is a place among the operands, or NODE_NONE. */
 } ChainNode;
 
 typedef struct {
     int count;
+    bool has_rows;
     ChainNode node[CHAIN_MAX_NODES];
 } ChainNodes;
 
@@ -36,7 +38,17 @@ static inline int chain_accumulator_before(const ChainNodes *nodes, int index) {
     return index ? nodes->node[index - 1].result : NODE_NONE;
 }
 
-/* Returns the type in which a slot holds the value. */
-static inline DType chain_slot_type(const ChainOp *chain, int value) {
-    return value < CHAIN_FIRST_RESULT ? chain->operand[value].type : DTYPE_F32;
+/* A slot holds an input in its own type and a result as floats. If a block takes whole rows, an f32
+ * input that is the same throughout a row is held as one float. That is this kind of slot. */
+enum {
+    SLOT_FOR_ROW = DTYPE_COUNT
+};
+
+/* Returns a DType or SLOT_FOR_ROW. */
+static inline int chain_slot_kind(const ChainOp *chain, const ChainNodes *nodes, int value) {
+    if (value >= CHAIN_FIRST_RESULT)
+        return DTYPE_F32;
+    DType type = chain->operand[value].type;
+    return nodes->has_rows && type == DTYPE_F32 && chain_is_per_row(chain, value) ? SLOT_FOR_ROW
+                                                                                  : (int)type;
 }

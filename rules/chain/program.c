@@ -10,6 +10,7 @@ enum {
 
 typedef struct {
     const ChainOp *chain;
+    const ChainNodes *nodes;
     ChainProgram *program;
     bool is_full;
     uint64_t units_taken;
@@ -19,12 +20,13 @@ typedef struct {
 } Compiler;
 
 static const struct {
-    uint8_t load, combine, round;
-} actions_for[DTYPE_COUNT] = {
-    [DTYPE_F32] = {ACTION_LOAD_F32, ACTION_COMBINE_F32},
-    [DTYPE_F16] = {ACTION_LOAD_F16, ACTION_COMBINE_F16, ACTION_ROUND_F16},
-    [DTYPE_BF16] = {ACTION_LOAD_BF16, ACTION_COMBINE_BF16, ACTION_ROUND_BF16},
-    [DTYPE_BOOL] = {ACTION_LOAD_BOOL, ACTION_COMBINE_BOOL},
+    uint8_t units, load, combine, round;
+} slot_kinds[SLOT_FOR_ROW + 1] = {
+    [DTYPE_F32] = {4, ACTION_LOAD_F32, ACTION_COMBINE_F32},
+    [DTYPE_F16] = {2, ACTION_LOAD_F16, ACTION_COMBINE_F16, ACTION_ROUND_F16},
+    [DTYPE_BF16] = {2, ACTION_LOAD_BF16, ACTION_COMBINE_BF16, ACTION_ROUND_BF16},
+    [DTYPE_BOOL] = {1, ACTION_LOAD_BOOL, ACTION_COMBINE_BOOL},
+    [SLOT_FOR_ROW] = {1, ACTION_LOAD_FOR_ROW, ACTION_COMBINE_FOR_ROW},
 };
 
 static const uint8_t rounding_to_bf16[ACTION_ADD_TO + 1] = {
@@ -36,31 +38,37 @@ static const uint8_t rounding_to_bf16[ACTION_ADD_TO + 1] = {
     [FUNCTION_SCALAR_MULTIPLY] = ACTION_MULTIPLY_SCALAR_BF16,
 };
 
-/* Leaves among each node's inputs only those that it reads from slots, and counts these reads. */
-static void count_reads(Compiler *compiler, ChainNodes *nodes) {
-    for (int index = 0; index < nodes->count; index++) {
-        uint8_t *input = nodes->node[index].input;
-        for (int i = 0; i < FUNCTION_MAX_INPUTS && input[i] != NODE_NONE; i++) {
-            compiler->is_used[input[i]] = true;
-            if (i == 0 && input[i] == chain_accumulator_before(nodes, index))
-                input[i] = NODE_NONE;
-            else
-                compiler->reads_left[input[i]]++;
-        }
-    }
+static int kind_of(const Compiler *compiler, int value) {
+    return chain_slot_kind(compiler->chain, compiler->nodes, value);
 }
 
-static uint64_t units_of(DType type) {
-    return ((uint64_t)1 << dtype_bytes[type]) - 1;
+/* A node's first input may be in the accumulator already. A mask's input is no value at all. */
+static bool reads_slot(const ChainNodes *nodes, int index, int input) {
+    const ChainNode *node = &nodes->node[index];
+    return input < node->inputs && node->function != FUNCTION_KEEP &&
+           (input > 0 || node->input[0] != chain_accumulator_before(nodes, index));
+}
+
+static void count_reads(Compiler *compiler) {
+    const ChainNodes *nodes = compiler->nodes;
+    for (int index = 0; index < nodes->count; index++)
+        for (int i = 0; i < nodes->node[index].inputs; i++) {
+            compiler->is_used[nodes->node[index].input[i]] = true;
+            compiler->reads_left[nodes->node[index].input[i]] += reads_slot(nodes, index, i);
+        }
+}
+
+static uint64_t units_of(int kind) {
+    return ((uint64_t)1 << slot_kinds[kind].units) - 1;
 }
 
 /* Takes the lowest free slot that is aligned to its size. */
-static uint8_t take_slot(Compiler *compiler, DType type) {
-    int size = dtype_bytes[type];
+static uint8_t take_slot(Compiler *compiler, int kind) {
+    int size = slot_kinds[kind].units;
     for (int slot = 0; slot < CHAIN_MAX_UNITS; slot += size) {
-        if (compiler->units_taken & units_of(type) << slot)
+        if (compiler->units_taken & units_of(kind) << slot)
             continue;
-        compiler->units_taken |= units_of(type) << slot;
+        compiler->units_taken |= units_of(kind) << slot;
         compiler->program->units = MAX(compiler->program->units, (uint32_t)(slot + size));
         return (uint8_t)slot;
     }
@@ -68,16 +76,17 @@ static uint8_t take_slot(Compiler *compiler, DType type) {
     return 0;
 }
 
-static void free_slot(Compiler *compiler, uint8_t slot, DType type) {
-    compiler->units_taken &= ~(units_of(type) << slot);
+static void free_slot(Compiler *compiler, uint8_t slot, int kind) {
+    compiler->units_taken &= ~(units_of(kind) << slot);
 }
 
-/* Returns the slot of a node's input, and frees it after its last read. */
-static uint8_t read_slot(Compiler *compiler, int value) {
-    if (value == NODE_NONE)
+/* Returns the slot of a node's input, if it has that input, and frees it after its last read. */
+static uint8_t read_slot(Compiler *compiler, const ChainNode *node, int input) {
+    if (input >= node->inputs)
         return 0;
+    int value = node->input[input];
     if (--compiler->reads_left[value] == 0)
-        free_slot(compiler, compiler->slot[value], chain_slot_type(compiler->chain, value));
+        free_slot(compiler, compiler->slot[value], kind_of(compiler, value));
     return compiler->slot[value];
 }
 
@@ -87,20 +96,22 @@ static void add_load(Compiler *compiler, int input) {
     bool is_reused =
         chain_operand_bytes(chain, input) / bytes * LEAST_REUSES <= chain_elements(chain);
     compiler->program->load[compiler->program->loads++] =
-        (ChainLoad){(uint8_t)input, (uint8_t)bytes, compiler->slot[input], is_reused};
+        (ChainLoad){(uint8_t)input, compiler->slot[input],
+                    kind_of(compiler, input) == SLOT_FOR_ROW ? 0 : (uint8_t)bytes, is_reused};
 }
 
 /* Wide inputs get their slots first, which leaves no gaps. Contiguous inputs are loaded first,
  * because a thread does not wait for their loads as it does for the others. */
 static void add_loads(Compiler *compiler) {
     const ChainOp *chain = compiler->chain;
-    for (int bytes = sizeof(float); bytes; bytes /= 2)
+    for (int units = sizeof(float); units; units /= 2)
         for (int input = 0; input < chain->inputs; input++)
-            if (dtype_bytes[chain->operand[input].type] == bytes)
-                compiler->slot[input] = take_slot(compiler, chain->operand[input].type);
+            if (slot_kinds[kind_of(compiler, input)].units == units)
+                compiler->slot[input] = take_slot(compiler, kind_of(compiler, input));
     for (int contiguous = 1; contiguous >= 0; contiguous--)
         for (int input = 0; input < chain->inputs; input++)
-            if ((chain->axis[chain->rank - 1].stride[input] == 1) == contiguous)
+            if ((chain->axis[chain->rank - 1].stride[input] == 1) == contiguous &&
+                !chain_is_position(chain, input))
                 add_load(compiler, input);
 }
 
@@ -114,29 +125,44 @@ static void add_turn(Compiler *compiler, ChainTurn turn) {
 /* Adds the turn that applies the node's function, or the action that stands in for it. */
 static void add_function(Compiler *compiler, const ChainNode *node, uint8_t function) {
     ChainTurn turn = {function, function, node->compute, node->scalar};
-    if (chain_function_is_long(function)) {
+    if (function == FUNCTION_KEEP) {
+        turn.slot = node->input[0];
+    } else if (function >= FUNCTION_COUNT && function < STEP_FUNCTION_COUNT) {
+        turn.slot = read_slot(compiler, node, 1);
+        turn.b = read_slot(compiler, node, 2);
+        turn.c = read_slot(compiler, node, 3);
+        turn.d = read_slot(compiler, node, 4);
+    } else if (chain_function_is_long(function)) {
         /* The function writes to the slot in which it works before it has read b and c. */
         turn.action = ACTION_APPLY_LONG;
         turn.slot = take_slot(compiler, DTYPE_F32);
-        turn.b = read_slot(compiler, node->input[1]);
+        turn.b = read_slot(compiler, node, 1);
+        turn.c = read_slot(compiler, node, 2);
         free_slot(compiler, turn.slot, DTYPE_F32);
-    } else if (node->input[1] != NODE_NONE) {
-        turn.action = actions_for[chain_slot_type(compiler->chain, node->input[1])].combine;
-        turn.slot = read_slot(compiler, node->input[1]);
+    } else if (node->inputs > 1) {
+        turn.action = slot_kinds[kind_of(compiler, node->input[1])].combine;
+        turn.slot = read_slot(compiler, node, 1);
+        turn.c = read_slot(compiler, node, 2);
     }
-    turn.c = read_slot(compiler, node->input[2]);
     add_turn(compiler, turn);
 }
 
-static void add_node(Compiler *compiler, const ChainNode *node, int own) {
+static void add_node(Compiler *compiler, int index) {
     const ChainOp *chain = compiler->chain;
-    if (node->input[0] != NODE_NONE)
-        add_turn(compiler, (ChainTurn){actions_for[chain_slot_type(chain, node->input[0])].load,
-                                       .slot = read_slot(compiler, node->input[0])});
+    const ChainNode *node = &compiler->nodes->node[index];
+    int own = CHAIN_FIRST_RESULT + index;
+    if (function_is_statistic(node->function))
+        return add_turn(compiler,
+                        (ChainTurn){node->function, .type = DTYPE_F32, .output = node->output});
+    if (reads_slot(compiler->nodes, index, 0))
+        add_turn(compiler, (ChainTurn){slot_kinds[kind_of(compiler, node->input[0])].load,
+                                       .slot = read_slot(compiler, node, 0)});
 
-    uint8_t round = actions_for[node->rounding].round;
+    uint8_t round = slot_kinds[node->rounding].round;
     bool stores = node->output != NODE_NONE;
-    bool store_rounds = stores && round && chain->operand[node->output].type == node->rounding;
+    bool stores_for_row = stores && chain_is_per_row(chain, node->output);
+    bool store_rounds =
+        stores && !stores_for_row && round && chain->operand[node->output].type == node->rounding;
     if (store_rounds && !compiler->is_used[own])
         round = 0;
     if (round == ACTION_ROUND_BF16 && rounding_to_bf16[node->function]) {
@@ -152,22 +178,24 @@ static void add_node(Compiler *compiler, const ChainNode *node, int own) {
         compiler->slot[own] = take_slot(compiler, DTYPE_F32);
         add_turn(compiler, (ChainTurn){ACTION_SAVE, .slot = compiler->slot[own]});
     }
+    uint8_t store = stores_for_row ? ACTION_STORE_FOR_ROW
+                    : store_rounds ? ACTION_ROUND_AND_STORE
+                                   : ACTION_STORE;
     if (stores)
-        add_turn(compiler,
-                 (ChainTurn){store_rounds ? ACTION_ROUND_AND_STORE : ACTION_STORE,
-                             .type = chain->operand[node->output].type, .output = node->output});
+        add_turn(compiler, (ChainTurn){store, .type = chain->operand[node->output].type,
+                                       .output = node->output});
 }
 
 Decline chain_compile(const ChainOp *chain, ChainProgram *program) {
     ChainNodes nodes;
     if (!chain_lower(chain, &nodes))
         return DECLINE_TOO_LARGE;
-    Compiler compiler = {chain, program};
+    Compiler compiler = {chain, &nodes, program};
     program->loads = program->turns = program->units = 0;
-    count_reads(&compiler, &nodes);
+    count_reads(&compiler);
     add_loads(&compiler);
     for (int i = 0; i < nodes.count; i++)
-        add_node(&compiler, &nodes.node[i], CHAIN_FIRST_RESULT + i);
+        add_node(&compiler, i);
     add_turn(&compiler, (ChainTurn){ACTION_END});
     return compiler.is_full ? DECLINE_TOO_LARGE : DECLINE_NONE;
 }

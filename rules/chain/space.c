@@ -1,6 +1,5 @@
 #include "rules/chain/space.h"
 
-#include "kernels/chain/arguments.h"
 #include "rules/tensor/arithmetic.h"
 
 #include <string.h>
@@ -89,31 +88,73 @@ static bool have_same_strides(const Step *a, int of_a, const Step *b, int of_b) 
     return true;
 }
 
-static bool share_axes(Graph *graph, OperandName a, OperandName b) {
+/* Returns the step's row_axis once its axes are the walk's factors, or -1 if they split its rows.
+ */
+static int row_axis_after(const Walk *walk, int rank) {
+    int found = 0;
+    for (int i = 0; i < rank; i++)
+        if (walk->factor[i].axis + 1 == walk->step->row_axis)
+            found = found ? -1 : rank - i;
+    return found;
+}
+
+/* A space has at most one axis of rows. Returns it, or -1 if these two disagree. */
+static int common_row_axis(int a, int b) {
+    return a < 0 || b < 0 || (a && b && a != b) ? -1 : MAX(a, b);
+}
+
+/* Returns the common row_axis, or -1 with nothing changed. */
+static int share_axes(Graph *graph, OperandName a, OperandName b) {
     Walk walks[2];
     start_walk(graph, a, &walks[0]);
     start_walk(graph, b, &walks[1]);
+    if (have_same_strides(walks[0].step, a.operand, walks[1].step, b.operand))
+        return common_row_axis(walks[0].step->row_axis, walks[1].step->row_axis);
     int rank = walk_together(&walks[0], &walks[1]);
-    if (rank < 0)
-        return false;
+    int row_axis = rank < 0 ? -1
+                            : common_row_axis(row_axis_after(&walks[0], rank),
+                                              row_axis_after(&walks[1], rank));
+    if (row_axis < 0)
+        return -1;
     FOR_STEPS(index, graph->node[a.step].space)
     split_axes(&graph->node[index].step, walks[0].factor, rank);
     FOR_STEPS(index, graph->node[b.step].space)
     split_axes(&graph->node[index].step, walks[1].factor, rank);
-    return true;
+    return row_axis;
+}
+
+/* Steps on one value for each row, such as those that follow a sum, get an axis along which nothing
+ * changes. They can then share a space with the steps on whole rows. */
+static void widen_to(Graph *graph, OperandName wide, OperandName narrow) {
+    const Step *rows = &graph->node[wide.step].step;
+    const Step *values = &graph->node[narrow.step].step;
+    if (step_stride_in_row(rows, wide.operand) || values->row_axis ||
+        values->rank == CHAIN_MAX_RANK)
+        return;
+    uint32_t columns = rows->axis[rows->row_axis - 1].size;
+    if ((int64_t)values->elements * columns != rows->elements)
+        return;
+    FOR_STEPS(index, graph->node[narrow.step].space) {
+        Step *step = &graph->node[index].step;
+        step->axis[step->rank++] = (StepAxis){columns};
+        step->row_axis = (uint8_t)step->rank;
+        step->elements = rows->elements;
+    }
 }
 
 void space_join(Graph *graph, OperandName a, OperandName b) {
     const GraphNode *first = &graph->node[a.step];
     const GraphNode *second = &graph->node[b.step];
-    if (first->space == second->space || first->step.elements != second->step.elements)
-        return;
-    if (!have_same_strides(&first->step, a.operand, &second->step, b.operand) &&
-        !share_axes(graph, a, b))
-        return;
     StepSet space = first->space | second->space;
-    FOR_STEPS(index, space)
-    graph->node[index].space = space;
+    if (first->space == second->space || space & graph->bystanders)
+        return;
+    widen_to(graph, a, b);
+    widen_to(graph, b, a);
+    int row_axis = first->step.elements == second->step.elements ? share_axes(graph, a, b) : -1;
+    FOR_STEPS(index, row_axis < 0 ? 0 : space) {
+        graph->node[index].space = space;
+        graph->node[index].step.row_axis = (uint8_t)row_axis;
+    }
 }
 
 bool space_same_bytes(const Graph *graph, OperandName a, OperandName b) {

@@ -6,3 +6,8 @@
 
 /* No two allocations in a process have the same id, and none has 0. */
 typedef uint64_t ValueId;
+
+typedef struct {
+    uintptr_t begin, end;
+    ValueId value;
+} ValueBlock;

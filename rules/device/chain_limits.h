@@ -6,6 +6,7 @@ typedef struct {
     int large_sm_elements;
     /* A block that needs more shared memory has fewer warps, so that blocks fill an SM well. */
     int block_shared_bytes;
+    int most_shared_bytes; /* A block that holds a long row may take this much. */
 
     /* These are the whole GPU's picoseconds for each element of a thread with few quads, whether
      * the element exists or not. A long function takes its time besides that of its turn. */
@@ -16,4 +17,9 @@ typedef struct {
     double vendor_ps; /* The vendor's strided kernel takes this much longer than a copy. */
     double launch_us; /* The GPU spends this long on a launch, however small. */
     double start_us;  /* The interpreter takes this much longer to start than a plain kernel. */
+
+    /* Adding up rows takes this long for each element, and for each float of a vendor's lane. */
+    double stage_ps, lane_ps;
+    double draw_ps;    /* An element's random number takes this long, if a quad shares the work. */
+    double rows_share; /* A kernel whose blocks wait for their sums reaches this share of a copy. */
 } ChainLimits;

@@ -14,7 +14,7 @@
     (RULE_BIT(RULE_MATMUL_FOLD) | RULE_BIT(RULE_MATMUL_PAD) | RULE_BIT(RULE_REDUCE_NORM) |         \
      RULE_BIT(RULE_REDUCE_SOFTMAX) | RULE_BIT(RULE_PERMUTE_ROWS) | RULE_BIT(RULE_PERMUTE_GATHER) | \
      RULE_BIT(RULE_PERMUTE_TRANS) | RULE_BIT(RULE_LAUNCH_QUEUE) | RULE_BIT(RULE_FUSE_MAP) |        \
-     RULE_BIT(RULE_FUSE_FOREACH))
+     RULE_BIT(RULE_FUSE_ROWS) | RULE_BIT(RULE_FUSE_FOREACH))
 
 /* These come from 16 tilings of 30 sums, and 2,160 random sums, on an H100. Keeping the vendor's
  * order costs 5% in the mean. It costs 6 us where 2,112 of the vendor's blocks fill the GPU. */
@@ -55,7 +55,7 @@
 
 #define ASCEND_ADVISED                                                                             \
     (RULE_BIT(RULE_PERMUTE_GATHER) | RULE_BIT(RULE_PERMUTE_TRANS) | RULE_BIT(RULE_LAUNCH_QUEUE) |  \
-     RULE_BIT(RULE_FUSE_MAP) | RULE_BIT(RULE_FUSE_FOREACH))
+     RULE_BIT(RULE_FUSE_MAP) | RULE_BIT(RULE_FUSE_ROWS) | RULE_BIT(RULE_FUSE_FOREACH))
 
 /* These come from sweeps of 136 ops on an H200, most of them moving 64 MB. The figures are shares
  * of a device copy's speed. Gates of 128 and 256 bytes give 91 and 92% in the mean, and tiles of 8,
@@ -82,7 +82,8 @@
     {                                                                                              \
         .large_sm_elements = 16384, .block_shared_bytes = 32 * KIB, .turn_ps = 0.1,                \
         .long_function_ps = 0.6, .vector_ps = 0.15, .element_ps = 0.55, .scattered_ps = 2,         \
-        .vendor_ps = 0.7, .launch_us = 1.5, .start_us = 0.7                                        \
+        .vendor_ps = 0.7, .launch_us = 1.5, .start_us = 0.7, .most_shared_bytes = 160 * KIB,       \
+        .stage_ps = 0.25, .lane_ps = 1.2, .draw_ps = 0.6, .rows_share = 0.85                       \
     }
 
 #define HOPPER_TILING_GATES                                                                        \

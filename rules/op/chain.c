@@ -4,6 +4,23 @@
 
 _Static_assert(sizeof(ChainOp) <= sizeof(MapOp), "every call zeroes an Op, so it must not grow");
 
+bool chain_has_rows(const ChainOp *chain) {
+    for (int i = 0; i < chain->instructions; i++)
+        if (function_takes_rows(chain->instruction[i].function))
+            return true;
+    for (int output = 0; output < chain->outputs; output++)
+        if (chain_is_per_row(chain, CHAIN_FIRST_OUTPUT + output))
+            return true;
+    return false;
+}
+
+bool chain_needs_rows_kernel(const ChainOp *chain) {
+    for (int i = 0; i < chain->instructions; i++)
+        if (chain->instruction[i].function == FUNCTION_KEEP)
+            return true;
+    return chain_has_rows(chain);
+}
+
 int64_t chain_elements(const ChainOp *chain) {
     int64_t elements = 1;
     for (int axis = 0; axis < chain->rank; axis++)
@@ -19,6 +36,8 @@ void chain_view(const ChainOp *chain, int operand, Layout *view) {
         view->size[axis] = chain->axis[axis].size;
         view->stride[axis] = chain->axis[axis].stride[operand];
     }
+    if (operand >= CHAIN_FIRST_OUTPUT && chain_is_per_row(chain, operand))
+        view->size[chain->rank - 1] = 1;
 }
 
 void chain_set_addresses(ChainOp *chain, const ChainArguments *arguments) {
@@ -28,7 +47,8 @@ void chain_set_addresses(ChainOp *chain, const ChainArguments *arguments) {
 }
 
 int64_t chain_operand_bytes(const ChainOp *chain, int operand) {
-    int64_t bytes = dtype_bytes[chain->operand[operand].type];
+    int64_t bytes =
+        chain_is_position(chain, operand) ? 0 : dtype_bytes[chain->operand[operand].type];
     for (int axis = 0; axis < chain->rank; axis++)
         if (chain->axis[axis].stride[operand])
             bytes *= chain->axis[axis].size;
@@ -56,14 +76,24 @@ static bool can_be_indexed(const ChainOp *chain) {
     return true;
 }
 
+/* A position is no number, so a mask reads one and nothing else does. */
+static bool has_known_types(const ChainOp *chain, const ChainInstruction *instruction) {
+    Function function = instruction->function;
+    for (int i = 0; i < function_info[function].inputs; i++)
+        if (chain_is_position(chain, instruction->input[i]) != (function == FUNCTION_KEEP))
+            return false;
+    return function_computes_with(instruction->type) &&
+           (function < FUNCTION_COUNT ? function_computes_with(instruction->compute)
+                                      : instruction->compute == DTYPE_F32);
+}
+
 Decline chain_check(const ChainOp *chain) {
     for (int i = 0; i < chain->instructions; i++)
-        if (!function_computes_with(chain->instruction[i].compute) ||
-            !function_computes_with(chain->instruction[i].type))
+        if (!has_known_types(chain, &chain->instruction[i]))
             return DECLINE_TYPES;
     CHAIN_FOR_OPERANDS (place, chain) {
         const ChainOperand *operand = &chain->operand[place];
-        if (!function_computes_with(operand->type))
+        if (!function_computes_with(operand->type) && !chain_is_position(chain, place))
             return DECLINE_TYPES;
         if (operand->misalignment & (dtype_bytes[operand->type] - 1))
             return DECLINE_MISALIGNED;

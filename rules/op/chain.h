@@ -3,7 +3,10 @@
  *
  * One thread computes an element in every operand. It reads that element of every input, and no
  * other bytes, before it writes it in any output. So an output may be an input, element for
- * element. It may overlap nothing else, which the op does not record and its maker must ensure. */
+ * element. It may overlap nothing else, which the op does not record and its maker must ensure.
+ *
+ * A row function takes the last axis as the row. A sum gives its result to every element of the
+ * row, and an output may keep one value of each row, by a stride of 0. */
 #pragma once
 
 #include "kernels/chain/arguments.h"
@@ -20,9 +23,9 @@ enum {
 /* An instruction does what one of the vendor's kernels would: it converts its inputs to the types
  * that the function takes, and the function's result to `type`. */
 typedef struct {
-    uint8_t function;                   /* This is a Function. */
-    uint8_t compute, type;              /* These are DTypes. */
-    uint8_t input[FUNCTION_MAX_INPUTS]; /* These are earlier values, or 0 where not taken. */
+    uint8_t function;                       /* This is a Function. */
+    uint8_t compute, type;                  /* These are DTypes. */
+    uint8_t input[ROW_FUNCTION_MAX_INPUTS]; /* These are earlier values, or 0 where not taken. */
 } ChainInstruction;
 
 typedef struct {
@@ -42,6 +45,8 @@ typedef struct {
     /* If this is not 0, the chain runs over a list of so many tensors. Its one axis then counts the
      * elements of them all. */
     uint32_t tensors;
+    RowOrder order;    /* All of its sums add in this order. It is zero if there are none. */
+    uint8_t followers; /* So many instructions belong to the same launch as the one before them. */
     ChainOperand operand[CHAIN_MAX_OPERANDS];
     uint8_t stored[CHAIN_MAX_OUTPUTS]; /* Each output gets this value, which is no input. */
     ChainInstruction instruction[CHAIN_MAX_INSTRUCTIONS];
@@ -67,8 +72,24 @@ static inline DType chain_value_type(const ChainOp *chain, int value) {
                                       : chain->instruction[value - CHAIN_FIRST_RESULT].type;
 }
 
+static inline bool chain_is_position(const ChainOp *chain, int operand) {
+    return operand < CHAIN_FIRST_OUTPUT && chain->operand[operand].type == DTYPE_POSITION;
+}
+
+static inline bool chain_is_per_row(const ChainOp *chain, int operand) {
+    const ChainAxis *row = &chain->axis[chain->rank - 1];
+    return row->size > 1 && row->stride[operand] == 0;
+}
+
+/* Returns true if a block must hold whole rows. */
+bool chain_has_rows(const ChainOp *chain);
+
+/* Returns true if it has rows or a dropout, and so is a case for fuse.rows. */
+bool chain_needs_rows_kernel(const ChainOp *chain);
+
 int64_t chain_elements(const ChainOp *chain);
 
+/* An output that has one value for each row gets a size of 1 along the rows. */
 void chain_view(const ChainOp *chain, int operand, Layout *view);
 
 /* Sets what the op says about this call's addresses, which is their misalignment. */

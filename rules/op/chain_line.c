@@ -7,9 +7,12 @@
  * numbers, and s for a scalar in the place of a tensor. The function's name may be followed by its
  * compute type, if that is not dtype, and then by another type for its result. Without stores=, the
  * last result is the one output. Each input, and each output from out1 on, may give its strides and
- * its offset from a 16-byte boundary, and an input its type. */
+ * its offset from a 16-byte boundary, and an input its type. launches= is there if some launches
+ * have several steps. order= has a sum's vector, lanes and sets, and neighbours=1 its kind of tree.
+ */
 #include "rules/op/fields_view.h"
 #include "rules/op/op.h"
+#include "rules/op/row_order.h"
 #include "rules/tensor/arithmetic.h"
 
 #define NAMES(name)                                                                                \
@@ -58,6 +61,7 @@ static void print_operand(const ChainOp *chain, int place, DType usual, TextBuff
     const ChainOperand *operand = &chain->operand[place];
     Layout view;
     chain_view(chain, place, &view);
+    view.size[view.rank - 1] = chain->axis[view.rank - 1].size;
     fields_print_strides(line, operand_fields[place].strides, &view);
     if (place < CHAIN_FIRST_OUTPUT && operand->type != usual)
         text_append(line, " %s=%s", operand_fields[place].type, dtype_names[operand->type]);
@@ -68,9 +72,10 @@ static void print_operand(const ChainOp *chain, int place, DType usual, TextBuff
 void chain_op_print(const Op *op, TextBuffer *line) {
     const ChainOp *chain = &op->chain;
     DType usual = chain->instruction[chain->instructions / 2].compute;
-    Layout output;
-    chain_view(chain, CHAIN_FIRST_OUTPUT, &output);
-    fields_print_numbers(line, "shape", output.size, output.rank);
+    int64_t shape[CHAIN_MAX_RANK];
+    for (int axis = 0; axis < chain->rank; axis++)
+        shape[axis] = chain->axis[axis].size;
+    fields_print_numbers(line, "shape", shape, chain->rank);
     if (chain->tensors)
         text_append(line, " tensors=%u", chain->tensors);
     text_append(line, " dtype=%s", dtype_names[usual]);
@@ -80,6 +85,14 @@ void chain_op_print(const Op *op, TextBuffer *line) {
     }
     for (int i = 0; i < chain->outputs; i++)
         text_append(line, "%s%d", i ? "," : " stores=", number_of(chain->stored[i]));
+    if (chain->followers)
+        text_append(line, " launches=%d", chain->instructions - chain->followers);
+    const RowOrder *order = &chain->order;
+    if (order->vector || order->lanes || order->sets)
+        text_append(line, " order=%dx%dx%d", 1 << order->vector, 1 << order->lanes,
+                    1 << order->sets);
+    if (order->joins_neighbours)
+        text_append(line, " neighbours=1");
     CHAIN_FOR_OPERANDS (operand, chain)
         print_operand(chain, operand, usual, line);
 }
@@ -102,7 +115,7 @@ static int parse_value(Text text, ChainOp *chain) {
 static bool parse_function(Fields *fields, Text name, ScalarSide side, int inputs,
                            ChainInstruction *instruction) {
     bool named = false;
-    for (int function = 0; function < FUNCTION_COUNT; function++) {
+    for (int function = 0; function < STEP_FUNCTION_COUNT; function++) {
         const FunctionInfo *info = &function_info[function];
         if (!text_equals(name, info->name))
             continue;
@@ -146,7 +159,7 @@ static bool parse_step(Fields *fields, Text step, DType usual, ChainOp *chain) {
                                "\"%.*s\" in steps= is neither an input from a to h nor the number "
                                "of an earlier step",
                                TEXT_ARGS(argument));
-        if (inputs < FUNCTION_MAX_INPUTS)
+        if (inputs < ROW_FUNCTION_MAX_INPUTS)
             instruction->input[inputs] = (uint8_t)value;
         inputs++;
     }
@@ -189,6 +202,26 @@ static bool parse_stores(Fields *fields, ChainOp *chain) {
     return true;
 }
 
+static bool parse_launches(Fields *fields, ChainOp *chain) {
+    int64_t launches = chain->instructions;
+    if (fields_has(fields, "launches") &&
+        !fields_number(fields, "launches", 1, launches, &launches))
+        return false;
+    chain->followers = (uint8_t)(chain->instructions - launches);
+    return true;
+}
+
+static bool parse_order(Fields *fields, RowOrder *order) {
+    int64_t counts[] = {1, 1, 1};
+    int given;
+    if (fields_has(fields, "order") && !fields_numbers(fields, "order", 3, counts, &given))
+        return false;
+    return (row_order_set(counts[0], counts[1], counts[2], order) ||
+            fields_fail(fields, "order= needs a vector of 1, 4 or 8, and powers of two for at most "
+                                "32 lanes and 16 sets")) &&
+           fields_flag(fields, "neighbours", &order->joins_neighbours);
+}
+
 static bool parse_operand(Fields *fields, int place, Layout view, DType usual, ChainOp *chain) {
     ChainOperand *operand = &chain->operand[place];
     if (place < CHAIN_FIRST_OUTPUT) {
@@ -217,7 +250,8 @@ bool chain_op_parse(Fields *fields, Op *op) {
     if (!fields_dense_view(fields, &usual, &dense) ||
         (fields_has(fields, "tensors") &&
          !fields_number(fields, "tensors", 1, UINT32_MAX, &tensors)) ||
-        !parse_steps(fields, usual, chain) || !parse_stores(fields, chain))
+        !parse_steps(fields, usual, chain) || !parse_stores(fields, chain) ||
+        !parse_launches(fields, chain) || !parse_order(fields, &chain->order))
         return false;
     if (dense.rank > (tensors ? 1 : CHAIN_MAX_RANK))
         return fields_fail(fields, "a chain has at most %d axes, and one over a list has 1",

@@ -18,3 +18,33 @@ void concat_make_piece(const ConcatOp *concat, const ConcatArguments *addresses,
     *arguments = (MapArguments){.base = {addresses->output + offset, addresses->input[index]}};
     map_set_addresses(map, arguments->base);
 }
+
+/* The type only stands for a size, until a neighbour in the window gives the step its own. */
+static bool piece_as_step(const ConcatOp *concat, const ConcatArguments *addresses, int index,
+                          Step *step) {
+    MapOp map = {0};
+    MapArguments arguments;
+    concat_make_piece(concat, addresses, index, &map, &arguments);
+    DType type = concat->element_bytes == 2 ? DTYPE_BF16 : DTYPE_F32;
+    *step = (Step){{FUNCTION_COPY, type}, .operands = 2,
+                   .type = {type, type},  .base = {arguments.base[0], arguments.base[1]},
+                   .elements = 1,         .rank = map.rank};
+    for (int axis = 0; axis < map.rank; axis++) {
+        const MapAxis *from = &map.axis[axis];
+        step->axis[axis] = (StepAxis){(uint32_t)from->size,
+                                      {(uint32_t)from->stride[0], (uint32_t)from->stride[1]}};
+        if (__builtin_mul_overflow(step->elements, from->size, &step->elements))
+            return false;
+    }
+    return concat->piece[index].extent == concat->piece->extent;
+}
+
+bool concat_as_steps(const ConcatOp *concat, const ConcatArguments *addresses, Steps *steps) {
+    if (concat->piece_count < 1 || concat->piece_count > LAUNCH_MAX_STEPS ||
+        (concat->element_bytes != 2 && concat->element_bytes != 4))
+        return false;
+    for (; steps->count < concat->piece_count; steps->count++)
+        if (!piece_as_step(concat, addresses, steps->count, &steps->step[steps->count]))
+            return false;
+    return true;
+}

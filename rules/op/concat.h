@@ -3,6 +3,7 @@
 #pragma once
 
 #include "rules/op/map.h"
+#include "rules/op/step.h"
 
 enum {
     CONCAT_MAX_PIECES = 16,
@@ -37,3 +38,7 @@ static inline int64_t concat_piece_size(const ConcatOp *concat, int index, int a
 /* Describes one piece as a copy. `map` must be zeroed. */
 void concat_make_piece(const ConcatOp *concat, const ConcatArguments *addresses, int index,
                        MapOp *map, MapArguments *arguments);
+
+/* Describes each piece as a step that copies. Returns false unless they are few, and of one size.
+ */
+bool concat_as_steps(const ConcatOp *concat, const ConcatArguments *addresses, Steps *steps);

@@ -12,9 +12,9 @@ enum {
  * compute type, and are contiguous. */
 typedef struct {
     Formula formula;
-    char *base[STEP_MAX_OPERANDS]; /* The whole tensors start here. */
-    int64_t elements;              /* Each whole tensor has this many. */
-    int64_t first, end;            /* The launch covers these elements. */
+    char *base[FUNCTION_MAX_OPERANDS]; /* The whole tensors start here. */
+    int64_t elements;                  /* Each whole tensor has this many. */
+    int64_t first, end;                /* The launch covers these elements. */
 } ForeachPiece;
 
 typedef struct {

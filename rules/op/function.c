@@ -5,7 +5,7 @@
 #define ROW(id, name, side, inputs, scalars, result)                                               \
     {name, SCALAR_SIDE_##side, inputs, scalars, RESULT_##result},
 
-const FunctionInfo function_info[FUNCTION_COUNT] = {FUNCTIONS(ROW)};
+const FunctionInfo function_info[STEP_FUNCTION_COUNT] = {STEP_FUNCTIONS(ROW)};
 
 static bool can_return_an_input(Function function) {
     switch (function) {

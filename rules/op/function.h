@@ -6,6 +6,9 @@
 
 #include <stdint.h>
 
+/* An input of this type only numbers the elements, from the low 32 bits of its address on. */
+#define DTYPE_POSITION DTYPE_U8
+
 typedef struct {
     const char *name;
     uint8_t side; /* This is a ScalarSide. */
@@ -13,7 +16,20 @@ typedef struct {
     uint8_t result; /* This is a FunctionResult. */
 } FunctionInfo;
 
-extern const FunctionInfo function_info[FUNCTION_COUNT];
+extern const FunctionInfo function_info[STEP_FUNCTION_COUNT];
+
+static inline bool function_takes_rows(Function function) {
+    return function >= FUNCTION_COUNT && function != FUNCTION_KEEP;
+}
+
+static inline bool function_is_sum(Function function) {
+    return function == FUNCTION_SUM || function == FUNCTION_MEAN;
+}
+
+/* A chain only stores a norm's statistics. No instruction can read them. */
+static inline bool function_is_statistic(Function function) {
+    return function == FUNCTION_NORM_MEAN || function == FUNCTION_NORM_RSTD;
+}
 
 /* Functions compute with these types, whose values a float holds exactly. Other types are only
  * copied, or picked by `where`. */
@@ -27,6 +43,8 @@ float function_hold(const void *element, DType type);
 /* Returns the type in which the function takes an input, counting from 0: bool for a mask, and
  * otherwise the compute type. An operand of another type is converted to it. */
 static inline DType function_input_type(Function function, DType compute, int input) {
+    if (function == FUNCTION_KEEP)
+        return DTYPE_POSITION;
     bool has_mask_second = function == FUNCTION_MASKED_FILL || function == FUNCTION_MASKED_SCALE;
     bool is_mask = function == FUNCTION_WHERE ? input == 0 : has_mask_second && input == 1;
     return is_mask ? DTYPE_BOOL : compute;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/norm/norm.h"
-#include "rules/tensor/dtype.h"
+#include "rules/op/step.h"
 
 typedef enum {
     NORM_LAYER,
@@ -24,3 +24,6 @@ typedef struct {
 /* A call with a gradient is a backward pass. Returns false for a size that no matrix has. */
 bool norm_set(NormOp *norm, NormFunction function, DType type, int64_t rows, int64_t columns,
               const NormArguments *arguments);
+
+/* Describes a layer or RMS norm, or its gradient, as steps. Returns false if none can. */
+bool norm_as_steps(const NormOp *norm, const NormArguments *arguments, Steps *steps);

@@ -2,6 +2,7 @@
  * a zero, and then each parameter as a 16-bit size and its bytes. */
 #include "dispatch/settings/settings.h"
 #include "hooks/aten/family.h"
+#include "rules/chain/build.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>
@@ -24,6 +25,21 @@ static void read_parameters(const uint8_t *data, const uint8_t *end, KernelSigna
     }
 }
 
+/* Probation plans a launch's steps even if they are never run alone. */
+static void plan_steps(const AtenKernel *kernel, const Launch *launch, const Device *device) {
+    static Steps steps;
+    if (aten_decode_steps(kernel, launch, &steps))
+        return;
+    for (int i = 0; i < steps.count; i++)
+        if (!graph_takes(&steps.step[i]))
+            return;
+    kernel->family->list_pointers(&kernel->traits, launch, &(VendorPointers){0});
+    Op op;
+    op_init(&op, OP_CHAIN, device);
+    chain_of_launch(steps.step, steps.count, &op.chain, &(ChainArguments){0});
+    fuzz_plan(&op);
+}
+
 static void decode(const AtenKernel *kernel, const Launch *launch) {
     static ForeachStep list;
     if (kernel->family->decode_list)
@@ -32,12 +48,10 @@ static void decode(const AtenKernel *kernel, const Launch *launch) {
     device.min_bytes = 0;
     Op op;
     CudaCall call;
-    Decline decline = aten_decode(kernel, launch, &device, &op, &call);
-    Step step;
-    /* A step that is never run alone is planned all the same, as probation may do. */
-    if (decline == DECLINE_VENDOR_IS_FAST && !aten_decode_step(kernel, launch, &step))
-        step_as_map(&step, &device, &op, &call);
-    else if (decline)
+    plan_steps(kernel, launch, &device);
+    if (kernel->family->list_bystander)
+        kernel->family->list_bystander(launch, &(Bystander){0});
+    if (aten_decode(kernel, launch, &device, &op, &call))
         return;
     kernel->family->list_pointers(&kernel->traits, launch, &(VendorPointers){0});
     if (op.kind != OP_CONCAT)

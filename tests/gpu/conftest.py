@@ -15,6 +15,8 @@ from arms import environment  # noqa: E402
 
 # What is queued and fused must not depend on how busy the machine is.
 os.environ.setdefault("SHUNT_SPARE_CORE", "on")
+# A test that counts the calls of a rule for lone launches must keep chains from taking them.
+UNFUSED = {"SHUNT_DISABLE": "fuse"}
 
 
 def report(directory):

@@ -40,6 +40,13 @@ class Machine:
         torch.relu,
         F.gelu,
         F.silu,
+        lambda x: x * x.float().square().mean(-1, keepdim=True).add(1e-5).rsqrt(),
+        lambda x: x - x.sum(-1, keepdim=True) / 64,
+        lambda x: x + x.sum(0) / 64,
+        lambda x: x.softmax(-1),
+        lambda x: F.layer_norm(x, x.shape[-1:]),
+        lambda x: F.dropout(x, 0.2),
+        lambda x: torch.cat([part * 0.5 for part in reversed(x.chunk(2, -1))], -1),
     )
     binary = (
         torch.add,

@@ -1,6 +1,7 @@
 """Launches that go straight to the driver are counted by name, and no launch is counted twice."""
 
 import pytest
+from conftest import UNFUSED
 
 KERNELS = {
     "by_address": "by_address",
@@ -12,7 +13,7 @@ KERNELS = {
 
 @pytest.fixture(scope="module")
 def scripts(start):
-    options = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    options = UNFUSED | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
     return {how: start("observe", "driver_launches.py", how, **options) for how in KERNELS}
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from conftest import UNFUSED
 
 CASES = 2400
 FUNCTIONS = ["copy", "cast", "negate", "where", "add", "subtract", "multiply", "divide"]
@@ -14,7 +15,9 @@ RULES = ["permute.rows", "permute.gather", "permute.trans"]
 @pytest.fixture(scope="module")
 def results(start, tmp_path_factory):
     files = {arm: tmp_path_factory.mktemp(arm) / "results" for arm in ("stock", "exact")}
-    scripts = [start(arm, "elementwise_cases.py", CASES, file) for arm, file in files.items()]
+    scripts = [
+        start(arm, "elementwise_cases.py", CASES, file, **UNFUSED) for arm, file in files.items()
+    ]
     for script in scripts:
         script.wait()
     return *(pickle.loads(file.read_bytes()) for file in files.values()), scripts[1].substituted()

@@ -2,9 +2,11 @@
 
 import json
 import re
+from functools import partial
 
 import pytest
 from arms import LIBRARY
+from conftest import UNFUSED
 
 FAMILIES = ["strided_elementwise", "unrolled_elementwise", "sum", "layer_norm"]
 FAMILIES += ["norm_parameters", "log_softmax", "cat", "roll"]
@@ -18,6 +20,7 @@ MISREAD = {
 
 @pytest.fixture(scope="module")
 def jobs(start):
+    start = partial(start, **UNFUSED)
     misread = {"LD_PRELOAD": str(LIBRARY.parent / "faults" / "misread.so")}
     scripts = {
         "stock": start("stock", "probation_job.py"),

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 
 import pytest
+from conftest import UNFUSED
 
 SUM_RULES = ["reduce.tma", "reduce.direct"]
 ALL_RULES = [*SUM_RULES, "reduce.norm", "reduce.softmax"]
@@ -15,7 +16,7 @@ def finished(start, sanitizer, tmp_path_factory):
     folder = tmp_path_factory.mktemp("reduce")
 
     def begin(name, arm, *groups, **options):
-        return start(arm, "reduce_cases.py", folder / name, *groups, **options)
+        return start(arm, "reduce_cases.py", folder / name, *groups, **UNFUSED, **options)
 
     uncached = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
     runs = {

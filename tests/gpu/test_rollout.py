@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from arms import LIBRARY, environment
+from conftest import UNFUSED
 
 pytestmark = pytest.mark.alone  # `shunt ab` gives no figure where other jobs make its steps uneven
 SHUNT = LIBRARY.parent / "shunt"
@@ -25,7 +26,7 @@ def torchrun(command, ranks, *arguments, **variables):
     loopback = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
     return subprocess.Popen(
         [SHUNT, command, "--json", *launcher, Path(__file__).with_name("ddp_job.py"), *arguments],
-        env=environment("stock", SHUNT_MIN_BYTES="0", **loopback, **variables),
+        env=environment("stock", SHUNT_MIN_BYTES="0", **loopback, **UNFUSED, **variables),
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -49,9 +50,9 @@ def jobs(start, tmp_path_factory):
     return {
         "gloo": torchrun("ab", 2, "gloo", str(len(AB_ORDER))),
         "nccl": torchrun("run", 1, "nccl", "8", *switch, **rollout),
-        "plain": start("on", "checked_job.py"),
-        "checked": start("on", "checked_job.py", SHUNT_VERIFY="100%"),
-        "wrong": start("on", "checked_job.py", SHUNT_VERIFY="0.1%", **wrong),
+        "plain": start("on", "checked_job.py", **UNFUSED),
+        "checked": start("on", "checked_job.py", SHUNT_VERIFY="100%", **UNFUSED),
+        "wrong": start("on", "checked_job.py", SHUNT_VERIFY="0.1%", **wrong, **UNFUSED),
     }
 
 
@@ -84,7 +85,8 @@ def test_checking_every_call_finds_nothing_and_changes_no_bit(jobs):
     summary = report(jobs["checked"])
     print(summary["rules"], summary["notes"])
     assert summary["quarantined"] == []
-    rules = {row["rule"]: row for row in summary["rules"] if row["rule"] != "matmul.splitk_tail"}
+    never_checked = "matmul.splitk_tail", "launch.queue"
+    rules = {row["rule"]: row for row in summary["rules"] if row["rule"] not in never_checked}
     assert rules.keys() >= RULES
     # Neither the two captured calls nor a kernel's trial on probation is a shadow check.
     unchecked = {name: row["substituted"] - row["checked"] for name, row in rules.items()}

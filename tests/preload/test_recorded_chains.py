@@ -18,12 +18,15 @@ FORWARDED = [
     (r"other: ", 6, "the kernel only resembles one that Shunt knows"),
     (r"map: (power (of|by) a|clamp by tensors|addcmul by a scalar)", 6, "it has no function"),
     (r"map: add, \w+, bool", 6, "it has no function"),
+    (r"rows: layer norm", 16, "its kernels have other parameters"),
     (r"foreach: (copy|zero) ", 6, "it has a functor of its own, which is not decoded"),
 ]
 # These take two launches, of which one may be PyTorch's.
 UNCHAINED = [
     (r"map: where, \w+, bool", 13, "it moves bytes, which need not be bools"),
     (r"map: zero,", 15, "it is a memset"),
+    (r"rows: column sums", 6, "the sum runs beside the chain"),
+    (r"rows: layer norm's gradients", 9, "the sums run beside the chain"),
     (r"program: clamp and its gradient", 6, "one op makes a single zero, and the rest are a chain"),
 ]
 # These need several kernels, as they have tensors of several shapes or more than a kernel takes.
@@ -35,13 +38,11 @@ MOST_KERNELS = {
 
 # The CPU's mathematical library is not the GPU's, and it fuses other multiplies and adds.
 LAST_BITS_DIFFER = (
-    r"program: |optimiser: |: (power [^,]+|exp|log|log1p|erf|sin|cos|tanh|sigmoid|addcdiv[^,]*"
+    r"program: |optimiser: |rows: .*(softmax|norm)|: (power [^,]+|exp|log|log1p|erf|sin|cos|tanh|sigmoid|addcdiv[^,]*"
     r"|(tanh GELU|GELU|SiLU|softplus)('s gradient)?|\w+ average),"
 )
 # In 16 bits, one of the two also rounds on the way.
-ROUNDS_ON_THE_WAY = (
-    r"program: |optimiser: |: (rsqrt( in place)?|power -2|(tanh|sigmoid)'s gradient),"
-)
+ROUNDS_ON_THE_WAY = r"program: |optimiser: |rows: .*(softmax|norm)|: (rsqrt( in place)?|power -2|(tanh|sigmoid)'s gradient),"
 LAST_PLACE = {"bfloat16": 2.0**-7, "float16": 2.0**-10}
 
 
@@ -94,6 +95,9 @@ def test_recorded_programs_are_fused_and_compute_what_pytorch_meant(run_job, rel
     fused = [name for name, seen in outcomes.items() if not seen["forwarded"]]
     calls = job.calls()
     assert calls["fuse.map"] >= sum(name.startswith(("map", "program")) for name in fused) > 700
+    assert (
+        calls["fuse.rows"] >= sum(bool(re.match("rows: (?!rotary)", name)) for name in fused) > 15
+    )
     assert calls["fuse.foreach"] >= sum(name.startswith(("foreach", "opt")) for name in fused) > 150
     assert job.reasons() <= {"vendor_is_fast", "no_rule", "types"}
 
@@ -113,7 +117,7 @@ def test_a_function_alone_on_strided_operands_gets_the_permute_rules(run_job, re
 EXACT_CASES = (
     r"^map: (add|multiply|cube|clamp|where|masked fill|lt a scalar|copy to \w+), \w+, b?float16"
     r"|^foreach: (add a list|multiply by scalars|sqrt|addcmul in place), short, bfloat16"
-    r"|^copy: (transposes?, packed|heads)"
+    r"|^copy: (transposes?, packed|heads)|^rows: (sum|rotary)"
 )
 
 

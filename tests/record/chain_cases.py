@@ -11,6 +11,7 @@ from functools import partial
 
 import torch
 import torch.nn.functional as F
+from row_cases import ROW_PROGRAMS
 from torch.optim.adam import adam
 from torch.optim.adamw import adamw
 from torch.optim.sgd import sgd
@@ -272,6 +273,11 @@ for dtype in F32, BF16:
         operands("xxp", "broadcast", dtype),
         rms_norm_tail,
     )
+
+for name, (dtypes, shapes, program) in ROW_PROGRAMS.items():
+    for dtype in dtypes:
+        how = [("x", seed, dtype, *shape) for seed, shape in enumerate(shapes)]
+        add("rows", *name.split(", "), [dtype], lambda how=how: [tensor(*x) for x in how], program)
 
 
 # PyTorch splits a long list between launches, and a tensor into chunks of 65,536. From 2.12 on, a

@@ -12,6 +12,7 @@ many cases, delete that file and record every release again.
 """
 
 import ctypes
+import re
 import struct
 import sys
 
@@ -92,8 +93,11 @@ class ChainRecorder(Recorder):
         written = as_list(arguments[0] if results is None else results)
         if results is not None:
             for result, values in zip(written, as_list(computed), strict=True):
-                self.on_host(result).copy_(values)
-        assert len(self.launches) == 1 or "_foreach_" in str(operator), operator
+                if result is not None:
+                    self.on_host(result).copy_(values)
+        assert len(self.launches) == 1 or re.search("_foreach_|_backward|stack", str(operator)), (
+            operator
+        )
         for launch in self.launches:
             launch["operator"] = str(operator)
             parameters = bytes.fromhex("".join(launch["parameters"]))
@@ -104,7 +108,7 @@ class ChainRecorder(Recorder):
                     str(tensor.dtype).removeprefix("torch."),
                 ]
                 for tensor in written
-                if struct.pack("Q", tensor.data_ptr()) in parameters
+                if tensor is not None and struct.pack("Q", tensor.data_ptr()) in parameters
             ]
         return results
 

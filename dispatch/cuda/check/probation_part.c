@@ -226,6 +226,8 @@ static int choose_axis(const ShadowSubject *subject) {
     layout_physical_order(output, order);
     int longest = 0;
     for (int i = 0; i < output->rank; i++) {
+        if (subject->keeps_rows_whole && order[i] == output->rank - 1)
+            continue;
         if (output->size[order[i]] > 1 && !is_contiguous_axis(subject, order[i]))
             return order[i];
         longest = output->size[order[i]] > output->size[longest] ? order[i] : longest;
@@ -236,7 +238,7 @@ static int choose_axis(const ShadowSubject *subject) {
 static Cut choose_cut(const ShadowSubject *subject, OpKind kind) {
     const Layout *output = &subject->outputs[0].operand.layout;
     int axis = kinds[kind].cuts_only_rows ? 0 : choose_axis(subject);
-    int64_t half = output->size[axis] / 2;
+    int64_t half = subject->keeps_rows_whole && output->rank == 1 ? 0 : output->size[axis] / 2;
     int64_t grain = PART_GRAIN;
     while (grain > MAX(half, 1))
         grain /= 2;

@@ -55,19 +55,27 @@ static void describe_map(const CudaCall *call, const Op *op, ShadowSubject *subj
     }
 }
 
-/* Only a trial asks about the inputs, and its chain has one instruction. */
+/* Only a trial asks about the inputs, and its chain is one launch. A norm's statistics, as outputs
+ * or as inputs, can be constant on good data. */
 static void describe_chain(const CudaCall *call, const Op *op, ShadowSubject *subject) {
     const ChainOp *chain = &op->chain;
     char *const *base = call->chain.base;
     Layout view;
-    for (int place = CHAIN_FIRST_OUTPUT; place < CHAIN_FIRST_OUTPUT + chain->outputs; place++) {
+    subject->keeps_rows_whole = chain_has_rows(chain);
+    for (int output = 0; output < chain->outputs; output++) {
+        int place = CHAIN_FIRST_OUTPUT + output;
+        Function made_by = chain->instruction[chain->stored[output] - CHAIN_FIRST_RESULT].function;
         chain_view(chain, place, &view);
         add_output(subject, call, &base[place], &view, chain->operand[place].type,
-                   (ShadowOutput){.may_be_constant = chain->inputs == 0});
+                   (ShadowOutput){.may_be_constant = function_info[made_by].inputs == 0});
         for (int input = 0; input < chain->inputs; input++)
             subject->in_place |= base[input] == base[place];
     }
-    for (int input = 0; input < MIN(chain->inputs, SHADOW_MAX_INPUTS); input++) {
+    for (int input = 0; input < chain->inputs && subject->input_count < SHADOW_MAX_INPUTS;
+         input++) {
+        if (chain_is_position(chain, input) ||
+            (subject->keeps_rows_whole && chain_is_per_row(chain, input)))
+            continue;
         chain_view(chain, input, &view);
         add_argument(subject, chain->instruction->function, &view, base[input],
                      chain->operand[input].type);

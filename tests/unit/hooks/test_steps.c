@@ -108,7 +108,7 @@ static Decline decode(const Change *change, Step *step) {
     Decline decline =
         aten_match(&signature, change->build.version ? change->build : traced_build, &kernel);
     if (!decline)
-        decline = aten_decode_step(&kernel, &launch, step);
+        decline = kernel.family->decode_step(&kernel.traits, &launch, step);
     for (int i = 0; i < SIGNATURE_MAX_PARAMETERS; i++)
         free(arguments[i]);
     free(parameters);

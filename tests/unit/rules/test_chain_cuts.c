@@ -1,7 +1,9 @@
 /* Runs steps on a small arena, once in the job's order and once as the chains that the rules cut. A
- * step's result is a hash of its inputs, and a chain takes its elements in a random order. */
+ * step's result is a hash of its inputs, and a chain takes its rows, or else its elements, in a
+ * random order. */
 #include "rules/chain/build.h"
 #include "rules/chain/cut.h"
+#include "rules/chain/slice.h"
 #include "tests/unit/unit.h"
 
 #include <string.h>
@@ -23,13 +25,19 @@ static _Alignas(16) char arena[SLOTS * SLOT_BYTES];
 static bool slot_is_used[SLOTS];
 static Tensor tensors[MAX_TENSORS];
 static int tensor_count;
-static Step steps[GRAPH_MAX_STEPS];
-static Graph graph;
-static int chains_run, stores_dropped;
+/* A launch without steps is a bystander, which mixes one whole tensor into another. */
+static struct {
+    Steps steps;
+    const Tensor *read, *written;
+} launches[GRAPH_MAX_STEPS];
+static int launch_count;
+static Graph graph, sliced;
+static int chains_run, stores_dropped, row_chains, sliced_graphs;
 
 static void start(void) {
     memset(slot_is_used, 0, sizeof slot_is_used);
-    tensor_count = graph.count = 0;
+    tensor_count = launch_count = 0;
+    graph_clear(&graph);
     for (size_t i = 0; i < sizeof arena; i++)
         arena[i] = (char)random_bits();
 }
@@ -69,37 +77,70 @@ static View transposed(Tensor *tensor, uint32_t columns) {
     return (View){tensor, 1, ELEMENTS / columns};
 }
 
-/* The output is the first view. Returns false if the graph does not take the step. */
-static bool add_step(uint32_t rows, uint32_t columns, int operands, const View *views) {
-    static const Function functions[] = {FUNCTION_FILL, FUNCTION_MULTIPLY_SCALAR, FUNCTION_ADD,
-                                         FUNCTION_ADDCMUL};
-    Step *step = &steps[graph.count];
-    *step = (Step){{functions[operands - 1], DTYPE_F32, {(float)graph.count}},
-                   (uint8_t)operands,
-                   .elements = (int32_t)(rows * columns),
-                   .rank = 2,
-                   .axis = {{rows}, {columns}}};
-    ValueId values[STEP_MAX_OPERANDS];
-    for (int i = 0; i < operands; i++) {
+static ValueId value_of(const Tensor *tensor) {
+    return (ValueId)(tensor - tensors) + 1;
+}
+
+static size_t bytes_of(const Tensor *tensor) {
+    return (size_t)ELEMENTS * (size_t)dtype_bytes[tensor->type];
+}
+
+/* The output is the first view. Each function has one scalar. */
+static void describe(Function function, uint32_t rows, uint32_t columns, const View *views,
+                     StepValues *values) {
+    Steps *steps = &launches[launch_count].steps;
+    Step *step = steps_add(steps, function, (int32_t)rows, (int32_t)columns);
+    step->formula.scalar[0] = (float)(graph.count + steps->count);
+    for (int i = 0; i <= function_info[function].inputs; i++) {
         const Tensor *tensor = views[i].tensor;
-        step->type[i] =
-            tensor->type == DTYPE_BF16 && random_below(32) == 0 ? DTYPE_F16 : tensor->type;
-        step->base[i] = tensor->base + (size_t)views[i].first * (size_t)dtype_bytes[tensor->type];
-        step->axis[0].stride[i] = views[i].row_stride;
-        step->axis[1].stride[i] = views[i].column_stride;
-        values[i] = (ValueId)(tensor - tensors) + 1;
+        DType type = tensor->type == DTYPE_BF16 && random_below(32) == 0 ? DTYPE_F16 : tensor->type;
+        step_add_operand(step, tensor->base + (size_t)views[i].first * (size_t)dtype_bytes[type],
+                         type, views[i].row_stride, views[i].column_stride);
+        values->of[i] = value_of(tensor);
     }
-    if (!graph_takes(step))
-        return false;
-    graph_add(&graph, step, values);
+}
+
+/* Adds a launch of `count` steps, whose views follow each other. Returns false if the graph does
+ * not take it. */
+static bool add_launch(Function function, int count, uint32_t rows, uint32_t columns,
+                       const View *views) {
+    Steps *steps = &launches[launch_count].steps;
+    StepValues values[LAUNCH_MAX_STEPS];
+    steps->count = 0;
+    for (int i = 0; i < count; i++, views += 1 + function_info[function].inputs) {
+        describe(function, rows, columns, views, &values[i]);
+        if (!graph_takes(&steps->step[i]))
+            return false;
+    }
+    for (int i = 0; i < count; i++)
+        graph_add(&graph, &steps->step[i], &values[i], i > 0);
+    launch_count++;
     return true;
 }
 
-static void link_graph(void) {
+static bool add_step(uint32_t rows, uint32_t columns, int operands, const View *views) {
+    static const Function functions[] = {FUNCTION_FILL, FUNCTION_MULTIPLY_SCALAR, FUNCTION_ADD,
+                                         FUNCTION_ADDCMUL};
+    return add_launch(functions[operands - 1], 1, rows, columns, views);
+}
+
+static ValueBlock block_of(const Tensor *tensor) {
+    return (ValueBlock){(uintptr_t)tensor->base, (uintptr_t)tensor->base + bytes_of(tensor),
+                        value_of(tensor)};
+}
+
+static void add_bystander(const Tensor *written, const Tensor *read) {
+    launches[launch_count].steps.count = 0;
+    launches[launch_count].read = read;
+    launches[launch_count++].written = written;
+    graph_add_bystander(&graph, (ValueBlock[]){block_of(written), block_of(read)}, 2, false);
+}
+
+static void link_graph(Graph *linked) {
     StepSet freed = 0;
-    FOR_STEPS(index, graph_steps(&graph))
-    freed |= tensors[graph.node[index].operand[0].value - 1].is_freed ? STEP_BIT(index) : 0;
-    graph_link(&graph, freed);
+    FOR_STEPS(index, graph_steps(linked) & ~linked->bystanders)
+    freed |= tensors[linked->node[index].operand[0].value - 1].is_freed ? STEP_BIT(index) : 0;
+    graph_link(linked, freed);
 }
 
 static char *element(const ChainOp *chain, const ChainArguments *arguments, int place, int index) {
@@ -111,61 +152,89 @@ static char *element(const ChainOp *chain, const ChainArguments *arguments, int 
     return arguments->base[place] + offset * dtype_bytes[chain->operand[place].type];
 }
 
-static void run_element(const ChainOp *chain, const ChainArguments *arguments, int index) {
-    uint32_t value[CHAIN_MAX_VALUES] = {0};
+static uint32_t mixed(uint32_t hash, uint32_t value, DType type) {
+    return (hash + value + type) * 0x9e3779b1;
+}
+
+/* A block loads all of a row before it stores any of it. */
+static void run_row(const ChainOp *chain, const ChainArguments *arguments, int first, int columns) {
+    uint32_t value[CHAIN_MAX_VALUES][ELEMENTS] = {0};
     for (int i = 0; i < chain->inputs; i++)
-        memcpy(&value[i], element(chain, arguments, i, index), dtype_bytes[chain->operand[i].type]);
+        for (int x = 0; x < columns; x++)
+            memcpy(&value[i][x], element(chain, arguments, i, first + x),
+                   dtype_bytes[chain->operand[i].type]);
     for (int i = 0; i < chain->instructions; i++) {
         const ChainInstruction *instruction = &chain->instruction[i];
-        uint32_t hash = (uint32_t)arguments->scalar[i];
-        for (int k = 0; k < function_info[instruction->function].inputs; k++) {
-            int input = instruction->input[k];
-            hash = (hash + value[input] + chain_value_type(chain, input)) * 0x9e3779b1;
+        bool sums = function_is_sum(instruction->function);
+        for (int x = 0; x < columns; x++) {
+            uint32_t hash = (uint32_t)arguments->scalar[i];
+            for (int k = 0; k < (sums ? columns : function_info[instruction->function].inputs);
+                 k++) {
+                int input = instruction->input[sums ? 0 : k];
+                hash = mixed(hash, value[input][sums ? k : x], chain_value_type(chain, input));
+            }
+            value[CHAIN_FIRST_RESULT + i][x] = instruction->type == DTYPE_F32 ? hash : hash >> 16;
         }
-        value[CHAIN_FIRST_RESULT + i] = instruction->type == DTYPE_F32 ? hash : hash >> 16;
     }
-    for (int i = 0; i < chain->outputs; i++)
-        memcpy(element(chain, arguments, CHAIN_FIRST_OUTPUT + i, index), &value[chain->stored[i]],
-               dtype_bytes[chain->operand[CHAIN_FIRST_OUTPUT + i].type]);
+    for (int i = 0, place = CHAIN_FIRST_OUTPUT; i < chain->outputs; i++, place++)
+        for (int x = 0; x < (chain_is_per_row(chain, place) ? 1 : columns); x++)
+            memcpy(element(chain, arguments, place, first + x), &value[chain->stored[i]][x],
+                   dtype_bytes[chain->operand[place].type]);
 }
 
 static void run_chain(const ChainOp *chain, const ChainArguments *arguments) {
+    int columns = chain_has_rows(chain) ? (int)chain->axis[chain->rank - 1].size : 1;
+    int rows = (int)chain_elements(chain) / columns;
     int order[ELEMENTS];
     assert_int_equal(chain_check(chain), DECLINE_NONE);
-    random_order(order, (int)chain_elements(chain));
-    for (int i = 0; i < chain_elements(chain); i++)
-        run_element(chain, arguments, order[i]);
+    random_order(order, rows);
+    for (int i = 0; i < rows; i++)
+        run_row(chain, arguments, order[i] * columns, columns);
 }
 
-static void run_in_order(void) {
-    for (int i = 0; i < graph.count; i++) {
+static void run_alone(int launch) {
+    const Steps *steps = &launches[launch].steps;
+    for (int i = 0; i < steps->count; i++) {
         ChainOp chain = {0};
         ChainArguments arguments;
-        chain_of_step(&steps[i], &chain, &arguments);
+        chain_of_launch(&steps->step[i], 1, &chain, &arguments);
         run_chain(&chain, &arguments);
     }
+    const Tensor *read = launches[launch].read, *written = launches[launch].written;
+    for (size_t i = 0; !steps->count && i < bytes_of(written); i++)
+        written->base[i] = (char)(3 * written->base[i] + read->base[i % bytes_of(read)]);
 }
 
-static void run_piece(StepSet piece) {
+static void run_piece(const Graph *linked, StepSet piece) {
+    chains_run++;
+    if (steps_count(piece & linked->firsts) == 1)
+        return run_alone(graph_launch_of(linked, steps_first(piece)));
     ChainOp chain = {0};
     ChainArguments arguments;
     OperandName origins[CHAIN_MAX_OPERANDS];
-    Draft draft = draft_of(&graph, piece);
+    Draft draft = draft_of(linked, piece);
     assert_true(draft_is_legal(&draft));
-    chain_build(&graph, &draft, &chain, &arguments, origins);
+    chain_build(linked, &draft, &chain, &arguments, origins);
     assert_true(chain_bytes_moved(&chain) <= draft.bytes);
     run_chain(&chain, &arguments);
-    chains_run++;
     stores_dropped += chain.instructions - chain.outputs;
+    row_chains += chain_has_rows(&chain);
 }
 
+/* A graph that can be sliced is, whether or not that pays. */
 static void run_as_chains(int longest) {
-    for (StepSet left = graph_steps(&graph); left;) {
+    Graph *linked = &graph;
+    link_graph(linked);
+    if (graph_slice(linked, &sliced)) {
+        link_graph(linked = &sliced);
+        sliced_graphs++;
+    }
+    for (StepSet left = graph_steps(linked); left;) {
         StepSet pieces[GRAPH_MAX_STEPS];
-        StepSet group = cut_next_group(&graph, left);
-        int count = cut_group(&graph, group, longest, devices, pieces);
+        StepSet group = cut_next_group(linked, left);
+        int count = cut_group(linked, group, longest, devices, pieces);
         for (int i = 0; i < count; i++)
-            run_piece(pieces[i]);
+            run_piece(linked, pieces[i]);
         left &= ~group;
     }
 }
@@ -175,16 +244,15 @@ static void compare(int longest) {
     char before[sizeof arena];
     char expected[sizeof arena];
     memcpy(before, arena, sizeof arena);
-    run_in_order();
+    for (int launch = 0; launch < launch_count; launch++)
+        run_alone(launch);
     memcpy(expected, arena, sizeof arena);
     memcpy(arena, before, sizeof arena);
-    link_graph();
     chains_run = stores_dropped = 0;
     run_as_chains(longest);
     for (const Tensor *tensor = tensors; tensor < tensors + tensor_count; tensor++)
         if (!tensor->is_freed)
-            assert_memory_equal(tensor->base, expected + (tensor->base - arena),
-                                (size_t)ELEMENTS * (size_t)dtype_bytes[tensor->type]);
+            assert_memory_equal(tensor->base, expected + (tensor->base - arena), bytes_of(tensor));
 }
 
 static Tensor *live_tensor(void) {
@@ -224,21 +292,69 @@ static void add_random_step(void) {
             release(views[i].tensor);
 }
 
+static Tensor *fresh_or_live(void) {
+    Tensor *fresh = random_below(4) ? allocate(RANDOM_PICK(DTYPE_F32, DTYPE_BF16)) : NULL;
+    return fresh ? fresh : live_tensor();
+}
+
+/* Sums go to one of the first tensors, since the rest of a fresh one would hold what a dropped
+ * store has left out. */
+static void add_random_rows(void) {
+    uint32_t rows = (uint32_t)RANDOM_PICK(1, 2, 4, 6);
+    uint32_t columns = ELEMENTS / rows;
+    Tensor *input = live_tensor();
+    Tensor *sums = &tensors[random_below(3)];
+    Tensor *others = &tensors[random_below(3)];
+    if (sums->is_freed || others->is_freed)
+        return;
+    add_launch(FUNCTION_MEAN, 1, rows, columns, (View[]){{sums, 1, 0}, whole(input, columns)});
+    if (random_below(2))
+        add_step(rows, 1, 3, (View[]){{sums, 1}, {sums, 1}, {others, 1}});
+    View spread = random_below(8) ? (View){sums, 1, 0} : (View){sums, 0, 1};
+    View again = random_view(input, rows, columns, true);
+    add_step(rows, columns, 3, (View[]){whole(fresh_or_live(), columns), spread, again});
+}
+
+static void add_random_halves(void) {
+    uint32_t rows = (uint32_t)RANDOM_PICK(1, 2, 6, 12);
+    uint32_t half = ELEMENTS / rows / 2;
+    Tensor *first = live_tensor(), *second = live_tensor();
+    View sources[] = {random_view(first, rows, half, true), random_view(second, rows, half, true)};
+    Tensor *joined = allocate(RANDOM_PICK(DTYPE_F32, DTYPE_BF16));
+    if (joined)
+        add_launch(
+            FUNCTION_MULTIPLY_SCALAR, 2, rows, half,
+            (View[]){{joined, 2 * half, 1}, sources[0], {joined, 2 * half, 1, half}, sources[1]});
+}
+
+static void add_random_launches(void) {
+    int kind = random_below(16);
+    if (kind < 2)
+        add_random_rows();
+    else if (kind < 3)
+        add_random_halves();
+    else if (kind < 4)
+        add_bystander(live_tensor(), live_tensor());
+    else
+        add_random_step();
+}
+
 TEST(random_steps_give_the_same_bytes_as_chains) {
     int saved_launches = 0;
     int saved_stores = 0;
-    for (int program = 0; program < 4000; program++) {
+    for (int program = 0; program < 6000; program++) {
         start();
         for (int i = 0; i < 4; i++)
             allocate(RANDOM_PICK(DTYPE_F32, DTYPE_BF16));
-        for (int count = program % 50 ? 2 + random_below(12) : GRAPH_MAX_STEPS;
+        for (int count = program % 50 ? 2 + random_below(12) : GRAPH_MAX_STEPS - 2;
              graph.count < count;)
-            add_random_step();
+            add_random_launches();
         compare(RANDOM_PICK(3, GRAPH_MAX_STEPS, GRAPH_MAX_STEPS));
-        saved_launches += graph.count - chains_run;
+        saved_launches += launch_count - chains_run;
         saved_stores += stores_dropped;
     }
     assert_true(saved_launches > 4000 && saved_stores > 2000);
+    assert_true(row_chains > 500 && sliced_graphs > 500);
 }
 
 static Tensor *apply(View input, uint32_t columns, DType type) {
@@ -299,6 +415,50 @@ TEST(an_independent_step_in_between_does_not_cut) {
     expect(2, 1);
 }
 
+TEST(steps_on_a_row_s_sum_join_the_steps_on_its_elements) {
+    start();
+    Tensor *input = allocate(DTYPE_F32), *sums = allocate(DTYPE_F32), *result = allocate(DTYPE_F32);
+    Tensor *squares = apply(whole(input, 6), 6, DTYPE_F32);
+    assert_true(add_launch(FUNCTION_MEAN, 1, 4, 6, (View[]){{sums, 1, 0}, whole(squares, 6)}));
+    release(squares);
+    assert_true(add_step(1, 4, 2, (View[]){whole(sums, 4), whole(sums, 4)}));
+    assert_true(add_step(4, 6, 3, (View[]){whole(result, 6), whole(input, 6), {sums, 1, 0}}));
+    expect(1, 2);
+}
+
+TEST(a_transposed_operand_stays_out_of_a_chain_with_rows) {
+    start();
+    Tensor *input = allocate(DTYPE_F32), *sums = allocate(DTYPE_F32), *others = allocate(DTYPE_F32);
+    Tensor *turned = apply(transposed(input, 4), 4, DTYPE_F32);
+    assert_true(add_launch(FUNCTION_MEAN, 1, 6, 4, (View[]){{sums, 1, 0}, whole(turned, 4)}));
+    assert_true(add_launch(FUNCTION_MEAN, 1, 4, 6, (View[]){{others, 1, 0}, whole(input, 6)}));
+    expect(3, 0);
+}
+
+TEST(swapped_halves_join_the_steps_on_the_whole) {
+    start();
+    Tensor *input = allocate(DTYPE_F32), *swapped = allocate(DTYPE_F32),
+           *result = allocate(DTYPE_F32);
+    assert_true(
+        add_launch(FUNCTION_MULTIPLY_SCALAR, 2, 4, 3,
+                   (View[]){{swapped, 6, 1}, {input, 6, 1, 3}, {swapped, 6, 1, 3}, {input, 6, 1}}));
+    assert_true(add_step(
+        1, ELEMENTS, 3,
+        (View[]){whole(result, ELEMENTS), whole(input, ELEMENTS), whole(swapped, ELEMENTS)}));
+    release(swapped);
+    expect(1, 2);
+}
+
+TEST(a_bystander_does_not_cut_and_gets_what_it_reads) {
+    start();
+    Tensor *other = allocate(DTYPE_F32), *result = allocate(DTYPE_F32);
+    Tensor *first = apply(whole(allocate(DTYPE_F32), 4), 4, DTYPE_F32);
+    add_bystander(other, first);
+    assert_true(add_step(6, 4, 2, (View[]){whole(result, 4), whole(first, 4)}));
+    release(first);
+    expect(2, 0);
+}
+
 TEST(a_chain_ends_at_its_bound) {
     start();
     Tensor *tensor = allocate(DTYPE_F32);
@@ -323,6 +483,10 @@ int main(void) {
         cmocka_unit_test(a_freed_result_that_no_step_read_is_stored),
         cmocka_unit_test(a_reshape_and_a_transpose_between_steps_do_not_cut),
         cmocka_unit_test(an_independent_step_in_between_does_not_cut),
+        cmocka_unit_test(steps_on_a_row_s_sum_join_the_steps_on_its_elements),
+        cmocka_unit_test(a_transposed_operand_stays_out_of_a_chain_with_rows),
+        cmocka_unit_test(swapped_halves_join_the_steps_on_the_whole),
+        cmocka_unit_test(a_bystander_does_not_cut_and_gets_what_it_reads),
         cmocka_unit_test(a_chain_ends_at_its_bound),
         cmocka_unit_test(a_step_that_races_with_itself_is_not_taken),
     };

@@ -90,9 +90,9 @@ TEST(each_decline_names_its_cause) {
         {"shape=4096 dtype=f32 steps=neg:a,neg:1 out1_offset=2", DECLINE_MISALIGNED},
         {"shape=536870912 dtype=f32 steps=neg:a,neg:1", DECLINE_TOO_LARGE},
         {"shape=65536x32768 dtype=bool steps=fill out1=0x1", DECLINE_TOO_LARGE},
-        {"shape=4096 dtype=f32 stores=18 steps=neg:a,neg:a,neg:a,neg:a,neg:a,neg:a,neg:a,neg:a,"
-         "neg:a,fma:1:2:3,fma:4:5:6,fma:7:8:9,fma:a:b:c,fma:d:e:f,fma:g:h:h,fma:10:11:12,"
-         "fma:13:14:15,add:16:17",
+        {"shape=4096 dtype=f32 steps=neg:a,neg:a,neg:a,neg:a,neg:a,neg:a,neg:a,neg:a,neg:a,"
+         "fma:1:2:3,fma:10:4:5,fma:11:6:7,fma:12:8:9,fma:13:1:2,fma:14:3:4,fma:15:5:6,fma:16:7:8,"
+         "fma:17:9:a,fma:18:b:c,fma:19:d:e,fma:20:f:g,add:21:h",
          DECLINE_TOO_LARGE},
         {"shape=512x512 dtype=f32 steps=masked_fill:a:b b=0x1 b_dtype=bool", DECLINE_TOO_SMALL},
         {"shape=4000000x2x2 dtype=bf16 steps=add:a:b,neg:1 b=4x1x2", DECLINE_SHORT_RUNS},

@@ -1,0 +1,70 @@
+#include "hooks/cuda/transfer.h"
+
+#include "hooks/cuda/driver_hooks.h"
+
+enum {
+    TARGET,
+    SOURCE,
+    BYTES,
+    STREAM
+};
+
+typedef struct {
+    Held held;
+    DriverCall call;
+} HeldTransfer;
+
+static CUresult forward_held(const Held *held) {
+    return driver_forward(&((const HeldTransfer *)held)->call);
+}
+
+/* The copy is read as one of f32, until a neighbour in the window gives it a type. */
+static bool read_step(const DriverCall *call, Step *step) {
+    size_t bytes = DRIVER_ARGUMENT(call, BYTES, size_t);
+    if (!bytes || bytes > INT32_MAX || bytes % sizeof(float))
+        return false;
+    uint32_t words = (uint32_t)(bytes / sizeof(float));
+    *step = (Step){
+        {FUNCTION_COPY, DTYPE_F32},
+        .operands = 2,
+        .type = {DTYPE_F32, DTYPE_F32},
+        .base = {DRIVER_ARGUMENT(call, TARGET, char *), DRIVER_ARGUMENT(call, SOURCE, char *)},
+        .elements = (int32_t)words,
+        .rank = 1,
+        .axis = {{words, {1, 1}}}};
+    return true;
+}
+
+CUresult transfer_issue_alone(const void *call, Window *window) {
+    CUresult failure = window_flush(window);
+    return failure ? failure : driver_forward(call);
+}
+
+/* PyTorch clears a few counters before a large sum, in the middle of what could be one chain. */
+CUresult transfer_issue_byte_fill(const void *fill, Window *window) {
+    const DriverCall *call = fill;
+    size_t bytes = DRIVER_ARGUMENT(call, BYTES, size_t);
+    Bystander bystander = {.written = {DRIVER_ARGUMENT(call, TARGET, char *)}, (int64_t)bytes};
+    CUstream stream = driver_call_stream(call, DRIVER_ARGUMENT(call, STREAM, CUstream));
+    Held *room = bytes <= INT32_MAX ? window_hold_bystander(window, stream, &bystander) : NULL;
+    if (!room)
+        return transfer_issue_alone(call, window);
+    *(HeldTransfer *)room = (HeldTransfer){{forward_held, forward_held}, *call};
+    return CUDA_SUCCESS;
+}
+
+CUresult transfer_issue_copy(const void *copy, Window *window) {
+    const DriverCall *call = copy;
+    Steps steps;
+    StepValues values;
+    steps.count = 1;
+    if (!window_may_fuse(window, RULE_FUSE_MAP) || !read_step(call, steps.step) ||
+        window_place(window, &steps, &values))
+        return transfer_issue_alone(call, window);
+    CUstream stream = driver_call_stream(call, DRIVER_ARGUMENT(call, STREAM, CUstream));
+    CUresult failure = window_make_room(window, stream);
+    if (!failure)
+        *(HeldTransfer *)window_hold(window, &steps, &values) =
+            (HeldTransfer){{forward_held, forward_held}, *call};
+    return failure;
+}

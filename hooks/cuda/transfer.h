@@ -1,0 +1,7 @@
+/* Serves the memsets and the copies within the device that come out of a queue. Each function takes
+ * a DriverCall. A copy may be held as a step, and a memset of bytes as a bystander. */
+#pragma once
+
+#include "dispatch/queue/queue.h"
+
+QueueIssue transfer_issue_alone, transfer_issue_byte_fill, transfer_issue_copy;

@@ -1,0 +1,141 @@
+/* fuse.rows runs a chain that has sums, norms or softmaxes over its rows, or a dropout, as one
+ * kernel. It adds in the vendor's order, and so gives the vendor's bits. */
+#include "rules/chain/cost.h"
+#include "rules/chain/fuse_map.h"
+#include "rules/op/step.h"
+#include "rules/tensor/arithmetic.h"
+
+enum {
+    THREAD_ELEMENTS = CHAIN_FEW_QUADS * CHAIN_QUAD,
+    BANKS = 32,
+    /* A block of short rows has about this many threads. Small blocks wait less at barriers. */
+    LEAST_THREADS = 96,
+    MOST_THREADS = 320
+};
+
+_Static_assert(STEP_MAX_COLUMNS == CHAIN_ROW_THREADS * THREAD_ELEMENTS, "a block holds any row");
+
+static bool is_norm(Function function) {
+    return function >= FUNCTION_RMS_NORM && function <= FUNCTION_AFFINE_LAYER_NORM;
+}
+
+static bool reads_statistic(const ChainOp *chain, const ChainInstruction *instruction) {
+    for (int i = 0; i < function_info[instruction->function].inputs; i++) {
+        int made_by = instruction->input[i] - CHAIN_FIRST_RESULT;
+        if (made_by >= 0 && function_is_statistic(chain->instruction[made_by].function))
+            return true;
+    }
+    return false;
+}
+
+/* Says how many elements the function takes from a row at once. */
+static int vector_of(const ChainOp *chain, Function function) {
+    if (function_is_sum(function))
+        return 1 << chain->order.vector;
+    return function_takes_rows(function) && function >= FUNCTION_RMS_NORM ? NORM_WIDTH : 1;
+}
+
+static Decline check_instructions(const ChainOp *chain) {
+    int masks = 0;
+    bool follows_norm = false;
+    for (int i = 0; i < chain->instructions; i++) {
+        const ChainInstruction *instruction = &chain->instruction[i];
+        follows_norm = is_norm(instruction->function) ||
+                       (follows_norm && function_is_statistic(instruction->function));
+        masks += instruction->function == FUNCTION_KEEP;
+        if (masks > 1 || reads_statistic(chain, instruction) ||
+            (function_is_statistic(instruction->function) &&
+             (!follows_norm || instruction->type != DTYPE_F32)))
+            return DECLINE_OPERANDS;
+        if (chain->axis[chain->rank - 1].size % vector_of(chain, instruction->function))
+            return DECLINE_MISALIGNED;
+    }
+    return DECLINE_NONE;
+}
+
+static Decline covers(const Op *op) {
+    const ChainOp *chain = &op->chain;
+    if (chain->tensors || !chain_needs_rows_kernel(chain))
+        return DECLINE_NO_RULE;
+    if (chain_has_rows(chain) && chain->axis[chain->rank - 1].size > STEP_MAX_COLUMNS)
+        return DECLINE_TOO_LARGE;
+    Decline decline = chain_check(chain);
+    return decline ? decline : check_instructions(chain);
+}
+
+static uint32_t whole_warps(uint32_t threads) {
+    return (uint32_t)round_up(threads, CHAIN_WARP);
+}
+
+/* Takes the number of rows that leaves the smallest share of a block idle. */
+static uint32_t rows_in_block(uint32_t row_threads) {
+    uint32_t best = (uint32_t)ceil_div(LEAST_THREADS, row_threads);
+    for (uint32_t rows = best + 1; rows * row_threads <= MOST_THREADS; rows++)
+        if (rows * whole_warps(best * row_threads) > best * whole_warps(rows * row_threads))
+            best = rows;
+    return best;
+}
+
+/* Returns the logarithm of the least power of two that reaches `count`, or that of `most`. */
+static uint8_t bits_for(int64_t count, int64_t most) {
+    uint8_t bits = 0;
+    while ((int64_t)1 << bits < MIN(count, most))
+        bits++;
+    return bits;
+}
+
+/* The vendor gives a softmax one warp or less, and a norm four. The pitch puts the writes of
+ * neighbouring rows' threads in different banks. */
+static ChainStage stage_for(const ChainOp *chain, const ChainGeometry *geometry) {
+    uint32_t row_threads = geometry->lanes_x.divisor;
+    uint32_t rows = rows_in_block(row_threads);
+    uint32_t floats = row_threads * THREAD_ELEMENTS;
+    uint32_t padding = (row_threads * geometry->lane_step.x - floats) % BANKS;
+    int64_t norm_sets = ceil_div(geometry->size.x, (int64_t)NORM_WIDTH * CHAIN_WARP);
+    return (ChainStage){
+        .busy_threads = rows * row_threads,
+        .rows = rows,
+        .pitch = floats + (uint32_t)round_up(padding, CHAIN_QUAD),
+        .sum = chain->order,
+        .softmax = {.lanes = bits_for(geometry->size.x, CHAIN_WARP)},
+        .norm = {.lanes = bits_for(CHAIN_WARP, CHAIN_WARP),
+                 .sets = bits_for(norm_sets, CHAIN_NORM_SETS)},
+        .maximum = {.lanes = bits_for(row_threads, CHAIN_WARP)},
+    };
+}
+
+static uint32_t stage_bytes(const ChainStage *stage) {
+    uint32_t totals = MAX(1U << stage->sum.sets, (uint32_t)CHAIN_TOTAL_FLOATS << stage->norm.sets);
+    return stage->rows * (stage->pitch + 1 + totals) * (uint32_t)sizeof(float);
+}
+
+static Decline plan_rows(const Op *op, Plan *any) {
+    ChainPlan *plan = &any->chain;
+    Decline decline = chain_plan(&op->chain, op->device, plan);
+    if (decline)
+        return decline;
+    KernelLaunch *launch = &plan->launch;
+    ChainStage *stage = &plan->geometry.stage;
+    launch->kernel = KERNEL_chain_rows;
+    stage->busy_threads = launch->threads;
+    if (!chain_has_rows(&op->chain))
+        return DECLINE_NONE;
+    *stage = stage_for(&op->chain, &plan->geometry);
+    launch->threads = whole_warps(stage->busy_threads);
+    launch->blocks = (uint32_t)ceil_div(plan->geometry.threads, stage->busy_threads);
+    stage->first_byte = launch->threads * plan->program.units * CHAIN_UNIT_BYTES(CHAIN_FEW_QUADS);
+    launch->shared_bytes = stage->first_byte + stage_bytes(stage);
+    return launch->shared_bytes > (uint32_t)op->device->chain.most_shared_bytes ? DECLINE_TOO_LARGE
+                                                                                : DECLINE_NONE;
+}
+
+static Decline pays(const Op *op, const Plan *plan) {
+    return chain_pays(&op->chain, op->device, &plan->chain);
+}
+
+static void describe(const Plan *plan, PlanFields *fields) {
+    chain_describe(&plan->chain, fields);
+}
+
+const Chooser chain_rows_chooser = {
+    .covers = covers, .plan = plan_rows, .pays = pays, .describe = describe};

@@ -1,0 +1,17 @@
+/* Makes the RowOrder in which a vendor adds up a row. */
+#pragma once
+
+#include "kernels/chain/arguments.h"
+
+#include <stdbool.h>
+
+/* Returns false for counts that the kernel cannot follow. It leaves the kind of tree as it is. */
+static inline bool row_order_set(int64_t vector, int64_t lanes, int64_t sets, RowOrder *order) {
+    if ((vector != 1 && vector != 4 && vector != 8) || lanes < 1 || 32 % lanes || sets < 1 ||
+        ROW_MOST_SETS % sets)
+        return false;
+    order->vector = (uint8_t)__builtin_ctzll((uint64_t)vector);
+    order->lanes = (uint8_t)__builtin_ctzll((uint64_t)lanes);
+    order->sets = (uint8_t)__builtin_ctzll((uint64_t)sets);
+    return true;
+}

@@ -1,0 +1,120 @@
+"""Runs chains with sums, norms, softmaxes, dropouts and concatenations, with their gradients, and
+prints digests of the results.
+
+    python row_cases.py [few]
+"""
+
+import json
+import sys
+
+import torch
+import torch.nn.functional as F
+
+F32, F16, BF16 = torch.float32, torch.float16, torch.bfloat16
+REPEATS = 4  # A kernel's first launch is not queued, and its next is a trial.
+# These reach each of PyTorch's ways to add up a row, and the longest row that a block takes.
+WIDTHS = [
+    2,
+    3,
+    6,
+    24,
+    49,
+    64,
+    96,
+    128,
+    132,
+    197,
+    384,
+    512,
+    768,
+    1152,
+    1539,
+    2048,
+    5120,
+    8192,
+    12288,
+]
+FEW_WIDTHS = [6, 49, 128, 768, 8192]
+
+
+def written_out_rms_norm(x, y, weight, _):
+    hidden = (x + y).float()
+    return weight * (hidden * (hidden.pow(2).mean(-1, keepdim=True) + 1e-6).rsqrt()).to(x.dtype)
+
+
+def written_out_layer_norm(x, y, weight, bias):
+    centred = x - x.mean(-1, keepdim=True)
+    return centred / (centred.square().mean(-1, keepdim=True) + 1e-3).sqrt() * weight + bias + y
+
+
+def masked_attention(x, y, *_):
+    """Some rows are wholly masked."""
+    masked = (x * 4).masked_fill((y > 1) | (y[:, :1] > 1.5), -torch.inf)
+    return F.dropout(masked.softmax(-1, dtype=F32), 0.1).to(x.dtype) * 2
+
+
+def rotary_by_halves(x, _, cos, sin):
+    first, second = x.chunk(2, -1)
+    return x * cos.float() + torch.cat([-second, first], -1) * sin.float()
+
+
+def rotary_interleaved(x, _, cos, sin):
+    pairs = x[:, : x.shape[1] // 2 * 2]
+    turned = torch.stack([-pairs[:, 1::2], pairs[:, ::2]], -1).flatten(1)
+    return pairs * cos[: pairs.shape[1]] + turned * sin[: pairs.shape[1]]
+
+
+# Each takes two matrices and two rows.
+PROGRAMS = {
+    "written-out RMS norm": written_out_rms_norm,
+    "written-out layer norm": written_out_layer_norm,
+    "dot products": lambda x, y, *_: (x * y).sum(-1, dtype=F32) * 2,
+    "layer norm": lambda x, y, w, b: F.layer_norm(x + y, w.shape, w, b) * y,
+    "layer norm far from zero": lambda x, y, w, _: F.layer_norm(x + 100, w.shape, w) * y,
+    "modulated layer norm": lambda x, y, w, b: F.layer_norm(x + y, w.shape) * (1 + w) + b,
+    "RMS norm": lambda x, y, w, _: F.rms_norm(x + y, w.shape, w) * y,
+    "plain RMS norm": lambda x, y, w, _: F.rms_norm(x + y, w.shape) * y,
+    "softmax": lambda x, y, *_: (x * 30 + y).softmax(-1) * y,
+    "log-softmax": lambda x, y, *_: (x + y).log_softmax(-1) * y,
+    "masked attention": masked_attention,
+    "dropout": lambda x, y, *_: F.dropout(x * 2, 0.3) + y,
+    "dropout before a transpose": lambda x, *_: F.dropout(x * 2, 0.5).T.contiguous(),
+    "rotary by halves": rotary_by_halves,
+    "rotary interleaved": rotary_interleaved,
+    "stacked": lambda x, y, *_: torch.stack([x, y, x * y]).transpose(0, 1).contiguous(),
+}
+
+
+def digest(tensors):
+    words = torch.cat([x.detach().flatten().view(torch.uint8) for x in tensors if x is not None])
+    return (words.long() * torch.arange(1, len(words) + 1, device="cuda") % 1000003).sum()
+
+
+def run(program, dtype, rows, columns):
+    """Returns a digest of each repeat, and how far each has moved the generator."""
+    torch.manual_seed(columns)
+    shapes = [(rows, columns)] * 2 + [(columns,)] * 2
+    inputs = [torch.randn(shape, device="cuda").to(dtype).requires_grad_() for shape in shapes]
+    digests = []
+    for _ in range(REPEATS):
+        result = program(*inputs)
+        gradients = torch.autograd.grad(result, inputs, result.detach() + 1, allow_unused=True)
+        digests.append(digest([result, *gradients]))
+    return [*torch.stack(digests).tolist(), torch.cuda.default_generators[0].get_offset()]
+
+
+def cases(few):
+    for name in PROGRAMS:
+        for place, columns in enumerate(FEW_WIDTHS if few else WIDTHS):
+            narrow = F16 if place % 3 == 2 else BF16
+            for dtype in [(F32, narrow)[place % 2]] if few else [F32, narrow]:
+                yield name, dtype, 19 if few else 37 + 20000 // columns, columns
+    # In these each of the threads of PyTorch's dropout takes several vectors.
+    for dtype in [] if few else [F32, BF16]:
+        yield "dropout", dtype, 7001, 768
+        yield "masked attention", dtype, 9001, 512
+
+
+if __name__ == "__main__":
+    all_cases = cases(few=sys.argv[1:] == ["few"])
+    print(json.dumps({str(case): run(PROGRAMS[case[0]], *case[1:]) for case in all_cases}))

@@ -1,0 +1,55 @@
+"""Chains with sums, norms, softmaxes, dropouts and concatenations give the bits that their launches
+give one by one, and leave the generator where stock leaves it."""
+
+import json
+import re
+from functools import cache
+
+import pytest
+from conftest import ROOT, UNFUSED
+
+RANDOM_CUTS = {"LD_PRELOAD": str(ROOT / "build" / "faults" / "random_cuts.so")}
+FUNCTIONS = {"sum", "mean", "softmax", "log_softmax", "layer_norm", "rms_norm", "keep"}
+FUNCTIONS |= {f"{name}_backward" for name in ("softmax", "log_softmax", "layer_norm", "rms_norm")}
+
+
+@pytest.fixture(scope="module")
+def scripts(start, sanitizer):
+    return {
+        "stock": start("stock", "row_cases.py"),
+        "exact": start("exact", "row_cases.py"),
+        "on, cut": start("on", "row_cases.py", **RANDOM_CUTS),
+        "on, unfused": start("on", "row_cases.py", **UNFUSED),
+        "checked": start("exact", "row_cases.py", "few", SHUNT_VERIFY="100%"),
+    } | {
+        tool: start("exact", "row_cases.py", "few", tool=sanitizer(tool))
+        for tool in ("memcheck", "racecheck")
+    }
+
+
+@cache
+def digests(script):
+    return next(json.loads(line) for line in script.wait().splitlines() if line.startswith("{"))
+
+
+@pytest.mark.parametrize(("fused", "alone"), [("exact", "stock"), ("on, cut", "on, unfused")])
+def test_fused_bits_are_those_of_the_launches_alone(scripts, fused, alone):
+    found, expected = digests(scripts[fused]), digests(scripts[alone])
+    assert [case for case in expected if found[case] != expected[case]] == []
+    assert scripts[fused].substituted()["fuse.rows"] > len(expected)
+
+
+def test_every_function_was_fused_and_passes_its_shadow_checks(scripts):
+    script = scripts["checked"]
+    digests(script)
+    (record,) = (json.loads(path.read_text()) for path in script.directory.glob("*.json"))
+    lines = " ".join(op["op"] for op in record["ops"] if op.get("substituted"))
+    assert set(re.findall(r"\w+", lines)) >= FUNCTIONS
+    rules = {row["rule"]: row for row in script.report()["rules"]}
+    assert rules["fuse.rows"]["checked"] > 100 and record["mismatches"] == 0
+
+
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+def test_compute_sanitizer_is_clean(scripts, tool):
+    assert "0 errors" in scripts[tool].wait()
+    assert scripts[tool].substituted()["fuse.rows"] > 100
