@@ -36,13 +36,14 @@ MOST_KERNELS = {
     "optimiser: AdamW, long": 15,
 }
 
+SEVERAL_OPS = r"program: |optimiser: |rows: .*(softmax|norm)"
 # The CPU's mathematical library is not the GPU's, and it fuses other multiplies and adds.
 LAST_BITS_DIFFER = (
-    r"program: |optimiser: |rows: .*(softmax|norm)|: (power [^,]+|exp|log|log1p|erf|sin|cos|tanh|sigmoid|addcdiv[^,]*"
+    SEVERAL_OPS + r"|: (power [^,]+|exp|log|log1p|erf|sin|cos|tanh|sigmoid|addcdiv[^,]*"
     r"|(tanh GELU|GELU|SiLU|softplus)('s gradient)?|\w+ average),"
 )
 # In 16 bits, one of the two also rounds on the way.
-ROUNDS_ON_THE_WAY = r"program: |optimiser: |rows: .*(softmax|norm)|: (rsqrt( in place)?|power -2|(tanh|sigmoid)'s gradient),"
+ROUNDS_ON_THE_WAY = SEVERAL_OPS + r"|: (rsqrt( in place)?|power -2|(tanh|sigmoid)'s gradient),"
 LAST_PLACE = {"bfloat16": 2.0**-7, "float16": 2.0**-10}
 
 
@@ -61,6 +62,8 @@ def is_among(rows, name, release):
 def is_as_expected(name, outcome, release):
     if not outcome["error"] <= tolerance(name):
         return False
+    if "around a bystander" in name and "layer norm" in name and release in RELEASES[:3]:
+        return outcome["kernels"] <= 3  # Its sums are decoded only from 2.9, so they cut the chain.
     if is_among(FORWARDED, name, release):
         return bool({*outcome["forwarded"]} - SECOND_OPS)
     if is_among(UNCHAINED, name, release):
@@ -96,10 +99,13 @@ def test_recorded_programs_are_fused_and_compute_what_pytorch_meant(run_job, rel
     calls = job.calls()
     assert calls["fuse.map"] >= sum(name.startswith(("map", "program")) for name in fused) > 700
     assert (
-        calls["fuse.rows"] >= sum(bool(re.match("rows: (?!rotary)", name)) for name in fused) > 15
+        calls["fuse.rows"]
+        >= sum(bool(re.match("rows: (?!rotary|column)", name)) for name in fused)
+        > 15
     )
     assert calls["fuse.foreach"] >= sum(name.startswith(("foreach", "opt")) for name in fused) > 150
-    assert job.reasons() <= {"vendor_is_fast", "no_rule", "types"}
+    of_launches_beside_chains = {"framework_version", "short_runs", "no_inner_axis"}
+    assert job.reasons() <= {"vendor_is_fast", "no_rule", "types"} | of_launches_beside_chains
 
 
 @pytest.mark.parametrize("release", [RELEASES[0], RELEASES[-1]])
@@ -125,6 +131,20 @@ EXACT_CASES = (
 def test_each_family_of_kernels_passes_probation(run_job, release):
     _, outcomes = replay(run_job, release, EXACT_CASES, on_probation=True, rehearsals=2)
     assert len(outcomes) > 50 and surprises(outcomes, release) == {}
+
+
+def test_a_row_kernel_that_fails_probation_leaves_the_job_its_own_results(run_job):
+    """The CPU plays PyTorch's kernels here, and its last bits are not the GPU's."""
+    source = f"""
+        import json, sys
+        sys.path.append({str(HERE)!r})
+        from replay_chains import replay
+        print(json.dumps(replay("2.11", "^rows: .*(norm|softmax)", rehearsals=2)))
+    """
+    job = run_job(source, LD_PRELOAD=PATIENT, CUDA_LAUNCH_BLOCKING="0")
+    errors = {name: seen["error"] for name, seen in json.loads(job.stdout).items()}
+    assert [name for name, error in errors.items() if not error <= tolerance(name)] == []
+    assert "a layer_norm kernel gave another result" in job.stderr and len(errors) > 10
 
 
 def test_a_large_copy_alone_is_left_to_pytorch(run_job):

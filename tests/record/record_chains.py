@@ -84,12 +84,25 @@ class ChainRecorder(Recorder):
         memory = (ctypes.c_char * span_bytes(value)).from_address(value.data_ptr())
         return torch.frombuffer(memory, dtype=value.dtype).as_strided(value.shape, value.stride())
 
+    def compute(self, operator, arguments, keywords):
+        """The GPU's square root is correctly rounded, and on some CPUs PyTorch's is not."""
+        import torch
+
+        arguments, keywords = self.on_host(arguments), self.on_host(keywords)
+        if operator is torch.ops.aten.sqrt.default:
+            return operator(arguments[0].double())
+        if operator is torch.ops.aten._foreach_sqrt.default:
+            return operator([tensor.double() for tensor in arguments[0]])
+        if operator is torch.ops.aten._foreach_sqrt_.default:
+            return [tensor.copy_(tensor.double().sqrt()) for tensor in arguments[0]]
+        return operator(*arguments, **keywords)
+
     def run_operator(self, operator, arguments, keywords):
         self.launches = []
         results = operator(*arguments, **keywords)
         if not self.launches:
             return results
-        computed = operator(*self.on_host(arguments), **self.on_host(keywords))
+        computed = self.compute(operator, arguments, keywords)
         written = as_list(arguments[0] if results is None else results)
         if results is not None:
             for result, values in zip(written, as_list(computed), strict=True):

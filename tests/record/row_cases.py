@@ -1,4 +1,4 @@
-"""The programs with sums, norms, softmaxes, dropouts and concatenations that are recorded for fusion.
+"""The recorded programs that have sums, norms, softmaxes, dropouts and concatenations.
 
 A row has the types, the shapes of the inputs, and the program.
 """
