@@ -126,7 +126,7 @@ static Decline admit(const Applicant *applicant, Variant *variant, Trial *trial)
         return DECLINE_NO_EVIDENCE;
     if (applicant->is_capturing)
         return DECLINE_CAPTURING;
-    if (applicant->is_exact && !exact_trial_is_due(variant, pending))
+    if (applicant->is_too_large || (applicant->is_exact && !exact_trial_is_due(variant, pending)))
         return DECLINE_PROBATION;
 
     variant->last_ticket = last_ticket += TICKET_STEP;
@@ -140,14 +140,13 @@ static Decline admit(const Applicant *applicant, Variant *variant, Trial *trial)
     return DECLINE_NONE;
 }
 
-/* A graph keeps what it captured, so a capturing call waits for the latest trial. Any other call
- * waits only for the variant's first trial. */
+/* A call that cannot be tried waits for the latest trial, so that its bits do not depend on when
+ * the host hears of that. Any other call waits only for the variant's first trial. */
 static Variant *lock_after_waiting(const Applicant *applicant) {
     pthread_mutex_lock(&lock);
     Variant *variant = find_variant(applicant);
-    uint32_t ticket = !variant                  ? 0
-                      : applicant->is_capturing ? variant->last_ticket
-                                                : variant->first_ticket;
+    bool cannot_be_tried = applicant->is_capturing || applicant->is_too_large;
+    uint32_t ticket = !variant ? 0 : cannot_be_tried ? variant->last_ticket : variant->first_ticket;
     if (is_pending(ticket) && !applicant->never_waits) {
         pthread_mutex_unlock(&lock);
         await_verdict(ticket);

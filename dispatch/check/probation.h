@@ -40,6 +40,7 @@ typedef struct {
     bool is_exact;     /* The substitute promises the same bits as the vendor's kernel. */
     bool is_capturing; /* The call goes into a graph and will not run now, so it cannot be tried. */
     bool never_waits;  /* The caller loses too little by a late verdict to wait for it. */
+    bool is_too_large; /* It is forwarded until a smaller call has passed. */
 } Applicant;
 
 /* A Trial permits one call to be tried. Whoever gets it must have the device write a verdict, or

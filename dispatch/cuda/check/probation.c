@@ -217,7 +217,7 @@ static Decline hear(Hearing *hearing, const Trial *trial) {
                                      .passed = words + trial->passed_word,
                                      .convicted = words + trial->convicted_word,
                                      .may_pass = trial->may_pass};
-    if (has_weights(hearing->candidate))
+    if (can_reweight(hearing->candidate))
         failure = hear_with_noisy_weights(hearing);
     if (!failure)
         failure = hear_once(hearing);
@@ -241,6 +241,7 @@ bool cuda_try(const Candidate *candidate, const Backend *backend) {
     Applicant applicant = {candidate->probation, works->call.variant, &works->op,
                            rules[works->plan.rule].flags & RULE_EXACT,
                            driver_is_capturing(works->call.queue.stream)};
+    applicant.is_too_large = !applicant.is_exact && !part_fits_stage(works);
     Trial trial;
     Checked result = {probation_admit(&applicant, &trial)};
     if (trial.ticket)

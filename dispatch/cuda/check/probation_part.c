@@ -281,12 +281,29 @@ static Decline run_halves(Walk *walk, Work *work) {
     return failure ? failure : run_halves(walk, work);
 }
 
+/* A sum that accumulates cannot be cut: its addend must be laid out like the result, and a part's
+ * result is packed anew. */
+static bool can_be_cut(const Op *op) {
+    return op->kind != OP_REDUCE || !op->reduce.accumulates;
+}
+
 Decline part_run_each(const Work *work, CUdeviceptr stage, PartVisitor *visit,
                       const void *context) {
-    /* A sum that accumulates cannot be cut: its addend must be laid out like the result, and a
-     * part's result is packed anew. */
-    if (work->op.kind == OP_REDUCE && work->op.reduce.accumulates)
-        return DECLINE_PROBATION;
     Work rest = *work;
-    return run_halves(&(Walk){stage, visit, context}, &rest);
+    return can_be_cut(&work->op) ? run_halves(&(Walk){stage, visit, context}, &rest)
+                                 : DECLINE_PROBATION;
+}
+
+bool part_fits_stage(const Work *work) {
+    ShadowSubject subject;
+    ShadowOperand staged[SUBJECT_MAX_OUTPUTS];
+    for (Work rest = *work;;) {
+        cuda_describe(&rest.call, &rest.op, &subject);
+        if (place(&subject, 0, can_be_cut(&rest.op), staged) <= STAGE_BYTES)
+            return true;
+        Cut cut = choose_cut(&subject, rest.op.kind);
+        if (!cut.middle || !can_be_cut(&rest.op))
+            return false;
+        kinds[rest.op.kind].narrow(&rest, cut.axis, cut.middle, cut.size - cut.middle);
+    }
 }

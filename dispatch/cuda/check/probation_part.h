@@ -24,6 +24,9 @@ Decline part_run_whole(const Work *work, CUdeviceptr stage, Part *part);
 /* Queues the work in parts that have plans of their own, whose bits need not be the whole's. */
 Decline part_run_each(const Work *work, CUdeviceptr stage, PartVisitor *visit, const void *context);
 
+/* Returns false if even the least part outgrows the stage, as one long row or channel can. */
+bool part_fits_stage(const Work *work);
+
 /* Fills as much of the stage as these works need with a marker byte, so that an element which a
  * substitute leaves unwritten shows. */
 bool part_poison_stage(const Work *works, int count, CUdeviceptr stage);

@@ -10,8 +10,11 @@ typedef struct {
     const void *vendor_context;
 } Reweighted;
 
-static inline bool has_weights(const Candidate *candidate) {
-    return candidate->pointers.weight[0].address || candidate->pointers.weight[1].address;
+/* A chain's steps are not tried with noise. */
+static inline bool can_reweight(const Candidate *candidate) {
+    const VendorPointers *pointers = &candidate->pointers;
+    return candidate->run_reweighted &&
+           (pointers->weight[0].address || pointers->weight[1].address);
 }
 
 /* The substitute gets noise only for the weights that it reads, and the vendor's kernel for all. */
