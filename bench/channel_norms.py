@@ -1,6 +1,6 @@
 """Batch and group norms under stock and under Shunt, beside a copy of the passes that they need.
 
-The shapes are the layers of the field suite's cnn_ddp and unet. Both rules are enabled here.
+The shapes are the layers of the field suite's cnn_ddp and unet.
 """
 
 import math
@@ -15,7 +15,6 @@ import torch
 from arms import Worker, serve
 from timing import copy_us, device_us, sets_for
 
-RULES = "reduce.batch_norm,reduce.group_norm"
 GROUPS, EPSILON = 32, 1e-5
 RESNET = [(256, 64, 112, 112), *((256, 64 << i, 56 >> i, 56 >> i) for i in range(4))]
 UNET = [(64, 128, 64, 64), (64, 384, 64, 64), (64, 256, 32, 32), (64, 512, 16, 16)]
@@ -79,7 +78,7 @@ def measure(index: int, with_copy: bool) -> Any:
 
 
 def main() -> None:
-    stock, shunt = Worker(__file__, "stock"), Worker(__file__, "on", SHUNT_ENABLE=RULES)
+    stock, shunt = Worker(__file__, "stock"), Worker(__file__, "on")
     print(f"Device time, and speed as a share of the copy's: {torch.cuda.get_device_name()}")
     print(f"{'':48}{'copy us':>9}{'stock us':>15}{'Shunt us':>15}")
     shares = []

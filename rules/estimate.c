@@ -13,10 +13,8 @@ static const double picoseconds_saved[RULE_COUNT + 1] = {
 /* These rules are limited by memory, so their gain is a multiple of the time that a plain copy of
  * the op's bytes takes. */
 static const double copies_saved[RULE_COUNT + 1] = {
-    [RULE_REDUCE_TMA] = 1.0,
-    [RULE_REDUCE_DIRECT] = 1.0,
-    [RULE_REDUCE_NORM] = 0.5,
-    [RULE_REDUCE_SOFTMAX] = 0.4,
+    [RULE_REDUCE_TMA] = 1.0,     [RULE_REDUCE_DIRECT] = 1.0,     [RULE_REDUCE_NORM] = 0.5,
+    [RULE_REDUCE_SOFTMAX] = 0.4, [RULE_REDUCE_BATCH_NORM] = 1.5, [RULE_REDUCE_GROUP_NORM] = 0.5,
 };
 
 /* The host takes this long to plan a new map, sum or norm, as measured in a job on an H100. */

@@ -40,7 +40,3 @@ typedef enum {
 
 typedef uint32_t RuleSet;
 #define RULE_BIT(rule) ((RuleSet)1 << (rule))
-
-/* These rules have never run on a GPU. So that they cost other jobs nothing, their kernels are
- * loaded, and PyTorch's are recognised, only if SHUNT_ENABLE names them when the job starts. */
-#define UNTRIED_RULES (RULE_BIT(RULE_REDUCE_BATCH_NORM) | RULE_BIT(RULE_REDUCE_GROUP_NORM))

@@ -10,7 +10,7 @@ from pathlib import Path
 if Path(sys.argv[1]).absolute().parents[1].joinpath("version.py").exists():
     sys.path.insert(0, str(Path(sys.argv[1]).absolute().parents[2]))
 import torch
-from torch.nn.functional import layer_norm
+from torch.nn.functional import batch_norm, group_norm, layer_norm
 
 BF16 = torch.bfloat16
 
@@ -21,8 +21,9 @@ def integers(*shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
 
 
 def moves(call: Callable[..., torch.Tensor], *inputs: torch.Tensor, tolerance: float = 0) -> bool:
+    """The first call is a trial, whose verdict can be late on a busy GPU."""
     expected = call(*(tensor.cpu() for tensor in inputs))
-    return torch.allclose(call(*inputs).cpu(), expected, rtol=tolerance, atol=tolerance)
+    return all(call(*inputs).cpu().allclose(expected, tolerance, tolerance) for _ in range(2))
 
 
 def multiplies(a: torch.Tensor, b: torch.Tensor) -> bool:
@@ -47,6 +48,7 @@ def over_lists(x: torch.Tensor) -> torch.Tensor:
     return torch.cat(products)
 
 
+torch.backends.cudnn.enabled = False
 torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
 torch.manual_seed(0)
 tails = [integers(k, 256, dtype=BF16) for k in (4097, 4993, 8451)]
@@ -61,6 +63,10 @@ verdicts = {
     "reduce.direct": moves(lambda x: x.sum(0), integers(65536, 255)),
     "reduce.norm": moves(lambda x: layer_norm(x, [96]), integers(65536, 96), tolerance=1e-4),
     "reduce.softmax": moves(lambda x: x.log_softmax(1), integers(512, 50257), tolerance=1e-4),
+    "reduce.batch_norm": moves(
+        lambda x: batch_norm(x, None, None, training=True), integers(64, 32, 1024), tolerance=1e-4
+    ),
+    "reduce.group_norm": moves(lambda x: group_norm(x, 8), integers(8, 32, 8192), tolerance=1e-4),
     "matmul.fold": multiplies(
         integers(64, 2, 1024, dtype=BF16), integers(1024, 2048, dtype=BF16).expand(64, -1, -1)
     ),

@@ -41,7 +41,7 @@ void examine_torch(json_object *findings, const char *path, const ElfFile *file)
     for (int i = 0; i < aten_family_count; i++) {
         const AtenFamily *family = &aten_families[i];
         bool came_later = !counts[i] && family->decode_step && version < family->oldest;
-        if (came_later || family->needs)
+        if (came_later)
             continue;
         if (counts[i] && version >= family->oldest && version <= family->newest)
             text_append(&decoded, "%s%s (%d)", decoded.length ? ", " : "", family->name, counts[i]);

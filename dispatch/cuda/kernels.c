@@ -1,6 +1,5 @@
 #include "dispatch/cuda/kernels.h"
 
-#include "dispatch/settings/settings.h"
 #include "rules/plan/plan.h"
 #include "shim/log.h"
 #include "shim/text.h"
@@ -38,10 +37,6 @@ static CUresult load_modules(CudaContext *context) {
         &shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, context->ordinal);
     KernelId kernel = 0;
     for (int i = 0; i < COUNT_OF(modules) && !result; i++) {
-        if (modules[i].image == norm_channels_image && !(settings.enabled & UNTRIED_RULES)) {
-            kernel += modules[i].kernel_count;
-            continue;
-        }
         CUmodule module;
         result = driver.cuModuleLoadData(&module, modules[i].image);
         for (int left = modules[i].kernel_count; left && !result; left--, kernel++)

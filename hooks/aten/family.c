@@ -1,6 +1,5 @@
 #include "hooks/aten/family.h"
 
-#include "dispatch/settings/settings.h"
 #include "rules/map/gate.h"
 
 #include <string.h>
@@ -29,8 +28,8 @@ const AtenFamily aten_families[] = {
     {OF_OPS(cat, 6, 16), WITH_STEPS(cat, FUSE_MAP)},
     {OF_OPS(roll, 6, 16)},
     {FAMILY(foreach, 6, 16), .decode_list = foreach_list},
-    {OF_OPS(batch_norm, 6, 16), .needs = RULE_BIT(RULE_REDUCE_BATCH_NORM)},
-    {OF_OPS(group_norm, 6, 14), .needs = RULE_BIT(RULE_REDUCE_GROUP_NORM)},
+    {OF_OPS(batch_norm, 6, 16)},
+    {OF_OPS(group_norm, 6, 14)},
 };
 const int aten_family_count = COUNT_OF(aten_families);
 
@@ -65,8 +64,6 @@ Decline aten_check_parameters(const KernelSignature *signature, const size_t *by
 Decline aten_match(const KernelSignature *signature, TorchBuild build, AtenKernel *kernel) {
     for (const AtenFamily *family = aten_families; family < aten_families + aten_family_count;
          family++) {
-        if (family->needs & ~settings.enabled)
-            continue;
         memset(&kernel->traits, 0, sizeof kernel->traits);
         kernel->traits.build = build;
         Decline decline = family->recognise(signature, &kernel->traits);

@@ -87,7 +87,6 @@ typedef struct {
     RuleId fused_by;
     AtenListDecoder *decode_list; /* Such a family lists no pointers. */
     AtenBystanderLister *list_bystander;
-    RuleSet needs; /* The family is known only if SHUNT_ENABLE names these rules. */
 } AtenFamily;
 
 typedef struct {

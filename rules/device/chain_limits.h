@@ -20,6 +20,7 @@ typedef struct {
 
     /* Adding up rows takes this long for each element, and for each float of a vendor's lane. */
     double stage_ps, lane_ps;
+    double sum_ps;     /* A plain sum takes this much longer for each element. */
     double draw_ps;    /* An element's random number takes this long, if a quad shares the work. */
     double rows_share; /* A kernel whose blocks wait for their sums reaches this share of a copy. */
 } ChainLimits;

@@ -14,7 +14,8 @@
     (RULE_BIT(RULE_MATMUL_FOLD) | RULE_BIT(RULE_MATMUL_PAD) | RULE_BIT(RULE_REDUCE_NORM) |         \
      RULE_BIT(RULE_REDUCE_SOFTMAX) | RULE_BIT(RULE_PERMUTE_ROWS) | RULE_BIT(RULE_PERMUTE_GATHER) | \
      RULE_BIT(RULE_PERMUTE_TRANS) | RULE_BIT(RULE_LAUNCH_QUEUE) | RULE_BIT(RULE_FUSE_MAP) |        \
-     RULE_BIT(RULE_FUSE_ROWS) | RULE_BIT(RULE_FUSE_FOREACH))
+     RULE_BIT(RULE_FUSE_ROWS) | RULE_BIT(RULE_FUSE_FOREACH) | RULE_BIT(RULE_REDUCE_BATCH_NORM) |   \
+     RULE_BIT(RULE_REDUCE_GROUP_NORM))
 
 /* These come from 16 tilings of 30 sums, and 2,160 random sums, on an H100. Keeping the vendor's
  * order costs 5% in the mean. It costs 6 us where 2,112 of the vendor's blocks fill the GPU. */
@@ -77,13 +78,17 @@
 
 /* These come from timing 150 chains with four and with eight quads on an H100. Where instructions
  * are the limit, eight are up to 15% faster, and elsewhere up to 17% slower. The vendor's time is
- * that of an f32 product with a column, in a training step. */
+ * that of an f32 product with a column, in a training step.
+ *
+ * The last five decide which chains of rows are fused, and were checked against the 46 cases of
+ * bench/chains.py on an H200. They give too short a time, as the cost of the vendor's norms and
+ * softmaxes does. Its sums run at the speed of memory, and `sum_ps` makes up for that. */
 #define HOPPER_CHAIN                                                                               \
     {                                                                                              \
         .large_sm_elements = 16384, .block_shared_bytes = 32 * KIB, .turn_ps = 0.1,                \
         .long_function_ps = 0.6, .vector_ps = 0.15, .element_ps = 0.55, .scattered_ps = 2,         \
         .vendor_ps = 0.7, .launch_us = 1.5, .start_us = 0.7, .most_shared_bytes = 160 * KIB,       \
-        .stage_ps = 0.25, .lane_ps = 1.2, .draw_ps = 0.6, .rows_share = 0.85                       \
+        .stage_ps = 0.25, .sum_ps = 0.4, .lane_ps = 1.2, .draw_ps = 0.6, .rows_share = 0.85        \
     }
 
 #define HOPPER_TILING_GATES                                                                        \

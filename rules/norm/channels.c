@@ -1,6 +1,6 @@
 /* reduce.batch_norm and reduce.group_norm spread each pass over the whole GPU in 16-byte vectors,
  * however few the channels are. kernels/norm/channels.cuh has a picture. The sizes below follow
- * from the design: none has been timed. */
+ * from the design, and bench/channel_norms.py times them. */
 #include "rules/chooser.h"
 #include "rules/tensor/arithmetic.h"
 

@@ -1,6 +1,5 @@
 /* Fuzzes PyTorch's decoders, and the rules behind them. The input is a Front, the kernel's name and
  * a zero, and then each parameter as a 16-bit size and its bytes. */
-#include "dispatch/settings/settings.h"
 #include "hooks/aten/family.h"
 #include "rules/chain/build.h"
 #include "tests/fuzz/fuzz.h"
@@ -76,7 +75,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     KernelSignature signature = {.name = own_name};
     read_parameters(zero + 1, data + size, &signature, arguments);
 
-    settings.enabled = UNTRIED_RULES;
     AtenKernel kernel;
     if (!aten_match(&signature, front.build, &kernel))
         decode(&kernel,

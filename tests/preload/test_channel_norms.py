@@ -9,7 +9,7 @@ from commands import shunt_json
 from replay import HERE, RELEASES
 from replay_channel_norms import recording
 
-RULES = "reduce.batch_norm,reduce.group_norm"
+RULES = {"reduce.batch_norm", "reduce.group_norm"}
 LAST_WITH_GROUP_NORM = 14
 PRELUDE = f"""
 import json, sys
@@ -23,7 +23,7 @@ cases, arena = recording("2.11")["cases"], map_arena()
 @pytest.fixture
 def run(run_job):
     def run_source(source, **variables):
-        return run_job(PRELUDE + textwrap.dedent(source), **{"SHUNT_ENABLE": RULES} | variables)
+        return run_job(PRELUDE + textwrap.dedent(source), **variables)
 
     return run_source
 
@@ -45,19 +45,6 @@ def test_recorded_launches_compute_what_pytorch_meant(run):
     assert job.stderr == ""
 
 
-@pytest.mark.parametrize("enabled", ["none", "reduce.group_norm"])
-def test_a_rule_that_is_not_enabled_leaves_its_kernels_unknown(run, enabled):
-    source = """
-        torch = Torch()
-        for name in "backward", "group sums":
-            print(outcome(torch, arena, cases[name + ", channels first, float32"]))
-    """
-    job = run(source, SHUNT_ENABLE=enabled)
-    assert job.stdout.split() == ["forwarded", "forwarded" if enabled == "none" else "substituted"]
-    assert job.reasons() <= {"no_rule", "probation"}
-    assert "reduce.batch_norm" not in json.dumps(job.report)
-
-
 def test_shadow_checks_pass_every_pass(run):
     source = """
         torch = Torch()
@@ -66,7 +53,7 @@ def test_shadow_checks_pass_every_pass(run):
                 outcome(torch, arena, case)
     """
     job = run(source, SHUNT_VERIFY="1")
-    assert (job.calls("checked").keys(), job.stderr) == (set(RULES.split(",")), "")
+    assert (job.calls("checked").keys(), job.stderr) == (RULES, "")
 
 
 @pytest.mark.parametrize(
@@ -118,7 +105,25 @@ def test_a_result_that_outgrows_the_stage_is_tried_in_parts(run, name):
     assert (job.calls(), job.stderr) == ({"reduce.batch_norm": 1}, "")
 
 
-def test_explain_gives_a_plan_and_says_that_it_must_be_enabled():
+def test_a_channel_that_outgrows_the_stage_waits_for_a_smaller_call_to_pass(run):
+    job = run("""
+        torch, random = Torch(), np.random.default_rng(0)
+        (recorded,) = cases["backward, channels first, float32"]["launches"]
+
+        def forwards(*shape):
+            x, dy, dx = random.standard_normal((3, *shape), np.float32)
+            mean, rstd, dweight, dbias = random.random((4, shape[1]), np.float32) + 0.5
+            outputs = dict(dx=dx, dweight=dweight, dbias=dbias)
+            launch = relaunch(recorded, shape, x=x, dy=dy, mean=mean, rstd=rstd, **outputs)
+            return is_forwarded(torch, launch)
+
+        assert forwards(2, 1, 600_000)
+        assert ctypes.CDLL("libcuda.so.1").standin_launch_count() <= 1, "there is no trial"
+        assert forwards(4, 3, 64) and not forwards(2, 1, 600_000)
+    """)
+    assert (job.calls(), job.stderr) == ({"reduce.batch_norm": 2}, "")
+
+
+def test_explain_gives_a_plan():
     line = "channels pass=backward shape=256x64x56x56 dtype=bf16 float_weight=1"
-    answer = shunt_json("explain", "--device", "h100", line)
-    assert answer["rule"] == "reduce.batch_norm" and "SHUNT_ENABLE" in answer["note"]
+    assert shunt_json("explain", "--device", "h100", line)["rule"] == "reduce.batch_norm"

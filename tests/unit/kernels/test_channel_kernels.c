@@ -28,7 +28,6 @@ static char *noise(DType type, int64_t count, double centre) {
 static Case make_case(DType type, const int shape[3], double centre) {
     Case test;
     op_init(&test.op, OP_CHANNELS, &device);
-    test.op.policy.enabled = UNTRIED_RULES;
     ChannelOp *norm = &test.op.channels;
     *norm =
         (ChannelOp){.type = type, .has_float_weight = random_below(2), .scratch_bytes = 1 << 20};
@@ -253,7 +252,7 @@ static Decision decide(const char *line, const Device *on) {
     return decision;
 }
 
-TEST(plans_fill_the_gpu_at_any_channel_count_but_wait_to_be_enabled) {
+TEST(plans_fill_the_gpu_at_any_channel_count) {
     static const char *const lines[] = {
         "channels pass=statistics shape=256x3x50176 dtype=bf16",
         "channels pass=backward shape=256x64x12544 dtype=bf16",
@@ -265,11 +264,9 @@ TEST(plans_fill_the_gpu_at_any_channel_count_but_wait_to_be_enabled) {
     };
     for (int i = 0; i < COUNT_OF(lines); i++) {
         Decision decision = decide(lines[i], device_find("h100"));
-        assert_int_equal(decision.decline, DECLINE_UNMEASURED);
+        assert_int_equal(decision.decline, DECLINE_NONE);
         assert_true(decision.plan.channels.launch.blocks >= 250);
     }
-    for (int i = 0; i < device_count; i++)
-        assert_int_equal(devices[i].measured & UNTRIED_RULES, 0);
 }
 
 TEST(what_the_kernels_cannot_do_is_declined) {
@@ -298,7 +295,7 @@ int main(void) {
         cmocka_unit_test(a_last_block_adds_more_partial_sums_than_it_loads_at_once),
         cmocka_unit_test(a_constant_channel_has_no_variance_and_a_nan_stays_in_its_channel),
         cmocka_unit_test(a_frozen_norm_takes_its_running_statistics),
-        cmocka_unit_test(plans_fill_the_gpu_at_any_channel_count_but_wait_to_be_enabled),
+        cmocka_unit_test(plans_fill_the_gpu_at_any_channel_count),
         cmocka_unit_test(what_the_kernels_cannot_do_is_declined),
     };
     setenv("SHUNT_ENABLE", "reduce.batch_norm", 1);
