@@ -124,11 +124,12 @@ static int launch_input(Builder *builder, const Step *step, int operand) {
 void chain_of_launch(const Step *steps, int count, ChainOp *chain, ChainArguments *arguments) {
     Builder builder = {chain, arguments, .has_rows = steps->row_axis};
     chain->followers = (uint8_t)(count - 1);
-    for (const Step *step = steps; step < steps + count; step++) {
+    const Step *step = steps;
+    do {
         ChainInstruction *instruction = add_instruction(&builder, step);
         for (int i = 1; i < step->operands; i++)
             instruction->input[i - 1] = (uint8_t)launch_input(&builder, step, i);
         add_output(&builder, step);
-    }
+    } while (++step < steps + count);
     finish(&builder);
 }

@@ -57,7 +57,7 @@ static double row_function_ps(const ChainLimits *limits, const ChainGeometry *ge
         function_is_statistic(action))
         return 0;
     if (function_is_sum(action))
-        return total_ps(limits, geometry, stage->sum, 1);
+        return total_ps(limits, geometry, stage->sum, 1) + limits->sum_ps;
     if (action <= FUNCTION_LOG_SOFTMAX)
         return total_ps(limits, geometry, stage->maximum, 1) +
                total_ps(limits, geometry, stage->softmax, 1) + limits->long_function_ps;
@@ -106,16 +106,18 @@ int64_t chain_unfused_bytes(const ChainOp *chain) {
 }
 
 /* Without fuse.rows the other steps would still be fused. Each of its functions would then cost
- * about one more store and load of its input. */
+ * about one more store and load of its input. Steps that go on after a sum need another value too.
+ */
 static int64_t bytes_without_rows(const ChainOp *chain) {
     int64_t bytes = chain_bytes_moved(chain);
     for (int i = 0; i < chain->instructions; i++) {
         const ChainInstruction *instruction = &chain->instruction[i];
+        int values = 1 + (function_is_sum(instruction->function) && i + 1 < chain->instructions);
         if (instruction->function == FUNCTION_KEEP)
             bytes += chain_elements(chain) * 2 * (int64_t)sizeof(uint16_t);
         else if (instruction->function >= FUNCTION_COUNT &&
                  !function_is_statistic(instruction->function))
-            bytes += chain_elements(chain) * 2 *
+            bytes += chain_elements(chain) * 2 * values *
                      dtype_bytes[chain_value_type(chain, instruction->input[0])];
     }
     return bytes;

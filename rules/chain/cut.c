@@ -56,7 +56,7 @@ int cut_group(const Graph *graph, StepSet group, int longest, const Device *devi
         ways[done] = (Way){done ? INT64_MAX : 0};
     StepSet left = group;
     for (int done = 0; done < count; done++, left &= left - 1)
-        if (STEP_BIT(steps_first(left)) & graph->firsts)
+        if (left & -left & graph->firsts)
             extend(graph, left, longest, CUT_LAUNCH_US * device->copy_bytes_per_us, &ways[done]);
     for (int done = count; done > 0; done -= steps_count(ways[done].last_piece))
         pieces[ways[done].pieces - 1] = ways[done].last_piece;
@@ -66,7 +66,7 @@ int cut_group(const Graph *graph, StepSet group, int longest, const Device *devi
 int64_t cut_all_bytes(const Graph *graph, const Device *device) {
     int64_t bytes = 0;
     for (StepSet left = graph_steps(graph); left;) {
-        StepSet pieces[GRAPH_MAX_STEPS];
+        StepSet pieces[GRAPH_MAX_STEPS] = {0};
         StepSet group = cut_next_group(graph, left);
         int count = group & graph->bystanders
                         ? 0

@@ -141,7 +141,7 @@ static uint32_t sources_of(const ChainInstruction *instruction) {
  * NOLINTNEXTLINE(misc-no-recursion): an instruction needs only earlier ones. */
 static void lower_with_sources(Lowering *lowering, int index) {
     const ChainOp *chain = lowering->chain;
-    while (is_statistic(chain, index))
+    while (index > 0 && is_statistic(chain, index))
         index--;
     if (lowering->done >> index & 1)
         return;

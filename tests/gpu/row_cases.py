@@ -1,7 +1,7 @@
 """Runs chains with sums, norms, softmaxes, dropouts and concatenations, with their gradients, and
 prints digests of the results.
 
-    python row_cases.py [few]
+    python row_cases.py [WIDTH...]
 """
 
 import json
@@ -13,28 +13,8 @@ import torch.nn.functional as F
 F32, F16, BF16 = torch.float32, torch.float16, torch.bfloat16
 REPEATS = 4  # A kernel's first launch is not queued, and its next is a trial.
 # These reach each of PyTorch's ways to add up a row, and the longest row that a block takes.
-WIDTHS = [
-    2,
-    3,
-    6,
-    24,
-    49,
-    64,
-    96,
-    128,
-    132,
-    197,
-    384,
-    512,
-    768,
-    1152,
-    1539,
-    2048,
-    5120,
-    8192,
-    12288,
-]
-FEW_WIDTHS = [6, 49, 128, 768, 8192]
+WIDTHS = [2, 3, 6, 24, 49, 64, 96, 128, 132, 197, 384, 512, 768, 1152, 1539, 2048, 5120, 8192]
+WIDTHS += [12288]
 
 
 def written_out_rms_norm(x, y, weight, _):
@@ -99,13 +79,13 @@ def run(program, dtype, rows, columns):
     for _ in range(REPEATS):
         result = program(*inputs)
         gradients = torch.autograd.grad(result, inputs, result.detach() + 1, allow_unused=True)
-        digests.append(digest([result, *gradients]))
-    return [*torch.stack(digests).tolist(), torch.cuda.default_generators[0].get_offset()]
+        digests.append(digest([result, *gradients]).item())  # A verdict has then arrived.
+    return [*digests, torch.cuda.default_generators[0].get_offset()]
 
 
 def cases(few):
     for name in PROGRAMS:
-        for place, columns in enumerate(FEW_WIDTHS if few else WIDTHS):
+        for place, columns in enumerate(few or WIDTHS):
             narrow = F16 if place % 3 == 2 else BF16
             for dtype in [(F32, narrow)[place % 2]] if few else [F32, narrow]:
                 yield name, dtype, 19 if few else 37 + 20000 // columns, columns
@@ -116,5 +96,5 @@ def cases(few):
 
 
 if __name__ == "__main__":
-    all_cases = cases(few=sys.argv[1:] == ["few"])
+    all_cases = cases(few=[*map(int, sys.argv[1:])])
     print(json.dumps({str(case): run(PROGRAMS[case[0]], *case[1:]) for case in all_cases}))

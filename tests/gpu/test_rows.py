@@ -9,6 +9,7 @@ import pytest
 from conftest import ROOT, UNFUSED
 
 RANDOM_CUTS = {"LD_PRELOAD": str(ROOT / "build" / "faults" / "random_cuts.so")}
+FEW_WIDTHS = [6, 49, 128, 768, 8192]
 FUNCTIONS = {"sum", "mean", "softmax", "log_softmax", "layer_norm", "rms_norm", "keep"}
 FUNCTIONS |= {f"{name}_backward" for name in ("softmax", "log_softmax", "layer_norm", "rms_norm")}
 
@@ -20,9 +21,10 @@ def scripts(start, sanitizer):
         "exact": start("exact", "row_cases.py"),
         "on, cut": start("on", "row_cases.py", **RANDOM_CUTS),
         "on, unfused": start("on", "row_cases.py", **UNFUSED),
-        "checked": start("exact", "row_cases.py", "few", SHUNT_VERIFY="100%"),
+        "one width": start("exact", "row_cases.py", 128),  # A record lists only so many ops.
+        "checked": start("exact", "row_cases.py", *FEW_WIDTHS, SHUNT_VERIFY="100%"),
     } | {
-        tool: start("exact", "row_cases.py", "few", tool=sanitizer(tool))
+        tool: start("exact", "row_cases.py", *FEW_WIDTHS, tool=sanitizer(tool))
         for tool in ("memcheck", "racecheck")
     }
 
@@ -39,14 +41,19 @@ def test_fused_bits_are_those_of_the_launches_alone(scripts, fused, alone):
     assert scripts[fused].substituted()["fuse.rows"] > len(expected)
 
 
-def test_every_function_was_fused_and_passes_its_shadow_checks(scripts):
-    script = scripts["checked"]
+def test_every_function_was_fused(scripts):
+    script = scripts["one width"]
     digests(script)
     (record,) = (json.loads(path.read_text()) for path in script.directory.glob("*.json"))
     lines = " ".join(op["op"] for op in record["ops"] if op.get("substituted"))
     assert set(re.findall(r"\w+", lines)) >= FUNCTIONS
-    rules = {row["rule"]: row for row in script.report()["rules"]}
-    assert rules["fuse.rows"]["checked"] > 100 and record["mismatches"] == 0
+
+
+def test_shadow_checks_pass(scripts):
+    digests(scripts["checked"])
+    report = scripts["checked"].report()
+    (checked,) = (row["checked"] for row in report["rules"] if row["rule"] == "fuse.rows")
+    assert checked > 100 and report["totals"]["mismatches"] == 0
 
 
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])

@@ -179,7 +179,7 @@ TEST(softmaxes_and_their_gradients_have_the_vendor_s_bits) {
         plant_extremes(operands[1], type, columns);
         Steps steps = {0};
         Step *step = steps_add(&steps, function, rows, columns);
-        for (int k = 0; k <= function_info[function].inputs; k++)
+        for (int k = 0; k <= MIN(function_info[function].inputs, 2); k++)
             step_add_operand(step, operands[k], k ? type : result_type, (uint32_t)columns, 1);
         run_launch(&steps);
         for (int64_t first = 0; first < (int64_t)rows * columns; first += columns) {
@@ -249,7 +249,8 @@ TEST(the_first_random_numbers_are_philox_s) {
     static const uint32_t words[] = {0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8};
     for (int i = 0; i < 8; i++) {
         char mask[4];
-        float share = (float)words[i / 2] * 0x1p-32F;
+        uint32_t word = words[i / 2];
+        float share = (float)word * 0x1p-32F;
         ChainArguments arguments = mask_arguments(mask, i % 2 ? nextafterf(share, 1) : share,
                                                   (ChainDraw){.threads = divider_make(1)});
         run_line("chain shape=4 dtype=f32 steps=keep:a a_dtype=u8", &arguments);

@@ -92,6 +92,7 @@ static void describe(Function function, uint32_t rows, uint32_t columns, const V
     Step *step = steps_add(steps, function, (int32_t)rows, (int32_t)columns);
     step->formula.scalar[0] = (float)(graph.count + steps->count);
     for (int i = 0; i <= function_info[function].inputs; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): each input has a view */
         const Tensor *tensor = views[i].tensor;
         DType type = tensor->type == DTYPE_BF16 && random_below(32) == 0 ? DTYPE_F16 : tensor->type;
         step_add_operand(step, tensor->base + (size_t)views[i].first * (size_t)dtype_bytes[type],
@@ -208,7 +209,7 @@ static void run_alone(int launch) {
 static void run_piece(const Graph *linked, StepSet piece) {
     chains_run++;
     if (steps_count(piece & linked->firsts) == 1)
-        return run_alone(graph_launch_of(linked, steps_first(piece)));
+        return run_alone(graph_launch_of(linked, __builtin_ctzll(piece)));
     ChainOp chain = {0};
     ChainArguments arguments;
     OperandName origins[CHAIN_MAX_OPERANDS];
