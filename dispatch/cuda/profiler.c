@@ -39,6 +39,10 @@ bool profiler_has_tool(void) {
     return profiler_activities >> TOOL_BIT;
 }
 
+bool profiler_ties_operators(void) {
+    return profiler_activities & ~(UINT64_C(1) << TOOL_BIT);
+}
+
 /* CUPTI has no call that only reads a stack's top. */
 ProfilerTag profiler_tag(void) {
     ProfilerTag tag = {0};

@@ -34,6 +34,9 @@ void profiler_end_all_activities(void);
 void profiler_attach_tool(void);
 bool profiler_has_tool(void);
 
+/* Tells whether the process itself records kernels, as torch.profiler does. */
+bool profiler_ties_operators(void);
+
 /* Returns the calling thread's tag. */
 ProfilerTag profiler_tag(void);
 

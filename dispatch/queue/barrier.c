@@ -1,3 +1,4 @@
+#include "dispatch/cuda/profiler.h"
 #include "dispatch/policy.h"
 #include "dispatch/queue/spare_core.h"
 #include "dispatch/queue/state.h"
@@ -51,9 +52,11 @@ bool queue_wait_until_issued(Queue *queue, uint64_t target, int64_t patience_ns)
     return queue_wait(queue, &queue->issued, target, patience_ns);
 }
 
-/* Only the entries' own thread may issue them, because that can block in the driver. */
+/* Only the entries' own thread may issue them, because that can block in the driver. A barrier
+ * is often inside a call of the runtime's, to which CUPTI would tie whatever it launched. */
 static bool issue_own(Queue *queue) {
-    if (cuda_context_current() != queue->context || pthread_mutex_trylock(&queue->seat))
+    if (profiler_ties_operators() || cuda_context_current() != queue->context ||
+        pthread_mutex_trylock(&queue->seat))
         return false;
     queue_flush(queue);
     pthread_mutex_unlock(&queue->seat);

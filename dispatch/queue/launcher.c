@@ -1,5 +1,6 @@
 /* The launcher is a queue's own thread. While launches keep coming it spins, because waking it
  * would cost the job's thread as much as a launch does. Then it naps, and then it sleeps. */
+#include "dispatch/cuda/profiler.h"
 #include "dispatch/queue/spare_core.h"
 #include "dispatch/queue/state.h"
 #include "shim/clock.h"
@@ -16,7 +17,8 @@ typedef struct {
     bool is_urgent;
 } Launcher;
 
-static bool is_wanted(const Queue *queue) {
+static bool is_wanted(const void *context) {
+    const Queue *queue = context;
     return queue->wanted > queue->issued;
 }
 
@@ -51,6 +53,12 @@ static void rest(Launcher *launcher) {
     bool naps = launcher->flush_at_ns || now - launcher->head_seen_ns < nap_ns;
     if (naps)
         until = launcher->flush_at_ns && launcher->is_urgent ? launcher->flush_at_ns : now + nap_ns;
+    /* Under a profiler every barrier waits for the launcher, and waking it would show in the trace.
+     */
+    if (naps && profiler_ties_operators() && spare_core_exists()) {
+        spare_core_spin(is_wanted, queue, until - now);
+        return;
+    }
     struct timespec deadline = clock_timespec(until);
     pthread_mutex_lock(&queue->lock);
     queue->launcher = naps ? LAUNCHER_NAPPING : LAUNCHER_ASLEEP;

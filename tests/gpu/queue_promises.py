@@ -114,7 +114,8 @@ def profiler():
         step()
         torch.cuda.synchronize()
     events = sorted(profiled.events(), key=lambda event: event.time_range.start)
-    return [[event.name, kernel.name] for event in events for kernel in event.kernels]
+    operators = (event for event in events if event.name.startswith("aten::"))
+    return [[event.name, kernel.name] for event in operators for kernel in event.kernels]
 
 
 def launcher_work():
