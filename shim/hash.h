@@ -24,5 +24,11 @@ static inline unsigned hash_bytes(const void *key, size_t length) {
 #define HASH_FUNCTION(key, length, hash) ((hash) = hash_bytes(key, length))
 #include <uthash.h>
 
+/* A lookup finds the CPU's caches cold, and misses them again for each entry in its bucket. */
+#undef HASH_INITIAL_NUM_BUCKETS
+#undef HASH_INITIAL_NUM_BUCKETS_LOG2
+#define HASH_INITIAL_NUM_BUCKETS 256U
+#define HASH_INITIAL_NUM_BUCKETS_LOG2 8U
+
 /* This is false if HASH_ADD found no memory. The entry is then still the caller's to free. */
 #define HASH_ADDED(entry) ((entry)->hh.tbl != NULL)

@@ -2,6 +2,7 @@
 
 #include "dispatch/cuda/kernels.h"
 #include "dispatch/cuda/step_timer.h"
+#include "dispatch/queue/backlog.h"
 #include "dispatch/queue/barrier.h"
 #include "dispatch/queue/refusal.h"
 #include "dispatch/queue/spare_core.h"
@@ -79,18 +80,20 @@ static bool serve_now(LaunchSite *site, const Launch *launch, Forwarding *forwar
 }
 
 /* A large step opens a window, and the steps after it join whatever their size. */
-static bool repays_holding(const LaunchSite *site, const Launch *launch) {
-    static _Thread_local bool is_holding;
+static bool is_in_large_run(const LaunchSite *site, const Launch *launch) {
+    static _Thread_local bool is_in_run;
     int64_t threads = (int64_t)launch->grid.x * launch->grid.y * launch->block.x;
-    is_holding = site->vectors_per_thread &&
-                 (is_holding ||
-                  map_repays_holding(site->context->device, threads * site->vectors_per_thread));
-    return is_holding;
+    is_in_run = site->vectors_per_thread &&
+                (is_in_run ||
+                 map_repays_holding(site->context->device, threads * site->vectors_per_thread));
+    return is_in_run;
 }
 
 /* Only exact rules take a step, so no bit depends on whether one is looked at. */
-static void pass_unread(LaunchSite *site, const Launch *launch) {
+static void pass_unread(LaunchSite *site, const Launch *launch, QueuePace pace) {
     queue_barrier(REACH_STREAM, launch->stream);
+    if (pace == QUEUE_OBSERVED && spare_core_exists())
+        ledger_count_queued(true);
     if (!site->unread)
         site->unread = ledger_tally(site->kernel->name,
                                     site->is_decoded ? DECLINE_TOO_SMALL : site->kernel->decline);
@@ -108,16 +111,38 @@ static bool pass_over_runtime(const LaunchSite *site, const Launch *launch) {
     return launch_as_given(&direct);
 }
 
+typedef enum {
+    WAY_QUEUE,
+    WAY_ALONE, /* The rules see the launch at once. */
+    WAY_UNREAD
+} Way;
+
+static Way way_alone(const LaunchSite *site, bool is_large) {
+    return is_large || site->has_own_op ? WAY_ALONE : WAY_UNREAD;
+}
+
+/* Unless the launcher makes the launch, all that Shunt does with it costs the job's thread time. */
+static Way choose_way(const LaunchSite *site, const Launch *launch, QueuePace pace) {
+    if (pace == QUEUE_BY_LAUNCHER)
+        return WAY_QUEUE;
+    bool has_core = spare_core_exists();
+    if (has_core && pace == QUEUE_AT_ONCE)
+        return site->vectors_per_thread ? WAY_QUEUE : way_alone(site, false);
+    bool is_large = is_in_large_run(site, launch);
+    bool has_backlog = backlog_exists(launch->stream);
+    if (has_core)
+        return has_backlog || is_large || site->has_own_op ? WAY_QUEUE : WAY_UNREAD;
+    return has_backlog && is_large ? WAY_QUEUE : way_alone(site, is_large);
+}
+
 static bool serve_proved(LaunchSite *site, const Launch *launch, Policy policy,
                          Forwarding *forwarding) {
     QueuePace pace = queue_pace(policy);
-    bool is_sparing = !spare_core_exists();
-    bool enters = is_sparing ? repays_holding(site, launch)
-                             : pace != QUEUE_AT_ONCE || site->vectors_per_thread;
-    if (enters && enqueue(site, launch, policy, pace))
+    Way way = choose_way(site, launch, pace);
+    if (way == WAY_QUEUE && enqueue(site, launch, policy, pace))
         return pace != QUEUE_OBSERVED || pass_over_runtime(site, launch);
-    if (!enters && !site->has_own_op)
-        pass_unread(site, launch);
+    if (way == WAY_UNREAD)
+        pass_unread(site, launch, pace);
     else if (serve_now(site, launch, forwarding))
         return true;
     return pass_over_runtime(site, launch);

@@ -119,6 +119,32 @@ def test_pinned_to_one_core_only_large_steps_and_their_followers_are_held(job):
     assert done.calls() == {"permute.trans": 2, "launch.queue": 2}
 
 
+# The first copy proves the site. Each size is then copied three times.
+BACKLOG = """
+    driver.standin_set_events_pending({is_busy})
+    torch = Torch()
+    sources = [counting(64, 64).T] + [counting(160, 128).T, counting(64, 64).T] * 3
+    outs = [np.zeros(source.shape, np.float32) for source in sources]
+    for out, source in zip(outs, sources):
+        torch.copy(out, source)
+        for _ in range(600 if out is outs[0] else 1):
+            torch.launch("gemm", [b"1234"])
+    library.synchronize(None)
+"""
+
+
+@pytest.mark.parametrize(("is_busy", "held"), [(True, 3), (False, 0)])
+def test_with_no_spare_core_nothing_is_held_while_the_gpu_waits_for_the_host(job, is_busy, held):
+    done = job(BACKLOG.format(is_busy=is_busy), SHUNT_MIN_BYTES="8192", SHUNT_SPARE_CORE="off")
+    assert (done.calls()["permute.trans"], done.queued()) == (4, held)
+
+
+@pytest.mark.parametrize(("is_busy", "read"), [(True, 7), (False, 4)])
+def test_observe_reads_only_large_launches_while_the_gpu_waits_for_the_host(job, is_busy, read):
+    done = job(BACKLOG.format(is_busy=is_busy), SHUNT_MIN_BYTES="8192", SHUNT_MODE="observe")
+    assert done.calls("observed") == {"permute.trans": read, "launch.queue": 611}
+
+
 def test_a_launcher_that_loses_its_core_stands_back(job):
     done = job(
         """
