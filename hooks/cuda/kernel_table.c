@@ -1,5 +1,6 @@
 #include "hooks/cuda/kernel_table.h"
 
+#include "dispatch/cuda/context.h"
 #include "dispatch/ledger.h"
 #include "rules/tensor/arithmetic.h"
 #include "shim/hash.h"
@@ -30,6 +31,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Node *table;
 static atomic_int nodes_made;
 static KnownKernel past_the_limit = {DECLINE_NO_RULE, .name = "other"};
+static KnownKernel without_context = {DECLINE_NO_CONTEXT, .name = "other"};
 
 static Node *find(const Key *key) {
     Node *node;
@@ -81,6 +83,9 @@ KnownKernel *kernel_table_find(const Launch *launch) {
     Node *node = find(&key);
     if (node && (node->epoch == epoch || node->kernel.probation))
         return &node->kernel;
+    /* A thread gets its context in its first launch. Until then the driver describes no kernel. */
+    if (!cuda_context_current())
+        return &without_context;
     KernelSignature signature;
     bool is_named = signature_read(launch, &signature);
     const char *name = is_named ? signature.name : "unnamed";

@@ -130,6 +130,17 @@ def test_a_new_context_gets_its_own_kernels(run_job):
     assert job.calls() == {"permute.trans": 3}
 
 
+def test_a_kernel_first_seen_on_a_thread_with_no_context_is_substituted_later(run_job):
+    job = run_job("""
+        torch, driver = Torch(), ctypes.CDLL("libcuda.so.1")
+        driver.cuCtxSetCurrent(None)
+        assert not torch.transpose()
+        driver.cuCtxSetCurrent(ctypes.c_void_p(1))
+        assert torch.transpose()
+    """)
+    assert job.reasons() == {"no_context"}
+
+
 def test_counts_from_threads_that_have_exited_are_kept(run_job):
     job = run_job("""
         from concurrent.futures import ThreadPoolExecutor

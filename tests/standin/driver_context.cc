@@ -97,7 +97,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *primary, CUdevice) {
 CUresult cuCtxSetCurrent(CUcontext handle) {
     std::lock_guard<std::mutex> guard(contexts_lock);
     auto found = contexts.find(reinterpret_cast<unsigned long long>(handle));
-    context = found == contexts.end() ? first_context : found->second;
+    context = !handle ? Context{} : found == contexts.end() ? first_context : found->second;
     return CUDA_SUCCESS;
 }
 CUresult cuCtxGetCurrent(CUcontext *current) {

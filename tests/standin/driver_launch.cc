@@ -155,6 +155,8 @@ CUresult cuFuncGetName(const char **name, CUfunction function) {
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *bytes) {
     if (injected_failure())
         return CUDA_ERROR_UNKNOWN;
+    if (!current_context_id())
+        return CUDA_ERROR_INVALID_CONTEXT;
     if (index >= function->parameter_bytes.size())
         return CUDA_ERROR_INVALID_VALUE;
     *offset = 0;
