@@ -229,8 +229,8 @@ template <int Quads, class Access> struct Interpreter {
         break;
 
     // Each turn takes one jump through a table, since a row of tests would stall the warp at each.
-    // other(turn, b) takes any action that is not here. If it returns true, b is to be combined.
-    template <class Other> DEVICE void run(const ChainProgram &program, Other other) {
+    // If `other` is given, it takes any action that is not here, and returns true to combine b.
+    template <class... Other> DEVICE void run(const ChainProgram &program, Other... other) {
 #pragma unroll 1
         for (uint32_t i = 0;; i++) {
             const ChainTurn &turn = program.turn[i];
@@ -271,7 +271,10 @@ template <int Quads, class Access> struct Interpreter {
             case ACTION_END:
                 return;
             default:
-                if (!other(turn, b))
+                // Any code here costs registers, even if it can never run.
+                if constexpr (sizeof...(other) == 0)
+                    __builtin_unreachable();
+                else if (!(other(turn, b), ...))
                     continue;
             }
             combine(turn, b);
@@ -292,5 +295,5 @@ DEVICE void interpret(const ChainProgram &program, const Access &access) {
     for (uint32_t i = 0; i < program.loads; i++)
         interpreter.start_load(program.load[i]);
     copy_async_wait();
-    interpreter.run(program, [](const ChainTurn &, auto &) -> bool { __builtin_unreachable(); });
+    interpreter.run(program);
 }
