@@ -83,7 +83,7 @@ KnownKernel *kernel_table_find(const Launch *launch) {
     Node *node = find(&key);
     if (node && (node->epoch == epoch || node->kernel.probation))
         return &node->kernel;
-    /* A thread gets its context in its first launch. Until then the driver describes no kernel. */
+    /* Without a context the driver does not describe a kernel's parameters. */
     if (!cuda_context_current())
         return &without_context;
     KernelSignature signature;

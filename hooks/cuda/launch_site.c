@@ -47,6 +47,20 @@ static int value_bytes(const CUlaunchAttribute *attribute) {
     }
 }
 
+/* A launch of PyTorch's that had no context would be forwarded, and round otherwise than the next.
+ */
+static CudaContext *context_for(const Launch *launch) {
+    CudaContext *context = cuda_context_current();
+    if (context)
+        return context;
+    int saved_errno = errno;
+    TorchBuild build;
+    if (launch->runtime && aten_library_at(launch->caller, &build) && launch_bind_context(launch))
+        context = cuda_context_current();
+    errno = saved_errno;
+    return context;
+}
+
 /* Returns the key's length. Only its own thread can launch on a per-thread stream. */
 static size_t make_key(const Launch *launch, Key *key) {
     unsigned count = launch->attribute_count;
@@ -60,7 +74,7 @@ static size_t make_key(const Launch *launch, Key *key) {
         memcpy(&key->attribute[i][1], &launch->attributes[i].value, (size_t)MAX(bytes, 0));
     }
     key->handle = launch->handle;
-    key->context = cuda_context_current();
+    key->context = context_for(launch);
     key->stream = launch->stream;
     key->shared_bytes = launch->shared_bytes;
     key->block = launch->block;

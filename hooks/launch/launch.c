@@ -4,14 +4,28 @@
 
 #include <driver_types.h>
 
-/* Only the runtime knows its host stubs. If this call fails the launch would fail too, so it leaves
- * no error that the job would not have seen. When the next entry point belongs to another preloaded
- * library and not to the runtime, the caller's own runtime is asked. */
+/* When the next entry point belongs to another preloaded library and not to the runtime, the
+ * caller's own runtime is asked. If one of the calls below fails the launch would fail too, so they
+ * leave no error that the job would not have seen. */
+static void *runtime_function(const Launch *launch, const char *name) {
+    void *function = symbols_beside(launch->runtime, name);
+    return function ? function : symbols_beside(launch->caller, name);
+}
+
+bool launch_bind_context(const Launch *launch) {
+    CUcontext current;
+    if (!driver_load() || driver.cuCtxGetCurrent(&current) || current)
+        return false;
+    cudaError_t (*get_device)(int *) = runtime_function(launch, "cudaGetDevice");
+    cudaError_t (*set_device)(int) = runtime_function(launch, "cudaSetDevice");
+    int device;
+    return get_device && set_device && !get_device(&device) && !set_device(device);
+}
+
+/* Only the runtime knows its host stubs. */
 static CUfunction function_of_stub(const Launch *launch) {
-    static const char name[] = "cudaGetFuncBySymbol";
-    cudaError_t (*get_function)(CUfunction *, const void *) = symbols_beside(launch->runtime, name);
-    if (!get_function)
-        get_function = symbols_beside(launch->caller, name);
+    cudaError_t (*get_function)(CUfunction *, const void *) =
+        runtime_function(launch, "cudaGetFuncBySymbol");
     CUfunction function;
     return get_function && get_function(&function, launch->handle) == cudaSuccess ? function : NULL;
 }

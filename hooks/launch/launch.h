@@ -31,6 +31,11 @@ typedef struct {
     ProfilerTag tag;
 } Launch;
 
+/* The runtime gives a thread its context during the thread's first launch, which may be the first
+ * of a backward pass. This does so beforehand. Returns false if the thread had one, or gets none.
+ */
+bool launch_bind_context(const Launch *launch);
+
 /* Returns the CUfunction or CUkernel by which the driver knows the kernel, or NULL. */
 void *launch_driver_handle(const Launch *launch);
 

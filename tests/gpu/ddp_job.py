@@ -50,11 +50,12 @@ model = torch.nn.parallel.DistributedDataParallel(Mixer(options.reentrant).cuda(
 optimizer = torch.optim.AdamW(model.parameters(), fused=True)
 with profile(activities=[ProfilerActivity.CUDA]) as profiler:
     for step in range(options.steps):
-        loss = model(torch.randn(16, 256, 256, device="cuda", requires_grad=True)).square().mean()
+        output = model(torch.randn(16, 256, 256, device="cuda", requires_grad=True))
         if options.switch_off and step == int(options.switch_off[0]):
             subprocess.run([options.switch_off[1], "ctl", "off"], check=True, capture_output=True)
             time.sleep(1)
-        loss.backward()
+        # A mean's gradient is constant, so its kernel would be tried again in later steps.
+        output.backward(output.detach())
         optimizer.step()
         optimizer.zero_grad()
     torch.cuda.synchronize()

@@ -130,15 +130,13 @@ def test_a_new_context_gets_its_own_kernels(run_job):
     assert job.calls() == {"permute.trans": 3}
 
 
-def test_a_kernel_first_seen_on_a_thread_with_no_context_is_substituted_later(run_job):
+def test_the_first_launch_of_a_thread_with_no_context_is_substituted(run_job):
     job = run_job("""
-        torch, driver = Torch(), ctypes.CDLL("libcuda.so.1")
-        driver.cuCtxSetCurrent(None)
-        assert not torch.transpose()
-        driver.cuCtxSetCurrent(ctypes.c_void_p(1))
+        torch = Torch()
+        ctypes.CDLL("libcuda.so.1").cuCtxSetCurrent(None)
         assert torch.transpose()
     """)
-    assert job.reasons() == {"no_context"}
+    assert (job.calls(), job.reasons()) == ({"permute.trans": 1}, set())
 
 
 def test_counts_from_threads_that_have_exited_are_kept(run_job):

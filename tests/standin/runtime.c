@@ -9,6 +9,16 @@ cudaError_t cudaGetFuncBySymbol(CUfunction *function, const void *stub) {
     return cudaSuccess;
 }
 
+cudaError_t cudaGetDevice(int *device) {
+    *device = 0;
+    return cudaSuccess;
+}
+
+/* The stand-in driver's first context is the primary one. */
+cudaError_t cudaSetDevice(int device) {
+    return device ? cudaErrorInvalidDevice : (cudaError_t)cuCtxSetCurrent((CUcontext)1);
+}
+
 cudaError_t cudaMalloc(CUdeviceptr *address, size_t bytes) {
     return (cudaError_t)cuMemAlloc(address, bytes);
 }
