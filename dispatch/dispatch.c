@@ -1,10 +1,12 @@
 #include "dispatch/dispatch.h"
 
+#include "dispatch/check/budget.h"
 #include "dispatch/check/shadow.h"
 #include "dispatch/ledger.h"
 #include "dispatch/notes.h"
 #include "dispatch/rollout/graphs.h"
 #include "dispatch/settings/settings.h"
+#include "shim/clock.h"
 
 /* These failures follow from the job's own calls and libraries, and not from timing or free
  * memory. */
@@ -24,12 +26,21 @@ static void note_fallback(RuleId rule, Decline failure) {
     notes_mark_irreproducible(why);
 }
 
+static bool is_affordable(LedgerEntry *entry) {
+    if (!entry->check_kind)
+        entry->check_kind = 1 + budget_kind(entry);
+    return budget_begin((uint8_t)(entry->check_kind - 1), clock_now_ns());
+}
+
 static Checked run_plan(LedgerEntry *entry, const Backend *backend, void *call) {
     Substitute substitute = {backend, call, &entry->op, &entry->decision.plan, entry->checks};
-    if (settings.verify == 0 || !backend->check || !shadow_is_due(entry))
+    if (settings.verify == 0 || !backend->check || !shadow_is_due(entry) ||
+        (budget_applies() && !is_affordable(entry)))
         return (Checked){.failure = substitute_run(&substitute)};
     Checked checked = backend->check(&substitute);
     entry->checks += !checked.postponed;
+    if (budget_applies())
+        budget_end(checked.postponed, clock_now_ns());
     return checked;
 }
 

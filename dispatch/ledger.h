@@ -34,7 +34,8 @@ typedef enum {
 typedef struct {
     Counter calls[OUTCOME_COUNT];
     _Atomic Decline last_failure;
-    uint64_t checks; /* This counts the shadow checks begun. Only the owning thread reads it. */
+    uint64_t checks;     /* This counts the shadow checks begun. Only the owning thread reads it. */
+    uint16_t check_kind; /* This is 1 more than the plan's kind for the budget, once it is known. */
     Gain gain;
     Decision decision;
     Op op;

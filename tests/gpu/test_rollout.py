@@ -52,7 +52,7 @@ def jobs(start, tmp_path_factory):
         "nccl": torchrun("run", 1, "nccl", "8", *switch, **rollout),
         "plain": start("on", "checked_job.py", **UNFUSED),
         "checked": start("on", "checked_job.py", SHUNT_VERIFY="100%", **UNFUSED),
-        "wrong": start("on", "checked_job.py", SHUNT_VERIFY="0.1%", **wrong, **UNFUSED),
+        "wrong": start("on", "checked_job.py", SHUNT_VERIFY="2%", **wrong, **UNFUSED),
     }
 
 

@@ -22,6 +22,21 @@ def test_the_share_is_kept_and_each_plans_first_call_is_checked(run_job):
     assert checks(run_job(training(source))) == (0, 0)
 
 
+@pytest.mark.parametrize(("share", "checked"), [("1%", 1), ("2%", 30)])
+def test_a_check_that_takes_the_device_long_holds_back_those_of_new_shapes(run_job, share, checked):
+    source = """
+        job.layer()
+        for rows in range(97, 127):
+            source = counting(rows, 80).T
+            out = np.zeros(source.shape, np.float32)
+            slow_copy = lambda _: (np.copyto(out, source), job.spend(10_000))
+            job.strided(COPY_KERNEL, [out, source], vendor=slow_copy)
+            assert (out == source).all()
+            time.sleep(0.03)
+    """
+    assert checks(run_job(training(source), SHUNT_VERIFY=share)) == (checked, 0)
+
+
 @pytest.mark.parametrize("scratch", ["256M", SMALL_SCRATCH])
 def test_checks_in_place_leave_the_right_result_in_every_part(run_job, scratch):
     source = """

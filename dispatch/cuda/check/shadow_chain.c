@@ -1,6 +1,5 @@
 #include "dispatch/cuda/check/shadow_chain.h"
 
-#include "dispatch/check/shadow.h"
 #include "dispatch/cuda/check/digest.h"
 #include "dispatch/cuda/check/probation_part.h"
 #include "dispatch/cuda/check/probation_stage.h"
@@ -22,7 +21,7 @@ static Checked compare(const Substitute *substitute, CUdeviceptr stage) {
     const CudaCall *call = substitute->call;
     ShadowReport report = {0};
     bool may_retry;
-    int slot = cuda_shadow_claim(substitute, &report, &may_retry);
+    int slot = cuda_shadow_claim(&call->queue, substitute, &report, &may_retry);
     if (slot < 0)
         return (Checked){substitute_run(substitute), .postponed = may_retry};
     Comparison comparison = {call->queue, (ShadowFindings *)(uintptr_t)stage, .is_exact = true,
@@ -31,9 +30,10 @@ static Checked compare(const Substitute *substitute, CUdeviceptr stage) {
     cuda_describe(call, substitute->op, &subject);
     bool vendor_ran = digest_chain(&comparison, substitute, &subject, stage) &&
                       call->vendor.run(call->vendor.context, NULL);
-    if (!vendor_ran || !digest_outputs(&comparison, SHADOW_DIGEST_SUBTRACT, &subject) ||
-        !shadow_report(&comparison, &report))
-        shadow_verdicts[slot] = VERDICT_ABANDONED;
+    bool has_reported = vendor_ran &&
+                        digest_outputs(&comparison, SHADOW_DIGEST_SUBTRACT, &subject) &&
+                        shadow_report(&comparison, &report);
+    cuda_shadow_finish(&call->queue, slot, has_reported);
     return (Checked){vendor_ran ? DECLINE_NONE : DECLINE_DRIVER_ERROR};
 }
 

@@ -1,5 +1,6 @@
 #include "dispatch/cuda/check/shadow_check.h"
 
+#include "dispatch/check/budget.h"
 #include "dispatch/check/shadow.h"
 #include "dispatch/cuda/check/shadow_pass.h"
 #include "dispatch/cuda/host_pages.h"
@@ -122,27 +123,47 @@ static Checked compare(Check *check, const VendorCall *vendor, const Substitute 
     return (Checked){0};
 }
 
-int cuda_shadow_claim(const Substitute *substitute, ShadowReport *report, bool *may_retry) {
+static void stamp(const CudaQueue *queue, int which) {
+    static HostPages pages = {budget_stamps_ns, sizeof budget_stamps_ns};
+    int64_t *stamps = budget_applies() ? cuda_host_pages(&pages) : NULL;
+    if (!stamps)
+        return;
+    if (which == 0)
+        budget_await_stamps();
+    cuda_launch(queue, &(KernelLaunch){KERNEL_step_clock, 1, 1, 0},
+                &(StepClockParams){stamps + which});
+}
+
+void cuda_shadow_finish(const CudaQueue *queue, int slot, bool has_reported) {
+    if (!has_reported)
+        shadow_verdicts[slot] = VERDICT_ABANDONED;
+    stamp(queue, 1);
+}
+
+int cuda_shadow_claim(const CudaQueue *queue, const Substitute *substitute, ShadowReport *report,
+                      bool *may_retry) {
     static HostPages pages = {shadow_verdicts, sizeof shadow_verdicts};
     uint32_t *verdicts = cuda_host_pages(&pages);
     if (!verdicts)
         notes_add("the device cannot write to host memory, so calls go unchecked");
     *may_retry = verdicts != NULL;
     int slot = verdicts ? shadow_claim(substitute->op, substitute->plan->rule) : -1;
-    if (slot >= 0)
+    if (slot >= 0) {
         report->verdict = verdicts + slot;
+        stamp(queue, 0);
+    }
     return slot;
 }
 
 static Checked check_in_scratch(Check *check, const VendorCall *vendor,
                                 const Substitute *substitute) {
     bool may_retry;
-    int slot = cuda_shadow_claim(substitute, &check->report, &may_retry);
+    const CudaQueue *queue = &check->comparison.queue;
+    int slot = cuda_shadow_claim(queue, substitute, &check->report, &may_retry);
     if (slot < 0)
         return (Checked){substitute_run(substitute), .postponed = may_retry};
     Checked checked = compare(check, vendor, substitute);
-    if (!check->reported)
-        shadow_verdicts[slot] = VERDICT_ABANDONED;
+    cuda_shadow_finish(queue, slot, check->reported);
     return checked;
 }
 

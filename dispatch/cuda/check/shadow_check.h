@@ -10,5 +10,8 @@
 Checked cuda_shadow_check(const CudaQueue *queue, const ShadowSubject *subject,
                           const VendorCall *vendor, const Substitute *substitute);
 
-/* Returns a slot of shadow_verdicts and points the report at it, or returns -1. */
-int cuda_shadow_claim(const Substitute *substitute, ShadowReport *report, bool *may_retry);
+/* Returns a slot of shadow_verdicts and points the report at it, or returns -1. A check that got a
+ * slot is timed until it is finished. */
+int cuda_shadow_claim(const CudaQueue *queue, const Substitute *substitute, ShadowReport *report,
+                      bool *may_retry);
+void cuda_shadow_finish(const CudaQueue *queue, int slot, bool has_reported);
