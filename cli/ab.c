@@ -145,6 +145,8 @@ static int conduct(Test *test, char **argv, const char *dir) {
     bool has_result = measure(test);
     if (has_result)
         (test->json ? result_print_json : result_print_text)(&test->result, test->arms);
+    if (has_result && !test->job.dir_is_temporary && !test->dir_hangs)
+        result_keep(&test->result, test->arms, &test->job);
     int status = job_finish(&test->job);
     return status || has_result ? status : EXIT_FAILURE;
 }

@@ -25,14 +25,44 @@ static double student_t(size_t freedom) {
     return 1.960 + 2.372 / n + 2.823 / (n * n) + 2.556 / (n * n * n);
 }
 
+static double mean_logarithm(const double *values, size_t count) {
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += log(values[i]);
+    return sum / (double)count;
+}
+
+double statistics_geometric_mean(const double *values, size_t count) {
+    return exp(mean_logarithm(values, count));
+}
+
+/* Returns the sum of the products of the logarithms' distances from their means. */
+static double joint_spread(const double *a, const double *b, size_t count) {
+    double mean_a = mean_logarithm(a, count), mean_b = mean_logarithm(b, count);
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += (log(a[i]) - mean_a) * (log(b[i]) - mean_b);
+    return sum;
+}
+
+static Interval around(double logarithm, double variance, size_t freedom) {
+    double margin = student_t(freedom) * sqrt(fmax(variance, 0));
+    return (Interval){exp(logarithm), exp(logarithm - margin), exp(logarithm + margin)};
+}
+
 Interval statistics_mean_ratio(const double *ratios, size_t count) {
     double n = (double)count;
-    double mean = 0;
-    for (size_t i = 0; i < count; i++)
-        mean += log(ratios[i]) / n;
-    double variance = 0;
-    for (size_t i = 0; i < count; i++)
-        variance += pow(log(ratios[i]) - mean, 2) / (n - 1);
-    double margin = student_t(count - 1) * sqrt(variance / n);
-    return (Interval){exp(mean), exp(mean - margin), exp(mean + margin)};
+    double variance = joint_spread(ratios, ratios, count) / (n - 1);
+    return around(mean_logarithm(ratios, count), variance / n, count - 1);
+}
+
+/* This is the intercept of a least-squares line through the logarithms. */
+Interval statistics_ratio_without_cause(const double *ratios, const double *causes, size_t count) {
+    double n = (double)count;
+    double spread = joint_spread(causes, causes, count);
+    double slope = joint_spread(causes, ratios, count) / spread;
+    double variance = (joint_spread(ratios, ratios, count) - slope * slope * spread) / (n - 2);
+    double cause = mean_logarithm(causes, count);
+    return around(mean_logarithm(ratios, count) - slope * cause,
+                  variance * (1 / n + cause * cause / spread), count - 2);
 }

@@ -46,12 +46,19 @@ const char *json_get_text(const json_object *object, const char *key) {
     return json_object_is_type(value, json_type_string) ? json_object_get_string(value) : "";
 }
 
-int64_t json_get_count(const json_object *object, const char *key) {
-    json_object *value = json_object_object_get(object, key);
+static int64_t count_of(json_object *value) {
     int64_t count = json_object_is_type(value, json_type_string) ? 0 : json_object_get_int64(value);
     return count > 0 ? count : 0;
 }
 
+int64_t json_get_count(const json_object *object, const char *key) {
+    return count_of(json_object_object_get(object, key));
+}
+
 size_t json_length(const json_object *array) {
     return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
+}
+
+int64_t json_item_count(const json_object *array, size_t index) {
+    return index < json_length(array) ? count_of(json_object_array_get_idx(array, index)) : 0;
 }

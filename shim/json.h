@@ -20,6 +20,7 @@ json_object *json_append(json_object *array, json_object *value);
 /* An absent field, or one of another type, reads as "", 0 or no items. Booleans count as 0 or 1. */
 const char *json_get_text(const json_object *object, const char *key);
 int64_t json_get_count(const json_object *object, const char *key);
+int64_t json_item_count(const json_object *array, size_t index);
 size_t json_length(const json_object *array);
 
 #define JSON_FOR_EACH(item, array)                                                                 \

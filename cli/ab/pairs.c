@@ -14,7 +14,8 @@ enum {
     ENOUGH_LONG_PAIRS = 8 /* With this many long pairs, the short ones are left out. */
 };
 
-/* A step this much slower than its arm's median did other work too, such as saving a checkpoint. */
+/* A step this much slower than its arm's median, and than its own size explains, did other work
+ * too, such as saving a checkpoint. */
 static const double outlier_factor = 2;
 
 typedef struct {
@@ -22,14 +23,17 @@ typedef struct {
     Pairs *pairs;
     const AbSchedule *schedule;
     double sum_ns[AB_MAX_STEPS];
+    double bytes[AB_MAX_STEPS];
     int64_t processes[AB_MAX_STEPS];
 } Steps;
 
-/* Ranks keep in step with each other, so their mean is the job's step time. */
+/* Ranks keep in step with each other, so their mean is the job's step time, and all wait for the
+ * one with the most work. */
 static void add_record(json_object *record, const char *path, void *context) {
     (void)path;
     Steps *steps = context;
     json_object *times = json_object_object_get(record, "ab_step_ns");
+    json_object *works = json_object_object_get(record, "ab_step_bytes");
     RunFacts *facts = steps->facts;
     facts->intercepted = true;
     facts->steps = MAX(facts->steps, json_get_count(record, "steps"));
@@ -40,6 +44,7 @@ static void add_record(json_object *record, const char *path, void *context) {
         double ns = json_object_get_double(json_object_array_get_idx(times, step));
         steps->sum_ns[step] += MAX(ns, 0);
         steps->processes[step] += ns > 0;
+        steps->bytes[step] = MAX(steps->bytes[step], (double)json_item_count(works, step));
     }
 }
 
@@ -58,39 +63,58 @@ static double step_ns(const Steps *steps, int64_t step) {
     return steps->processes[step] ? steps->sum_ns[step] / (double)steps->processes[step] : 0;
 }
 
-/* Returns the arm's median step time. A run with no schedule has all its steps in one arm. */
-static double usual_ns(const Steps *steps, int64_t first, int arm) {
+typedef struct {
+    double ns, bytes;
+} Usual;
+
+/* Returns the arm's median step. A run with no schedule has all its steps in one arm. */
+static Usual usual_step(const Steps *steps, int64_t first, int arm) {
     double *times = command_alloc(AB_MAX_STEPS * sizeof *times);
+    double *works = command_alloc(AB_MAX_STEPS * sizeof *works);
     size_t count = 0;
     for (int64_t step = first; step < AB_MAX_STEPS; step++)
         if (steps->processes[step] &&
-            (!steps->schedule || ab_arm_of_step(steps->schedule, step) == arm))
-            times[count++] = step_ns(steps, step);
-    double median = count ? statistics_median(times, count) : 0;
+            (!steps->schedule || ab_arm_of_step(steps->schedule, step) == arm)) {
+            times[count] = step_ns(steps, step);
+            works[count++] = steps->bytes[step];
+        }
+    Usual usual = {0};
+    if (count)
+        usual = (Usual){statistics_median(times, count), statistics_median(works, count)};
     free(times);
-    return median;
+    free(works);
+    return usual;
 }
 
-static void add_pair(const Steps *steps, int64_t first, int64_t window, const double usual[2]) {
-    double mean[2] = {0};
+static bool is_outlier(const Steps *steps, int64_t step, Usual usual) {
+    double size = usual.bytes > 0 ? MAX(steps->bytes[step] / usual.bytes, 1) : 1;
+    return step_ns(steps, step) > outlier_factor * size * usual.ns;
+}
+
+static void add_pair(const Steps *steps, int64_t first, int64_t window, const Usual usual[2]) {
+    Usual mean[2] = {0};
     bool has_outlier = false;
     for (int64_t step = first; step < first + 2 * window; step++) {
         int arm = ab_arm_of_window(step / window);
         if (!steps->processes[step])
             return;
-        has_outlier |= step_ns(steps, step) > outlier_factor * usual[arm];
-        mean[arm] += step_ns(steps, step) / (double)window;
+        has_outlier |= is_outlier(steps, step, usual[arm]);
+        mean[arm].ns += step_ns(steps, step) / (double)window;
+        mean[arm].bytes += steps->bytes[step] / (double)window;
     }
     Pairs *pairs = steps->pairs;
     pairs->dropped += has_outlier;
     if (has_outlier)
         return;
-    pairs->ns[0][pairs->count] = mean[0];
-    pairs->ns[1][pairs->count++] = mean[1];
+    for (int arm = 0; arm < 2; arm++) {
+        pairs->ns[arm][pairs->count] = mean[arm].ns;
+        pairs->bytes[arm][pairs->count] = mean[arm].bytes;
+    }
+    pairs->count++;
 }
 
 static void pair_up_from(const Steps *steps, int64_t first) {
-    double usual[2] = {usual_ns(steps, first, 0), usual_ns(steps, first, 1)};
+    Usual usual[2] = {usual_step(steps, first, 0), usual_step(steps, first, 1)};
     int64_t window = ab_window_at(steps->schedule, first);
     steps->pairs->count = steps->pairs->dropped = 0;
     steps->pairs->least_window = window;
@@ -120,11 +144,11 @@ void pairs_from_records(const Job *job, const AbSchedule *schedule, int64_t warm
 
 double pairs_step_ns_of_run(const Job *job, int64_t warmup, RunFacts *facts) {
     Steps *steps = read_steps(job, facts);
-    double longest_ns = outlier_factor * usual_ns(steps, warmup, 0);
+    Usual usual = usual_step(steps, warmup, 0);
     double sum_ns = 0;
     int count = 0;
     for (int64_t step = warmup; step < AB_MAX_STEPS; step++) {
-        if (steps->processes[step] && step_ns(steps, step) <= longest_ns) {
+        if (steps->processes[step] && !is_outlier(steps, step, usual)) {
             sum_ns += step_ns(steps, step);
             count++;
         }

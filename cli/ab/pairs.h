@@ -22,9 +22,10 @@ typedef struct {
 
 typedef struct {
     size_t count;
-    double ns[2][MAX_PAIRS]; /* Each arm has the times of its steps, or of its whole runs. */
-    size_t dropped;          /* These pairs were left out for a step that held other work. */
-    int64_t least_window;    /* This is the shortest window that counted, in steps. */
+    double ns[2][MAX_PAIRS];    /* Each arm has the times of its steps, or of its whole runs. */
+    double bytes[2][MAX_PAIRS]; /* This is the work of those steps, or 0 if it is not known. */
+    size_t dropped;             /* These pairs were left out for a step that held other work. */
+    int64_t least_window;       /* This is the shortest window that counted, in steps. */
 } Pairs;
 
 AbSchedule pairs_default_schedule(int64_t warmup);

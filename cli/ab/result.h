@@ -12,3 +12,6 @@ typedef struct {
 
 void result_print_text(const Result *result, const Arm arms[2]);
 void result_print_json(const Result *result, const Arm arms[2]);
+
+/* Adds the result to the records of the job's latest run, for `shunt report`. */
+void result_keep(const Result *result, const Arm arms[2], const Job *job);

@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/report/group.h"
+#include "shim/text.h"
 
 #include <libgen.h>
 #include <stdlib.h>
@@ -15,6 +16,9 @@ static const char *const summed[] = {
 /* These fields are taken from the latest process of the job's first rank. */
 static const char *const copied[] = {"arm",   "mode",    "device",   "framework", "program",
                                      "steps", "step_ns", "workload", "unqueued"};
+/* These too, but only a record that has one gives it to its job. */
+static const char *const copied_if_there[] = {"step_allocations", "step_held_bytes",
+                                              "step_bytes_quartiles", "step_ns_quartiles"};
 
 enum {
     SUMMED = sizeof summed / sizeof *summed,
@@ -57,12 +61,25 @@ static MergedJob *find_job(Jobs *jobs, const json_object *record, const char *pa
     return job;
 }
 
+static void copy_field(json_object *row, const json_object *record, const char *key) {
+    json_object *value = NULL;
+    if (json_object_object_get(record, key))
+        json_object_deep_copy(json_object_object_get(record, key), &value, NULL);
+    json_set(row, key, value);
+}
+
 static void copy_description(MergedJob *job, const json_object *record) {
-    for (int i = 0; i < COPIED; i++) {
-        json_object *value = NULL;
-        if (json_object_object_get(record, copied[i]))
-            json_object_deep_copy(json_object_object_get(record, copied[i]), &value, NULL);
-        json_set(job->row, copied[i], value);
+    for (int i = 0; i < COPIED; i++)
+        copy_field(job->row, record, copied[i]);
+    for (int i = 0; i < COUNT_OF(copied_if_there); i++)
+        if (json_object_object_get(record, copied_if_there[i]))
+            copy_field(job->row, record, copied_if_there[i]);
+        else
+            json_object_object_del(job->row, copied_if_there[i]);
+    /* Such a record has the mode of its last step, and the steps of both arms. */
+    if (json_object_object_get(record, "ab_result")) {
+        json_set_text(job->row, "mode", "ab");
+        json_set_int(job->row, "step_ns", 0);
     }
 }
 

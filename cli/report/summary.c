@@ -2,8 +2,10 @@
 
 #include "cli/command.h"
 #include "cli/records.h"
+#include "cli/report/ab_tests.h"
 #include "cli/report/advice.h"
 #include "cli/report/arms.h"
+#include "cli/report/comparisons.h"
 #include "cli/report/group.h"
 #include "cli/report/jobs.h"
 #include "cli/report/plans.h"
@@ -19,12 +21,14 @@ enum {
 typedef struct {
     Jobs jobs;
     Plans plans;
+    json_object *ab_tests;
     bool is_second_reading;
     Group totals, rules, chosen, declined, reasons, kernels, chain_ends, quarantined, notes;
 } Merge;
 
 static Merge merge_start(void) {
     return (Merge){
+        .ab_tests = json_object_new_array(),
         .totals = {.sums = {"substituted", "observed", "forwarded", "checked", "mismatches",
                             "saved_ns", "possible_ns", "unlisted", "saved_launches", "saved_bytes",
                             "possible_launches", "possible_bytes"}},
@@ -74,6 +78,7 @@ static void add_record(json_object *record, const char *path, void *context) {
     char *job = jobs_name(record, path);
     if (!merge->is_second_reading)
         jobs_add(&merge->jobs, record, path);
+    ab_tests_add(merge->ab_tests, record, job);
     plans_add(&merge->plans, job, record);
     group_add(&merge->totals, record);
     add_rows(&merge->rules, record, "rules", NULL);
@@ -147,7 +152,9 @@ json_object *summary_build(char *const *paths, int path_count, const char *prefi
     json_object *jobs = json_set(summary, "jobs", jobs_finish(&merge.jobs));
     json_set_int(json_object_object_get(summary, "totals"), "jobs", (int64_t)json_length(jobs));
     json_set(summary, "arms", arms_totals(jobs));
-    json_set(summary, "comparisons", arms_comparisons(jobs));
+    json_object *uncompared = json_set(summary, "uncompared", json_object_new_array());
+    json_set(summary, "comparisons", comparisons_make(jobs, uncompared));
+    json_set(summary, "ab_tests", merge.ab_tests);
 
     set_group(summary, "quarantined", &merge.quarantined, top);
     set_group(summary, "notes", &merge.notes, top);
@@ -161,7 +168,8 @@ json_object *summary_build(char *const *paths, int path_count, const char *prefi
     json_set(summary, "fusion", rules_that_fuse(json_object_object_get(summary, "rules")));
     json_set(summary, "advice", advice_find(chosen, declined));
 
-    static const char *const lists[] = {"plan_differences", "jobs", "chosen", "declined", "advice"};
+    static const char *const lists[] = {"plan_differences", "jobs",   "chosen",
+                                        "declined",         "advice", "uncompared"};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
         keep_top(summary, lists[i], top);
     return summary;

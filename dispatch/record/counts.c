@@ -21,7 +21,7 @@ typedef struct {
     json_object *chosen, *declined, *kernels, *chain_ends;
     /* These count the calls that were never decoded into an op. */
     uint64_t forwarded[DECLINE_COUNT];
-    OpSet maps, unfusable_ops;
+    OpSet fusable_ops, unfusable_ops;
 } Rows;
 
 static void set_if_any(json_object *row, const char *key, uint64_t count) {
@@ -82,8 +82,10 @@ static void add_entry(void *context, const LedgerEntry *entry) {
     char line[OP_LINE_BYTES];
     TextBuffer buffer = TEXT_BUFFER(line);
     op_print(&entry->op, &buffer);
-    if (entry->op.kind != OP_CHAIN)
-        note_op(entry->op.kind == OP_MAP ? &rows->maps : &rows->unfusable_ops, line);
+    OpKind kind = entry->op.kind;
+    bool may_fuse = kind == OP_MAP || kind == OP_REDUCE || kind == OP_NORM;
+    if (kind != OP_CHAIN)
+        note_op(may_fuse ? &rows->fusable_ops : &rows->unfusable_ops, line);
     if (entry->calls[OUTCOME_SUBSTITUTED] || entry->calls[OUTCOME_OBSERVED])
         add_chosen(rows, entry, line);
     for (Outcome outcome = OUTCOME_DECLINED; outcome <= OUTCOME_FAILED; outcome++)
@@ -204,10 +206,11 @@ static void add_reasons(json_object *record, const Rows *rows, const LedgerTotal
     }
 }
 
-/* Jobs that make the same ops have the same workload, whatever their mode. Which maps run alone
- * and which in chains depends on timing, so maps count only in a job that has nothing else. */
+/* Jobs that make the same ops have the same workload, whatever their mode. Which maps, sums and
+ * norms run alone and which in chains depends on timing, so they count only in a job that has
+ * nothing else. */
 static void add_workload(json_object *record, const Rows *rows) {
-    const OpSet *ops = rows->unfusable_ops.count ? &rows->unfusable_ops : &rows->maps;
+    const OpSet *ops = rows->unfusable_ops.count ? &rows->unfusable_ops : &rows->fusable_ops;
     uint64_t sum = 0;
     for (int i = 0; i < ops->count; i++)
         sum += ops->hashes[i];

@@ -56,13 +56,8 @@ static void add_state(json_object *record) {
     json_set_text(record, "mode", mode_names[policy.mode]);
     add_rule_set(record, "disabled", policy.disabled);
     add_rule_set(record, "enabled", policy.enabled);
-    json_set_int(record, "steps", steps_completed());
-    json_set_int(record, "step_ns", steps_typical_ns());
-    if (settings.ab.window) {
-        json_set_int(record, "ab_window", settings.ab.window);
-        json_set_int(record, "ab_growth_step", settings.ab.growth_step);
-        json_set(record, "ab_step_ns", ab_times());
-    }
+    steps_add_to_record(record);
+    ab_add_to_record(record);
 }
 
 static void add_notes(json_object *record) {

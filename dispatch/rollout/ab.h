@@ -13,6 +13,8 @@ extern _Atomic int64_t ab_stamps_ns[AB_MAX_STEPS];
 
 bool ab_wants_stamp(int64_t step);
 
-/* Returns each step's duration in nanoseconds, from step 0 on, with 0 for one that was not
- * timed. */
-json_object *ab_times(void);
+void ab_note_work(int64_t step, int64_t bytes);
+
+/* Adds the schedule, and each step's time and work from step 0 on. A step that was not timed has 0.
+ */
+void ab_add_to_record(json_object *record);

@@ -16,45 +16,80 @@ static const int64_t least_patience_ns = 10 * NS_PER_SECOND;
 
 atomic_bool steps_watched_while_off;
 atomic_bool steps_after_backward;
+StepWork steps_work_so_far;
+
+typedef _Atomic int64_t History[KEPT_STEPS];
 
 /* A reader may see these from two neighbouring steps, which changes no answer that matters. */
 static _Atomic int64_t completed;
 static _Atomic int64_t last_end_ns;
-static _Atomic int64_t durations_ns[KEPT_STEPS];
+static History durations_ns, bytes, allocations, held_bytes;
+
+static int64_t growth_of(const _Atomic int64_t *total, _Atomic int64_t *earlier) {
+    int64_t now = *total;
+    return now - atomic_exchange(earlier, now);
+}
 
 int64_t steps_end(void) {
     if (!atomic_exchange(&steps_after_backward, false))
         return 0;
     int64_t now = clock_now_ns();
     int64_t began = atomic_exchange(&last_end_ns, now);
-    if (began)
-        durations_ns[(completed - 1) % KEPT_STEPS] = now - began;
+    static StepWork earlier;
+    int64_t step_bytes = growth_of(&steps_work_so_far.bytes, &earlier.bytes);
+    int64_t step_allocations = growth_of(&steps_work_so_far.allocations, &earlier.allocations);
+    if (began) {
+        int64_t place = (completed - 1) % KEPT_STEPS;
+        durations_ns[place] = now - began;
+        bytes[place] = step_bytes;
+        allocations[place] = step_allocations;
+        held_bytes[place] = steps_work_so_far.held_bytes;
+    }
+    ab_note_work(completed, step_bytes);
     int64_t step = ++completed;
     policy_layers_commit();
     ab_begin_step(step);
     return step;
 }
 
-int64_t steps_completed(void) {
-    return completed;
-}
-
-static int compare_durations(const void *left, const void *right) {
+static int compare_numbers(const void *left, const void *right) {
     int64_t a = *(const int64_t *)left;
     int64_t b = *(const int64_t *)right;
     return (a > b) - (a < b);
 }
 
-int64_t steps_typical_ns(void) {
+/* The second quartile is the median. Returns 0 if no step was timed. */
+static int64_t quartile(const History history, int which) {
     int64_t sorted[KEPT_STEPS];
     int64_t timed = completed - 1;
     int64_t count = MIN(timed, KEPT_STEPS);
     if (count < 1)
         return 0;
     for (int64_t i = 0; i < count; i++)
-        sorted[i] = durations_ns[i];
-    qsort(sorted, (size_t)count, sizeof *sorted, compare_durations);
-    return sorted[count / 2];
+        sorted[i] = history[i];
+    qsort(sorted, (size_t)count, sizeof *sorted, compare_numbers);
+    return sorted[count * which / 4];
+}
+
+int64_t steps_typical_ns(void) {
+    return quartile(durations_ns, 2);
+}
+
+static void add_quartiles(json_object *record, const char *key, const History history) {
+    json_object *quartiles = json_set(record, key, json_object_new_array());
+    for (int which = 1; which <= 3; which++)
+        json_append(quartiles, json_object_new_int64(quartile(history, which)));
+}
+
+void steps_add_to_record(json_object *record) {
+    json_set_int(record, "steps", completed);
+    json_set_int(record, "step_ns", steps_typical_ns());
+    if (!quartile(allocations, 2))
+        return;
+    json_set_int(record, "step_allocations", quartile(allocations, 2));
+    json_set_int(record, "step_held_bytes", quartile(held_bytes, 2));
+    add_quartiles(record, "step_bytes_quartiles", bytes);
+    add_quartiles(record, "step_ns_quartiles", durations_ns);
 }
 
 bool steps_end_is_expected(void) {

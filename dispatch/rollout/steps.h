@@ -3,6 +3,8 @@
  * a step, so it is where the policy may change. */
 #pragma once
 
+#include "shim/json.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -30,11 +32,30 @@ static inline bool steps_notice(StepRole role) {
     return role == STEP_ROLE_OPTIMIZER && after_backward;
 }
 
+/* What the framework allocates measures a step's work: it grows with the batch and its length, and
+ * is the same in every mode. */
+typedef struct {
+    _Alignas(64) _Atomic int64_t bytes, allocations;
+    _Atomic int64_t held_bytes; /* This much was allocated and not yet freed. */
+} StepWork;
+
+extern StepWork steps_work_so_far;
+
+/* Threads on different GPUs can lose a count here, which costs less than a locked instruction. */
+static inline void steps_note_allocation(int64_t bytes, int64_t held_bytes) {
+    StepWork *work = &steps_work_so_far;
+    memory_order order = memory_order_relaxed;
+    atomic_store_explicit(&work->bytes, atomic_load_explicit(&work->bytes, order) + bytes, order);
+    atomic_store_explicit(&work->allocations, atomic_load_explicit(&work->allocations, order) + 1,
+                          order);
+    atomic_store_explicit(&work->held_bytes, held_bytes, order);
+}
+
 /* Lets a waiting override take effect. Returns the number of the step that begins, counted from 0,
  * or returns 0 if another thread has just ended this step. */
 int64_t steps_end(void);
 
-int64_t steps_completed(void);
+void steps_add_to_record(json_object *record);
 
 /* Returns the median time of the latest steps on the host's clock, or 0 if none was timed. */
 int64_t steps_typical_ns(void);

@@ -1,10 +1,13 @@
 """`shunt ab` over a stand-in job whose device clock the job itself moves."""
 
 import json
+import random
 import signal
+from statistics import median
 
 import pytest
 from commands import python, shunt, shunt_json
+from sample_records import record
 
 NOISY = """
     import random
@@ -24,6 +27,52 @@ def test_the_interval_holds_the_true_gain_despite_warm_up_drift_and_a_pause():
 
 def test_off_against_off_shows_no_difference():
     assert "no difference shown" in shunt("ab", "--b", "off", *python(NOISY)).stdout
+
+
+def test_steps_of_changing_size_are_compared_at_equal_work():
+    source = """
+        import random
+        random.seed(2)
+        for step in range(32):
+            size = random.uniform(0.4, 1.6) * (4 if step == 17 else 1)
+            job.allocate(int(size * 1e9))
+            job.step(100 * size, 80 * size)
+    """
+    result = shunt_json("ab", *python(source))
+    assert (result["adjusted"], result["pairs"], result["dropped_pairs"]) == (True, 6, 0)
+    assert [result[key] for key in ("low", "speedup", "high")] == pytest.approx([1.25] * 3, 1e-4)
+    assert result["a"]["step_ms"] / result["b"]["step_ms"] == pytest.approx(1.25, 1e-4)
+    assert "compared at equal work" in shunt("ab", *python(source)).stdout
+
+
+def test_in_runs_of_one_arm_against_itself_the_adjusted_interval_is_honest(tmp_path):
+    """A quarter of a usual step is fixed, its size varies by 20%, and its time by 1% more."""
+    draw, path = random.Random(0), tmp_path / "record"
+    leave_record = "sh", "-c", 'cp "$0" "$SHUNT_DIR/shunt-$SHUNT_RUN_ID-0.json"', path
+
+    def run(knows_work):
+        sizes = [draw.lognormvariate(0, 0.2) for _ in range(32)]
+        times = [int((1 + 3 * size) * draw.gauss(1, 0.01) * 1e8) for size in sizes]
+        works = [int(size * 1e9) * knows_work for size in sizes]
+        path.write_text(json.dumps(record(steps=32, ab_step_ns=times, ab_step_bytes=works)))
+        return shunt_json("ab", *leave_record)
+
+    def margin(results):
+        return median(result["high"] / result["speedup"] - 1 for result in results)
+
+    adjusted, plain = [run(True) for _ in range(200)], [run(False) for _ in range(20)]
+    assert 184 <= sum(result["low"] <= 1 <= result["high"] for result in adjusted) <= 198
+    assert margin(adjusted) < 0.02 and margin(plain) > 0.1
+
+
+def test_the_report_shows_each_result_and_no_mixed_step_time(tmp_path):
+    for arm in "on", "off":
+        shunt("ab", "--dir", tmp_path, "--b", arm, *python("[job.step() for _ in range(24)]"))
+    report = shunt_json("report", tmp_path)
+    rows = sorted((row["b"], row["b_step_ns"], row["speedup"]) for row in report["ab_tests"])
+    assert rows == [("off", 100_000_000, 1), ("on", 80_000_000, 1.25)]
+    assert [(job["mode"], job["step_ns"]) for job in report["jobs"]] == [("ab", 0)]
+    assert "1.250x" in shunt("report", tmp_path).stdout
 
 
 def test_any_two_settings_and_exact_step_times():

@@ -108,3 +108,17 @@ def test_the_report_matches_real_jobs_across_the_arms(run_job, tmp_path):
     assert arms == [("canary", 1, 6), ("control", 2, 0)]
     (comparison,) = report["comparisons"]
     assert (comparison["canary_jobs"], comparison["control_jobs"]) == (1, 1)
+
+
+def test_real_jobs_whose_shapes_change_are_matched(run_job, tmp_path):
+    for name, share, first in ("a", "100%", 90), ("b", "0", 91):
+        source = f"""
+            for rows in range({first}, {first} + 24, 2):
+                job.allocate(rows << 20)
+                job.transpose(rows)
+                job.step()
+        """
+        run_job(training(source), SHUNT_CANARY=share, SHUNT_JOB_ID=name)
+    report = shunt_json("report", tmp_path)
+    assert len({job["workload"] for job in report["jobs"]}) == 2
+    assert [row["control_jobs"] for row in report["comparisons"]] == [1]

@@ -71,8 +71,33 @@ def test_graphs_and_the_kill_switch_do_not_skew_the_comparison(tmp_path):
     write(tmp_path, job("switched off", "canary", 100, mode="off"))
     write(tmp_path, job("larger graphs", "control", 200, graph_ops=100))
     write(tmp_path, job("more replays", "control", 200, graph_replays=40))
-    (row,) = shunt_json("report", tmp_path)["comparisons"]
+    report = shunt_json("report", tmp_path)
+    (row,) = report["comparisons"]
     assert (row["speedup"], row["canary_jobs"], row["control_jobs"]) == (1.25, 1, 1)
+    assert {row["job"]: row["reason"] for row in report["uncompared"]} == {
+        "switched off": "it was switched off",
+        "switched on after its capture": "it replays CUDA graphs that were captured in another mode",
+    }
+
+
+def test_jobs_whose_shapes_change_are_compared_at_equal_work_or_get_a_reason(tmp_path):
+    def job(name, arm, size, **fields):
+        sizes = [size * share // 10 for share in (8, 10, 12)]
+        times = [(1000 + size) * (8 if arm == "canary" else 10) * 10**4 for size in sizes]
+        work = {"step_allocations": 900, "step_held_bytes": 10**9, "step_bytes_quartiles": sizes}
+        work |= {"step_ns": times[1], "step_ns_quartiles": times, "workload": name}
+        return record(job=name, arm=arm, **work | fields)
+
+    write(tmp_path, job("a", "canary", 3000), job("b", "control", 3400), job("c", "control", 2700))
+    write(tmp_path, job("longer", "canary", 9000), job("short", "canary", 3000, steps=0))
+    write(tmp_path, job("deeper", "canary", 3000, step_allocations=1800))
+    write(tmp_path, job("wider", "control", 3000, step_held_bytes=2 * 10**9))
+    report = shunt_json("report", tmp_path)
+    assert [(row["speedup"], row["control_jobs"]) for row in report["comparisons"]] == [(1.25, 2)]
+    reasons = {row["job"]: row["reason"] for row in report["uncompared"]}
+    assert reasons.keys() == {"longer", "short", "deeper"} and "no steps" in reasons["short"]
+    assert "larger or smaller" in reasons["longer"] and "same model" in reasons["deeper"]
+    assert "could not be compared" in shunt("report", tmp_path).stdout
 
 
 def test_padding_a_vocabulary_is_advised_once(tmp_path):

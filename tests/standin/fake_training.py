@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from fake_torch import Torch, counting
+from fake_torch import STANDINS, Torch, counting
 
 _FOREACH = "_ZN2at6native25multi_tensor_apply_kernelINS1_18TensorListMetadataILi2EEENS1_{}IfEEEEv"
 OPTIMIZER_KERNEL = _FOREACH.format("20FusedAdamMathFunctor")
@@ -36,6 +36,12 @@ class Training(Torch):
     def optimize(self, **how):
         for name in OPTIMIZER_KERNEL, "clip_gradients", OPTIMIZER_KERNEL:
             self.launch(name, **how)
+
+    def allocate(self, size):
+        """Takes a block from PyTorch's allocator, and gives it back."""
+        report = ctypes.CDLL(str(STANDINS / "libc10.so")).c10_report
+        for change in size, -size:
+            report(ctypes.c_size_t(1 << 40), ctypes.c_int64(change))
 
     def spend(self, milliseconds):
         """Device time passes only here."""
