@@ -16,7 +16,7 @@ typedef struct {
     int32_t step_input, step_output, blocks_per_output;
     int32_t input_multiplier[3], output_multiplier[2];
     int32_t block_width, block_height, threads;
-    bool vectorise_input;
+    uint8_t vectorise_input;
     int32_t output_vector;
 } Config;
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from chain_data import FOLDER as CHAINS
 from replay import load
+from replay_channel_norms import recording
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
@@ -34,7 +35,7 @@ def launch_seed(one, *build):
 
 
 def launch(_):
-    for case in load("2.11")["cases"].values():
+    for case in [*load("2.11")["cases"].values(), *recording("2.11")["cases"].values()]:
         yield from (launch_seed(one, 211, 1300) for one in case["launches"])
     cases = load("2.16", CHAINS)["cases"].values()
     launches = (event[1] for events in cases for event in events if event[0] == "launch")
@@ -43,7 +44,7 @@ def launch(_):
 
 def op_line(record):
     manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
-    kinds = "permute|reduce|norm|matmul|agmm"
+    kinds = "permute|chain|reduce|norm|channels|matmul|agmm"
     lines = re.findall(rf'\b(?:{kinds}) \w+=[^"`\n]*', json.dumps(record) + manual)
     return map(str.encode, lines)
 
