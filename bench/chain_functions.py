@@ -165,6 +165,8 @@ ROW_CHAINS = {
     "bias, softmax, cast": Chain(attention, "dense row"),
     "softmax's gradient": Chain(attention_gradient, "dense f32"),
     "dot products": Chain(lambda x, y: ((x * y).sum(-1),), "dense dense"),
+    "sum alone": Chain(lambda x: (x.sum(-1),), "dense"),
+    "softmax alone": Chain(lambda x: (x.softmax(-1),), "dense"),
     "dropout, residual": Chain(dropout_and_residual, "dense dense"),
     "rotary, by halves": Chain(partial(rotary, turn=by_halves), "dense table table"),
     "rotary, interleaved": Chain(partial(rotary, turn=interleaved), "dense table table"),

@@ -30,6 +30,8 @@ ROW_WIDTHS = {
     "bias, softmax, cast": [512, 16, 49, 197, 1024],
     "softmax's gradient": [512, 16, 49, 197, 1024],
     "dot products": [1024, 6, 64],
+    "sum alone": [3, 6, 64],
+    "softmax alone": [49, 16, 197, 512],
     "dropout, residual": [768],
     "rotary, by halves": [128],
     "rotary, interleaved": [128],
@@ -115,7 +117,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--kinds", nargs="+", choices=["maps", "rows"], default=["maps", "rows"])
     options = parser.parse_args()
-    stock, shunt = Worker(__file__, "stock"), Worker(__file__, "exact")
+    stock, shunt = Worker(__file__, "stock"), Worker(__file__, "exact", SHUNT_ENABLE="reduce.short")
     without_rows = Worker(__file__, "on", SHUNT_DISABLE="fuse.rows")
     print(f"Device time, and speed as a share of the copy's: {torch.cuda.get_device_name()}")
     if "maps" in options.kinds:

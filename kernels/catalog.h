@@ -4,6 +4,7 @@
 
 #include "kernels/chain/chain.h"
 #include "kernels/chain/foreach.h"
+#include "kernels/chain/short_rows.h"
 #include "kernels/check/shadow.h"
 #include "kernels/check/step_clock.h"
 #include "kernels/map/map.h"
@@ -27,6 +28,7 @@
     X(norm, channels, CHANNEL_KERNELS)                                                             \
     X(chain, chain, CHAIN_KERNELS)                                                                 \
     X(chain, rows, CHAIN_ROW_KERNELS)                                                              \
+    X(chain, short_rows, SHORT_ROWS_KERNELS)                                                       \
     X(chain, foreach, FOREACH_KERNELS)                                                             \
     X(map, tile, MAP_TILE_KERNELS)
 

@@ -7,14 +7,14 @@
 const Rule rules[RULE_COUNT] = {RULES(ROW)};
 const char *const mode_names[MODE_COUNT] = {"on", "exact", "observe", "off"};
 
-Decline rules_barred(const Op *op, RuleId rule) {
-    if (op->policy.disabled & RULE_BIT(rule))
+Decline rules_barred(const Device *device, Policy policy, RuleId rule) {
+    if (policy.disabled & RULE_BIT(rule))
         return DECLINE_DISABLED;
-    if (op->device->advised & RULE_BIT(rule))
+    if (device->advised & RULE_BIT(rule))
         return DECLINE_ADVICE;
-    if (op->policy.mode == MODE_EXACT && !(rules[rule].flags & RULE_EXACT))
+    if (policy.mode == MODE_EXACT && !(rules[rule].flags & RULE_EXACT))
         return DECLINE_NOT_EXACT;
-    if (!((op->device->measured | op->policy.enabled) & RULE_BIT(rule)) &&
+    if (!((device->measured | policy.enabled) & RULE_BIT(rule)) &&
         !(rules[rule].flags & RULE_CORRECTS))
         return DECLINE_UNMEASURED;
     return DECLINE_NONE;
@@ -28,7 +28,7 @@ static void choose(const Op *op, bool weigh_cost, Decision *decision) {
         Plan plan;
         plan.rule = rule;
         Decline misfit = chooser_run(rules[rule].chooser, op, weigh_cost, &plan);
-        Decline barred = rules_barred(op, rule);
+        Decline barred = rules_barred(op->device, op->policy, rule);
         if (!misfit && (!barred || decision->plan.rule == RULE_NONE))
             *decision = (Decision){barred, plan};
         else if (decision->decline == DECLINE_NO_RULE)

@@ -26,8 +26,8 @@ void rules_choose(const Op *op, Decision *decision);
 /* Chooses in the same way, but does not ask whether a rule pays. */
 void rules_choose_at_any_cost(const Op *op, Decision *decision);
 
-/* Returns why the op's policy or device keeps this rule from firing, or DECLINE_NONE. */
-Decline rules_barred(const Op *op, RuleId rule);
+/* Returns why the policy or the device keeps this rule from firing, or DECLINE_NONE. */
+Decline rules_barred(const Device *device, Policy policy, RuleId rule);
 
 void rules_describe(const Plan *plan, PlanFields *fields);
 

@@ -55,10 +55,7 @@ int64_t window_patience_ns(const Window *window, int64_t quiet_ns) {
 }
 
 bool window_may_fuse(const Window *window, RuleId rule) {
-    Op op; /* The rules look only at these two fields. */
-    op.device = window_context(window)->device;
-    op.policy = dispatch_policy();
-    return !rules_barred(&op, rule);
+    return !rules_barred(window_context(window)->device, dispatch_policy(), rule);
 }
 
 const char *window_place(const Window *window, const Steps *steps, StepValues *values) {

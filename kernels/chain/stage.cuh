@@ -9,16 +9,6 @@
 
 using Quad = Floats<CHAIN_QUAD>;
 
-// Joins sets First, First + Step and so on, by halves.
-template <int Sets, int First = 0, int Step = 1, class Set, class Join>
-DEVICE auto join_sets(Set set, Join join) {
-    if constexpr (Step == Sets)
-        return set(First);
-    else
-        return join(join_sets<Sets, First, 2 * Step>(set, join),
-                    join_sets<Sets, First + Step, 2 * Step>(set, join));
-}
-
 struct Stage {
     const ChainGeometry &geometry;
     const ChainStage &shape;

@@ -53,6 +53,16 @@ template <int Count, class Term> DEVICE float pairwise_sum(Term term, int first 
                pairwise_sum<Count / 2>(term, first + Count / 2);
 }
 
+// Joins sets First, First + Step and so on, by halves.
+template <int Sets, int First = 0, int Step = 1, class Set, class Join>
+DEVICE auto join_sets(Set set, Join join) {
+    if constexpr (Step == Sets)
+        return set(First);
+    else
+        return join(join_sets<Sets, First, 2 * Step>(set, join),
+                    join_sets<Sets, First + Step, 2 * Step>(set, join));
+}
+
 // Adds the upper half of `count` shared floats to the lower half, again and again, until `left`
 // remain. The whole block must call this. It starts with a barrier, so it sees every earlier write.
 DEVICE void halve_shared(float *sums, uint32_t count, uint32_t left) {

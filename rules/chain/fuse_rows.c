@@ -2,6 +2,7 @@
  * kernel. It adds in the vendor's order, and so gives the vendor's bits. */
 #include "rules/chain/cost.h"
 #include "rules/chain/fuse_map.h"
+#include "rules/op/row_order.h"
 #include "rules/op/step.h"
 #include "rules/tensor/arithmetic.h"
 
@@ -84,7 +85,7 @@ static uint8_t bits_for(int64_t count, int64_t most) {
     return bits;
 }
 
-/* The vendor gives a softmax one warp or less, and a norm four. The pitch puts the writes of
+/* The vendor gives a norm four warps. The pitch puts the writes of
  * neighbouring rows' threads in different banks. */
 static ChainStage stage_for(const ChainOp *chain, const ChainGeometry *geometry) {
     uint32_t row_threads = geometry->lanes_x.divisor;
@@ -97,7 +98,7 @@ static ChainStage stage_for(const ChainOp *chain, const ChainGeometry *geometry)
         .rows = rows,
         .pitch = floats + (uint32_t)round_up(padding, CHAIN_QUAD),
         .sum = chain->order,
-        .softmax = {.lanes = bits_for(geometry->size.x, CHAIN_WARP)},
+        .softmax = row_order_of_softmax(geometry->size.x),
         .norm = {.lanes = bits_for(CHAIN_WARP, CHAIN_WARP),
                  .sets = bits_for(norm_sets, CHAIN_NORM_SETS)},
         .maximum = {.lanes = bits_for(row_threads, CHAIN_WARP)},
@@ -130,7 +131,10 @@ static Decline plan_rows(const Op *op, Plan *any) {
 }
 
 static Decline pays(const Op *op, const Plan *plan) {
-    return chain_pays(&op->chain, op->device, &plan->chain);
+    const ChainOp *chain = &op->chain;
+    if (chain->instructions - chain->followers == 1)
+        return DECLINE_VENDOR_IS_FAST;
+    return chain_pays(chain, op->device, &plan->chain);
 }
 
 static void describe(const Plan *plan, PlanFields *fields) {

@@ -26,6 +26,11 @@ static inline bool function_is_sum(Function function) {
     return function == FUNCTION_SUM || function == FUNCTION_MEAN;
 }
 
+/* These are the functions that reduce.short has. */
+static inline bool function_has_short_rows(Function function) {
+    return function_is_sum(function) || function == FUNCTION_SOFTMAX;
+}
+
 /* A chain only stores a norm's statistics. No instruction can read them. */
 static inline bool function_is_statistic(Function function) {
     return function == FUNCTION_NORM_MEAN || function == FUNCTION_NORM_RSTD;

@@ -15,3 +15,11 @@ static inline bool row_order_set(int64_t vector, int64_t lanes, int64_t sets, Ro
     order->sets = (uint8_t)__builtin_ctzll((uint64_t)sets);
     return true;
 }
+
+/* The vendor gives a softmax the least power of two of lanes that covers the row, up to a warp. */
+static inline RowOrder row_order_of_softmax(int64_t columns) {
+    RowOrder order = {0};
+    while (1 << order.lanes < 32 && 1 << order.lanes < columns)
+        order.lanes++;
+    return order;
+}

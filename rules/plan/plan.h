@@ -14,6 +14,11 @@ typedef struct {
     ChainProgram program;
 } ChainPlan;
 
+typedef struct {
+    KernelLaunch launch;
+    ShortRowsGeometry geometry;
+} ShortRowsPlan;
+
 /* These are the block sizes for a transpose on a device such as Ascend, in elements. Both are 0 if
  * an extent is not known until run time. */
 typedef struct {
@@ -75,6 +80,7 @@ typedef struct {
         ChannelPlan channels;
         MatmulPlan matmul;
         ChainPlan chain;
+        ShortRowsPlan short_rows;
     };
 } Plan;
 

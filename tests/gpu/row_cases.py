@@ -44,6 +44,15 @@ def rotary_interleaved(x, _, cos, sin):
     return pairs * cos[: pairs.shape[1]] + turned * sin[: pairs.shape[1]]
 
 
+def alone(function):
+    def program(x, *_):
+        result = function(x)
+        torch.cuda.current_stream().query()  # This ends Shunt's window.
+        return result
+
+    return program
+
+
 # Each takes two matrices and two rows.
 PROGRAMS = {
     "written-out RMS norm": written_out_rms_norm,
@@ -54,6 +63,8 @@ PROGRAMS = {
     "modulated layer norm": lambda x, y, w, b: F.layer_norm(x + y, w.shape) * (1 + w) + b,
     "RMS norm": lambda x, y, w, _: F.rms_norm(x + y, w.shape, w) * y,
     "plain RMS norm": lambda x, y, w, _: F.rms_norm(x + y, w.shape) * y,
+    "lone mean": alone(lambda x: x.mean(-1)),
+    "lone softmax": alone(lambda x: x.softmax(-1)),
     "softmax": lambda x, y, *_: (x * 30 + y).softmax(-1) * y,
     "log-softmax": lambda x, y, *_: (x + y).log_softmax(-1) * y,
     "masked attention": masked_attention,

@@ -72,7 +72,7 @@ def is_as_expected(name, outcome, release):
     return 1 <= outcome["kernels"] <= most and not outcome["forwarded"]
 
 
-def replay(run_job, release, pattern="", on_probation=False, **how):
+def replay(run_job, release, pattern="", on_probation=False, enabled="none", **how):
     source = f"""
         import json, sys
         sys.path.append({str(HERE)!r})
@@ -80,7 +80,9 @@ def replay(run_job, release, pattern="", on_probation=False, **how):
         print(json.dumps(replay({release!r}, {pattern!r}, **{how!r})))
     """
     trust = {} if on_probation else {"TRUST_KERNELS": "1"}
-    job = run_job(source, LD_PRELOAD=PATIENT, CUDA_LAUNCH_BLOCKING="0", **trust)
+    job = run_job(
+        source, LD_PRELOAD=PATIENT, CUDA_LAUNCH_BLOCKING="0", SHUNT_ENABLE=enabled, **trust
+    )
     assert job.stderr == ""
     return job, json.loads(job.stdout)
 
@@ -145,6 +147,19 @@ def test_a_row_kernel_that_fails_probation_leaves_the_job_its_own_results(run_jo
     errors = {name: seen["error"] for name, seen in json.loads(job.stdout).items()}
     assert [name for name, error in errors.items() if not error <= tolerance(name)] == []
     assert "a layer_norm kernel gave another result" in job.stderr and len(errors) > 10
+
+
+@pytest.mark.parametrize("release", [RELEASES[0], RELEASES[-1]])
+@pytest.mark.parametrize("enabled", ["reduce.short", "none"])
+def test_short_rows_alone_are_substituted_if_enabled(run_job, release, enabled):
+    job, outcomes = replay(
+        run_job, release, r"^rows: (sum, (3|49)|softmax, \d+) col", apart=True, enabled=enabled
+    )
+    assert [name for name, seen in outcomes.items() if not seen["error"] <= tolerance(name)] == []
+    assert len(outcomes) == 8
+    forwarded = {op for seen in outcomes.values() for op in seen["forwarded"]} & {"sum", "_softmax"}
+    assert ("reduce.short" in job.calls()) == (not forwarded) == (enabled != "none")
+    assert "fuse.rows" not in job.calls()
 
 
 def test_a_large_copy_alone_is_left_to_pytorch(run_job):

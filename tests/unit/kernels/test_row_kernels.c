@@ -143,7 +143,7 @@ static void vendor_softmax(Function function, int columns, float *row, const flo
     RowOrder order = {0};
     while (order.lanes < 5 && 1 << order.lanes < columns)
         order.lanes++;
-    float most = -INFINITY, powers[2048];
+    float most = -INFINITY, powers[2048] = {0};
     for (int i = 0; i < columns; i++)
         most = fmaxf(most, row[i]);
     for (int i = 0; i < columns; i++)
@@ -190,6 +190,78 @@ TEST(softmaxes_and_their_gradients_have_the_vendor_s_bits) {
             for (int x = 0; x < columns; x++)
                 expect_element(operands[0], result_type, first + x, row[x]);
         }
+    }
+}
+
+static void expect_short_rows(Function function, int rows, int columns, RowOrder order) {
+    bool is_sum = function_is_sum(function);
+    DType type = random_type(), result_type = RANDOM_PICK(DTYPE_F32, type);
+    char *source = noise((int64_t)rows * columns, type, 1);
+    char *result = noise((int64_t)rows * (is_sum ? 1 : columns), result_type, 0);
+    if (rows > 3)
+        plant_extremes(source, type, columns);
+    Steps steps = {0};
+    Step *step = steps_add(&steps, function, rows, columns);
+    step_add_operand(step, result, result_type, is_sum ? 1 : (uint32_t)columns, !is_sum);
+    step_add_operand(step, source, type, (uint32_t)columns, 1);
+    step->formula.scalar[0] = function == FUNCTION_MEAN ? 0.3F : 1;
+    step->order = order;
+
+    CudaCall call = {{cuda_context_current()}};
+    Op op;
+    op_init(&op, OP_CHAIN, call.queue.context->device);
+    op.policy.enabled = RULE_BIT(RULE_REDUCE_SHORT);
+    chain_of_launch(step, 1, &op.chain, &call.chain);
+    run_as(RULE_REDUCE_SHORT, &op, &call);
+    for (int y = 0; y < rows; y++) {
+        float row[2048];
+        read_row(source, type, (int64_t)y * columns, columns, row);
+        if (is_sum) {
+            float sum = vendor_sum(row, columns, order);
+            expect_element(result, result_type, y, sum * step->formula.scalar[0]);
+            continue;
+        }
+        vendor_softmax(function, columns, row, NULL);
+        for (int x = 0; x < columns; x++)
+            expect_element(result, result_type, (int64_t)y * columns + x, row[x]);
+    }
+}
+
+TEST(short_rows_alone_have_the_vendor_s_bits) {
+    for (int i = 0; i < 90; i++, free_buffers()) {
+        Function function = RANDOM_PICK(FUNCTION_SUM, FUNCTION_MEAN, FUNCTION_SOFTMAX);
+        int columns = i % 2 ? 2 + random_below(126) : RANDOM_PICK(3, 6, 8, 16, 24, 49, 64, 120);
+        RowOrder order = {0};
+        if (function_is_sum(function)) {
+            order.joins_neighbours = (uint8_t)random_below(2);
+            assert_true(row_order_set(1, RANDOM_PICK(1, 2, 4, 16, 32), 1, &order));
+        } else if (i % 3 == 0) {
+            columns = RANDOM_PICK(197, 256, 512, 1000, 1023, 1024);
+        }
+        expect_short_rows(function, 2 + random_below(20000 / columns), columns, order);
+    }
+}
+
+TEST(short_rows_wait_to_be_enabled_and_leave_other_layouts_alone) {
+    static const struct {
+        const char *fields;
+        Decline decline;
+    } cases[] = {
+        {"shape=5000000x3 steps=sum:a out1=1x0 order=1x2x1", DECLINE_UNMEASURED},
+        {"shape=100000x197 steps=softmax:a", DECLINE_UNMEASURED},
+        {"shape=100x197 steps=softmax:a", DECLINE_TOO_SMALL},
+        {"shape=100000x197 steps=softmax:a a_offset=4", DECLINE_MISALIGNED},
+        {"shape=100000x197 steps=softmax:a a=200x1", DECLINE_VENDOR_IS_FAST},
+        {"shape=10000x2048 steps=softmax:a", DECLINE_VENDOR_IS_FAST},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        char line[OP_LINE_BYTES];
+        snprintf(line, sizeof line, "chain dtype=f32 %s", cases[i].fields);
+        Op op;
+        Decision decision;
+        parse_op(line, device_find("h100"), &op);
+        rules_choose(&op, &decision);
+        assert_int_equal(decision.decline, cases[i].decline);
     }
 }
 
@@ -350,6 +422,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sums_are_added_in_the_order_that_they_are_given),
         cmocka_unit_test(softmaxes_and_their_gradients_have_the_vendor_s_bits),
+        cmocka_unit_test(short_rows_alone_have_the_vendor_s_bits),
+        cmocka_unit_test(short_rows_wait_to_be_enabled_and_leave_other_layouts_alone),
         cmocka_unit_test(a_norm_and_its_gradient_have_the_same_bits_in_a_chain_and_alone),
         cmocka_unit_test(the_first_random_numbers_are_philox_s),
         cmocka_unit_test(each_of_the_vendor_s_threads_counts_through_its_own_sequence),
