@@ -2,18 +2,21 @@
 
 enum {
     LAUNCHES_PER_SAMPLE = 32,
+    LAUNCHES_PER_IDLE_SAMPLE =
+        128, /* The question too is lost time for a job that sets the pace. */
     /* A job that keeps the GPU busy still finds it idle for a moment after each synchronise. */
     MOST_IDLE_OF_16 = 5
 };
 
 static _Thread_local struct {
-    uint8_t launches;
+    uint8_t launches;  /* These have come since the last sample. */
     uint16_t was_idle; /* Each sample has a bit. */
     bool waits_for_host;
 } recent;
 
 __attribute__((noinline)) static void sample(CUstream stream) {
     CUstreamCaptureMode earlier;
+    recent.launches = 0;
     if (!driver_relax_capture(&earlier))
         return;
     bool is_idle = driver.cuStreamQuery(stream) == CUDA_SUCCESS;
@@ -23,7 +26,8 @@ __attribute__((noinline)) static void sample(CUstream stream) {
 }
 
 bool backlog_exists(CUstream stream) {
-    if (++recent.launches % LAUNCHES_PER_SAMPLE == 0)
+    bool stays_idle = recent.waits_for_host && recent.was_idle & 1;
+    if (++recent.launches >= (stays_idle ? LAUNCHES_PER_IDLE_SAMPLE : LAUNCHES_PER_SAMPLE))
         sample(stream);
     return !recent.waits_for_host;
 }
