@@ -67,7 +67,7 @@ def test_graphs_and_the_kill_switch_do_not_skew_the_comparison(tmp_path):
         return record(job=name, arm=arm, step_ns=step_ms * 10**6, **graphs)
 
     write(tmp_path, job("a", "canary", 80), job("b", "control", 100))
-    write(tmp_path, job("switched on after its capture", "canary", 100, graphs_stale=True))
+    write(tmp_path, job("switched on late", "canary", 100, graphs_stale=True))
     write(tmp_path, job("switched off", "canary", 100, mode="off"))
     write(tmp_path, job("larger graphs", "control", 200, graph_ops=100))
     write(tmp_path, job("more replays", "control", 200, graph_replays=40))
@@ -76,7 +76,7 @@ def test_graphs_and_the_kill_switch_do_not_skew_the_comparison(tmp_path):
     assert (row["speedup"], row["canary_jobs"], row["control_jobs"]) == (1.25, 1, 1)
     assert {row["job"]: row["reason"] for row in report["uncompared"]} == {
         "switched off": "it was switched off",
-        "switched on after its capture": "it replays CUDA graphs that were captured in another mode",
+        "switched on late": "it replays CUDA graphs that were captured in another mode",
     }
 
 
