@@ -39,7 +39,7 @@ EMBEDDER := obj/dispatch/cuda/kernels.o
 LIB_OBJECTS := $(patsubst $(BUILD)/$(EMBEDDER),$(PRODUCT)/$(EMBEDDER),$(call objects,obj,$(LIB_SOURCES)))
 
 # The library is never unloaded, because threads' destructors point into it.
-LIB_LDFLAGS = -shared -Wl,-soname,libshunt.so,--version-script=hooks/libshunt.map \
+LIB_LDFLAGS = -shared -gz -Wl,-soname,libshunt.so,--version-script=hooks/libshunt.map \
 	-Wl,--exclude-libs,ALL,--gc-sections,-z,defs,-z,nodelete,-z,now
 LIB_LIBS = -l:libjson-c.a -l:libffi_pic.a
 CLI_LDFLAGS = -Wl,--gc-sections
