@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+Decline chooser_large_reduction(const Op *op) {
+    return op_is_small(op, op->device->reduce.size_scale) ? DECLINE_TOO_SMALL : DECLINE_NONE;
+}
+
 Decline chooser_run(const Chooser *chooser, const Op *op, bool weigh_cost, Plan *plan) {
     RuleId rule = plan->rule;
     memset(plan, 0, sizeof *plan);

@@ -30,6 +30,10 @@ typedef struct {
 RULES(RULE_CHOOSER) /* NOLINT(readability-redundant-declaration): some rules share a chooser. */
 #undef RULE_CHOOSER
 
+/* This is the `worth_planning` of rules that add up their input: sums, norms and softmaxes. It
+ * refuses an op that is too small for such a kernel to gain. */
+Decline chooser_large_reduction(const Op *op);
+
 /* Plans the op for the rule that plan->rule names. Without `weigh_cost`, it asks only whether the
  * rule can run the op. */
 Decline chooser_run(const Chooser *chooser, const Op *op, bool weigh_cost, Plan *plan);

@@ -119,7 +119,7 @@ void fit_speedups(const Device *device, int count, Op *const *ops, double *speed
     for (int i = 0; i < count; i++) {
         Plan plan = {0};
         ops[i]->device = device;
-        if (!reduce_is_small(ops[i], device->reduce.size_scale))
+        if (!op_is_small(ops[i], device->reduce.size_scale))
             reduce_direct_chooser.plan(ops[i], &plan);
         speedups[i] = plan.reduce.launch.blocks ? reduce_speedup(ops[i], &plan.reduce) : INFINITY;
     }

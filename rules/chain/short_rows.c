@@ -40,11 +40,6 @@ static Decline covers(const Op *op) {
     return chain_check(chain);
 }
 
-static Decline worth_planning(const Op *op) {
-    bool small = op_bytes_moved(op) / op->device->reduce.size_scale < op->device->min_bytes;
-    return small ? DECLINE_TOO_SMALL : DECLINE_NONE;
-}
-
 /* A warp's threads fall in different banks if a row's pitch is an odd multiple of its sharers. Rows
  * of whole vectors can be padded to that, by whole quads. Other rows get as many sharers as it
  * takes.
@@ -96,6 +91,6 @@ static void describe(const Plan *any, PlanFields *fields) {
 }
 
 const Chooser chain_short_rows_chooser = {.covers = covers,
-                                          .worth_planning = worth_planning,
+                                          .worth_planning = chooser_large_reduction,
                                           .plan = plan_short_rows,
                                           .describe = describe};

@@ -55,11 +55,6 @@ static Decline group_covers(const Op *op) {
     return covers(&op->channels, CHANNEL_GROUP_NORM);
 }
 
-static Decline worth_planning(const Op *op) {
-    bool small = op_bytes_moved(op) / op->device->reduce.size_scale < op->device->min_bytes;
-    return small ? DECLINE_TOO_SMALL : DECLINE_NONE;
-}
-
 /* A mixed tile is whole vectors, and a cache line long if the row is. Otherwise a channel gets as
  * many threads as it can keep busy. */
 static int64_t choose_group(const ChannelOp *norm, bool is_mixed) {
@@ -167,7 +162,7 @@ static void describe(const Plan *whole, PlanFields *fields) {
 
 #define CHOOSER(own_covers)                                                                        \
     {                                                                                              \
-        .covers = (own_covers), .worth_planning = worth_planning, .plan = plan_channels,           \
+        .covers = (own_covers), .worth_planning = chooser_large_reduction, .plan = plan_channels,  \
         .pays = pays, .describe = describe                                                         \
     }
 

@@ -43,11 +43,6 @@ static Decline softmax_covers(const Op *op) {
     return op->norm.function == NORM_LOG_SOFTMAX ? covers(op) : DECLINE_NO_RULE;
 }
 
-static Decline worth_planning(const Op *op) {
-    bool small = op_bytes_moved(op) / op->device->reduce.size_scale < op->device->min_bytes;
-    return small ? DECLINE_TOO_SMALL : DECLINE_NONE;
-}
-
 /* The kernels are built for rows of a power of two of vectors, so the count is rounded up. */
 static uint32_t row_vectors(const NormOp *norm) {
     uint32_t vectors = 1;
@@ -120,12 +115,12 @@ static void describe(const Plan *plan, PlanFields *fields) {
 }
 
 const Chooser norm_rows_chooser = {.covers = norm_covers,
-                                   .worth_planning = worth_planning,
+                                   .worth_planning = chooser_large_reduction,
                                    .plan = norm_plan,
                                    .pays = norm_pays,
                                    .describe = describe};
 
 const Chooser norm_softmax_chooser = {.covers = softmax_covers,
-                                      .worth_planning = worth_planning,
+                                      .worth_planning = chooser_large_reduction,
                                       .plan = softmax_plan,
                                       .describe = describe};

@@ -30,6 +30,10 @@ int64_t op_bytes_moved(const Op *op) {
     return kinds[op->kind].bytes_moved(op);
 }
 
+bool op_is_small(const Op *op, int scale) {
+    return op_bytes_moved(op) / scale < op->device->min_bytes;
+}
+
 void op_print(const Op *op, TextBuffer *line) {
     text_append(line, "%s", op_words[op->kind]);
     kinds[op->kind].print(op, line);

@@ -72,6 +72,9 @@ size_t op_key_bytes(const Op *op);
 /* Returns the least memory traffic that the op needs. */
 int64_t op_bytes_moved(const Op *op);
 
+/* Tells whether the op moves less than `scale` times the device's min_bytes. */
+bool op_is_small(const Op *op, int scale);
+
 /* These write and read the line that `shunt explain` takes, such as "permute shape=48x300x12
  * dims=2,0,1 dtype=f32". */
 void op_print(const Op *op, TextBuffer *line);

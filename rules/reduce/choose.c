@@ -94,7 +94,7 @@ static Decline plan_plain_loads(const Op *op, ReduceShape *shape, ReducePlan *pl
 /* Both rules judge a large sum by a draft of its plan. The draft is judged even if it would not fit
  * in scratch, so that a sum that cannot gain is never reported as one that needs more scratch. */
 static Decline direct_worth_planning(const Op *op) {
-    if (reduce_is_small(op, op->device->reduce.size_scale))
+    if (op_is_small(op, op->device->reduce.size_scale))
         return DECLINE_TOO_SMALL;
     ReduceShape shape;
     Decline decline = reduce_shape(op, &shape);
@@ -152,8 +152,7 @@ static Decline tma_covers(const Op *op) {
 }
 
 static Decline tma_worth_planning(const Op *op) {
-    bool pays =
-        !reduce_is_small(op, op->device->reduce.tma_size_scale) && !direct_worth_planning(op);
+    bool pays = !op_is_small(op, op->device->reduce.tma_size_scale) && !direct_worth_planning(op);
     return pays ? DECLINE_NONE : DECLINE_NO_RULE;
 }
 

@@ -68,10 +68,6 @@ static bool stores_outweigh_loads(const Op *op, const ReduceShape *shape) {
     return apart > 1 && vendor_sectors < (int64_t)op->device->reduce.store_sectors * WARP_THREADS;
 }
 
-bool reduce_is_small(const Op *op, int scale) {
-    return op_bytes_moved(op) / scale < op->device->min_bytes;
-}
-
 Decline reduce_pays(const Op *op, const ReduceShape *shape, const ReducePlan *plan) {
     if (stores_outweigh_loads(op, shape))
         return DECLINE_NO_GAIN;

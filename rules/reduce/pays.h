@@ -3,9 +3,6 @@
 
 #include "rules/reduce/shape.h"
 
-/* Tells whether the sum moves less than `scale` times the device's min_bytes. */
-bool reduce_is_small(const Op *op, int scale);
-
 /* The shape and the plan are those for plain loads. TMA is only a few percent ahead of plain loads,
  * so it pays where they do. */
 Decline reduce_pays(const Op *op, const ReduceShape *shape, const ReducePlan *plan);
