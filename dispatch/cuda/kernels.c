@@ -100,3 +100,7 @@ Decline cuda_launch(const CudaQueue *queue, const KernelLaunch *launch, const vo
                   kernel_names[launch->kernel], result);
     return DECLINE_DRIVER_ERROR;
 }
+
+void cuda_stamp(const CudaQueue *queue, int64_t *stamp_ns) {
+    cuda_launch(queue, &(KernelLaunch){KERNEL_step_clock, 1, 1, 0}, &(StepClockParams){stamp_ns});
+}

@@ -8,3 +8,6 @@ Decline cuda_kernels_load(const CudaQueue *queue);
 
 /* `params` is the kernel's one parameter struct. Loads the kernels if need be. */
 Decline cuda_launch(const CudaQueue *queue, const KernelLaunch *launch, const void *params);
+
+/* Has the device write its clock to `stamp_ns`, once the stream's earlier work is done. */
+void cuda_stamp(const CudaQueue *queue, int64_t *stamp_ns);

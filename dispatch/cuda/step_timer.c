@@ -22,6 +22,5 @@ void cuda_end_step(CUstream stream) {
     static HostPages pages = {ab_stamps_ns, sizeof ab_stamps_ns};
     int64_t *stamps = cuda_host_pages(&pages);
     if (stamps)
-        cuda_launch(&queue, &(KernelLaunch){KERNEL_step_clock, 1, 1, 0},
-                    &(StepClockParams){stamps + step});
+        cuda_stamp(&queue, stamps + step);
 }

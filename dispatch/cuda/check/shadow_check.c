@@ -130,8 +130,7 @@ static void stamp(const CudaQueue *queue, int which) {
         return;
     if (which == 0)
         budget_await_stamps();
-    cuda_launch(queue, &(KernelLaunch){KERNEL_step_clock, 1, 1, 0},
-                &(StepClockParams){stamps + which});
+    cuda_stamp(queue, stamps + which);
 }
 
 void cuda_shadow_finish(const CudaQueue *queue, int slot, bool has_reported) {
