@@ -29,7 +29,7 @@ static uint64_t map_gain_ns(const MapOp *map, RuleId rule) {
 }
 
 static Gain chain_gain(const Device *device, const ChainOp *chain) {
-    int64_t launches = chain->instructions - chain->followers - 1;
+    int64_t launches = chain_launches(chain) - 1;
     int64_t bytes = MAX(chain_unfused_bytes(chain) - chain_bytes_moved(chain), 0);
     int64_t ns = 1000 * (launches * CUT_LAUNCH_US) + 1000 * bytes / device->copy_bytes_per_us;
     return (Gain){(uint64_t)ns, chain_planning_ns, (uint64_t)launches, (uint64_t)bytes};

@@ -131,7 +131,7 @@ static double separate_us(const ChainOp *chain, const Device *device) {
         device, chain_needs_rows_kernel(chain) ? MIN(bytes, bytes_without_rows(chain)) : bytes);
     if (chain->instructions == 1)
         return us + (double)chain_elements(chain) * device->chain.vendor_ps / 1e6;
-    return us + (chain->instructions - chain->followers - 1) * device->chain.launch_us;
+    return us + (chain_launches(chain) - 1) * device->chain.launch_us;
 }
 
 Decline chain_pays(const ChainOp *chain, const Device *device, const ChainPlan *plan) {

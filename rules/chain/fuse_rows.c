@@ -132,7 +132,7 @@ static Decline plan_rows(const Op *op, Plan *any) {
 
 static Decline pays(const Op *op, const Plan *plan) {
     const ChainOp *chain = &op->chain;
-    if (chain->instructions - chain->followers == 1)
+    if (chain_launches(chain) == 1)
         return DECLINE_VENDOR_IS_FAST;
     return chain_pays(chain, op->device, &plan->chain);
 }

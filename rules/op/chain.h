@@ -81,6 +81,11 @@ static inline bool chain_is_per_row(const ChainOp *chain, int operand) {
     return row->size > 1 && row->stride[operand] == 0;
 }
 
+/* Returns how many of the vendor's launches the chain replaces. */
+static inline int chain_launches(const ChainOp *chain) {
+    return chain->instructions - chain->followers;
+}
+
 /* Returns true if a block must hold whole rows. */
 bool chain_has_rows(const ChainOp *chain);
 

@@ -86,7 +86,7 @@ void chain_op_print(const Op *op, TextBuffer *line) {
     for (int i = 0; i < chain->outputs; i++)
         text_append(line, "%s%d", i ? "," : " stores=", number_of(chain->stored[i]));
     if (chain->followers)
-        text_append(line, " launches=%d", chain->instructions - chain->followers);
+        text_append(line, " launches=%d", chain_launches(chain));
     const RowOrder *order = &chain->order;
     if (order->vector || order->lanes || order->sets)
         text_append(line, " order=%dx%dx%d", 1 << order->vector, 1 << order->lanes,
