@@ -77,16 +77,8 @@ static uint32_t rows_in_block(uint32_t row_threads) {
     return best;
 }
 
-/* Returns the logarithm of the least power of two that reaches `count`, or that of `most`. */
-static uint8_t bits_for(int64_t count, int64_t most) {
-    uint8_t bits = 0;
-    while ((int64_t)1 << bits < MIN(count, most))
-        bits++;
-    return bits;
-}
-
-/* The vendor gives a norm four warps. The pitch puts the writes of
- * neighbouring rows' threads in different banks. */
+/* The vendor gives a norm four warps. The pitch puts the writes of neighbouring rows' threads in
+ * different banks. */
 static ChainStage stage_for(const ChainOp *chain, const ChainGeometry *geometry) {
     uint32_t row_threads = geometry->lanes_x.divisor;
     uint32_t rows = rows_in_block(row_threads);
@@ -99,9 +91,9 @@ static ChainStage stage_for(const ChainOp *chain, const ChainGeometry *geometry)
         .pitch = floats + (uint32_t)round_up(padding, CHAIN_QUAD),
         .sum = chain->order,
         .softmax = row_order_of_softmax(geometry->size.x),
-        .norm = {.lanes = bits_for(CHAIN_WARP, CHAIN_WARP),
-                 .sets = bits_for(norm_sets, CHAIN_NORM_SETS)},
-        .maximum = {.lanes = bits_for(row_threads, CHAIN_WARP)},
+        .norm = {.lanes = row_order_bits(CHAIN_WARP, CHAIN_WARP),
+                 .sets = row_order_bits(norm_sets, CHAIN_NORM_SETS)},
+        .maximum = {.lanes = row_order_bits(row_threads, CHAIN_WARP)},
     };
 }
 

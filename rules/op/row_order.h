@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/chain/arguments.h"
+#include "rules/tensor/arithmetic.h"
 
 #include <stdbool.h>
 
@@ -16,10 +17,15 @@ static inline bool row_order_set(int64_t vector, int64_t lanes, int64_t sets, Ro
     return true;
 }
 
+/* Returns the logarithm of the least power of two that reaches `count`, or that of `most`. */
+static inline uint8_t row_order_bits(int64_t count, int64_t most) {
+    uint8_t bits = 0;
+    while ((int64_t)1 << bits < MIN(count, most))
+        bits++;
+    return bits;
+}
+
 /* The vendor gives a softmax the least power of two of lanes that covers the row, up to a warp. */
 static inline RowOrder row_order_of_softmax(int64_t columns) {
-    RowOrder order = {0};
-    while (1 << order.lanes < 32 && 1 << order.lanes < columns)
-        order.lanes++;
-    return order;
+    return (RowOrder){.lanes = row_order_bits(columns, 32)};
 }
