@@ -25,9 +25,9 @@ static _Atomic int64_t completed;
 static _Atomic int64_t last_end_ns;
 static History durations_ns, bytes, allocations, held_bytes;
 
-static int64_t growth_of(const _Atomic int64_t *total, _Atomic int64_t *earlier) {
-    int64_t now = *total;
-    return now - atomic_exchange(earlier, now);
+static int64_t growth_of(const Counter *total, Counter *earlier) {
+    uint64_t now = *total;
+    return (int64_t)(now - atomic_exchange(earlier, now));
 }
 
 int64_t steps_end(void) {
@@ -84,9 +84,10 @@ static void add_quartiles(json_object *record, const char *key, const History hi
 void steps_add_to_record(json_object *record) {
     json_set_int(record, "steps", completed);
     json_set_int(record, "step_ns", steps_typical_ns());
-    if (!quartile(allocations, 2))
+    int64_t typical_allocations = quartile(allocations, 2);
+    if (!typical_allocations)
         return;
-    json_set_int(record, "step_allocations", quartile(allocations, 2));
+    json_set_int(record, "step_allocations", typical_allocations);
     json_set_int(record, "step_held_bytes", quartile(held_bytes, 2));
     add_quartiles(record, "step_bytes_quartiles", bytes);
     add_quartiles(record, "step_ns_quartiles", durations_ns);

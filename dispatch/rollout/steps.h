@@ -3,6 +3,7 @@
  * a step, so it is where the policy may change. */
 #pragma once
 
+#include "dispatch/ledger.h"
 #include "shim/json.h"
 
 #include <stdatomic.h>
@@ -35,7 +36,7 @@ static inline bool steps_notice(StepRole role) {
 /* What the framework allocates measures a step's work: it grows with the batch and its length, and
  * is the same in every mode. */
 typedef struct {
-    _Alignas(64) _Atomic int64_t bytes, allocations;
+    _Alignas(64) Counter bytes, allocations;
     _Atomic int64_t held_bytes; /* This much was allocated and not yet freed. */
 } StepWork;
 
@@ -43,12 +44,9 @@ extern StepWork steps_work_so_far;
 
 /* Threads on different GPUs can lose a count here, which costs less than a locked instruction. */
 static inline void steps_note_allocation(int64_t bytes, int64_t held_bytes) {
-    StepWork *work = &steps_work_so_far;
-    memory_order order = memory_order_relaxed;
-    atomic_store_explicit(&work->bytes, atomic_load_explicit(&work->bytes, order) + bytes, order);
-    atomic_store_explicit(&work->allocations, atomic_load_explicit(&work->allocations, order) + 1,
-                          order);
-    atomic_store_explicit(&work->held_bytes, held_bytes, order);
+    counter_add(&steps_work_so_far.bytes, (uint64_t)bytes);
+    counter_add(&steps_work_so_far.allocations, 1);
+    atomic_store_explicit(&steps_work_so_far.held_bytes, held_bytes, memory_order_relaxed);
 }
 
 /* Lets a waiting override take effect. Returns the number of the step that begins, counted from 0,
