@@ -39,10 +39,12 @@ static Interval speedup(const Pairs *pairs) {
     double *ratios = command_alloc(2 * pairs->count * sizeof *ratios);
     double *works = ratios + pairs->count;
     divide_arms(pairs->ns, pairs->count, ratios);
-    Interval interval = statistics_mean_ratio(ratios, pairs->count);
+    Interval interval;
     if (is_adjusted(pairs)) {
         divide_arms(pairs->bytes, pairs->count, works);
         interval = statistics_ratio_without_cause(ratios, works, pairs->count);
+    } else {
+        interval = statistics_mean_ratio(ratios, pairs->count);
     }
     free(ratios);
     return interval;
