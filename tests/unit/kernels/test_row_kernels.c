@@ -242,6 +242,17 @@ TEST(short_rows_alone_have_the_vendor_s_bits) {
     }
 }
 
+static Decline decline_of(const char *fields, const Device *device,
+                          void (*choose)(const Op *, Decision *)) {
+    char line[OP_LINE_BYTES];
+    snprintf(line, sizeof line, "chain dtype=f32 %s", fields);
+    Op op;
+    Decision decision;
+    parse_op(line, device, &op);
+    choose(&op, &decision);
+    return decision.decline;
+}
+
 TEST(short_rows_wait_to_be_enabled_and_leave_other_layouts_alone) {
     static const struct {
         const char *fields;
@@ -254,15 +265,9 @@ TEST(short_rows_wait_to_be_enabled_and_leave_other_layouts_alone) {
         {"shape=100000x197 steps=softmax:a a=200x1", DECLINE_VENDOR_IS_FAST},
         {"shape=10000x2048 steps=softmax:a", DECLINE_VENDOR_IS_FAST},
     };
-    for (int i = 0; i < COUNT_OF(cases); i++) {
-        char line[OP_LINE_BYTES];
-        snprintf(line, sizeof line, "chain dtype=f32 %s", cases[i].fields);
-        Op op;
-        Decision decision;
-        parse_op(line, device_find("h100"), &op);
-        rules_choose(&op, &decision);
-        assert_int_equal(decision.decline, cases[i].decline);
-    }
+    for (int i = 0; i < COUNT_OF(cases); i++)
+        assert_int_equal(decline_of(cases[i].fields, device_find("h100"), rules_choose),
+                         cases[i].decline);
 }
 
 static void run_norm_both_ways(NormFunction function, DType type, int rows, int columns,
@@ -407,15 +412,10 @@ TEST(what_the_kernel_cannot_run_is_declined) {
         {"shape=32 steps=keep:a", DECLINE_TYPES},
         {"shape=4x8 steps=softmax:a a_dtype=u8", DECLINE_TYPES},
     };
-    for (int i = 0; i < COUNT_OF(cases); i++) {
-        char line[OP_LINE_BYTES];
-        snprintf(line, sizeof line, "chain dtype=f32 %s", cases[i].line);
-        Op op;
-        Decision decision;
-        parse_op(line, cuda_context_current()->device, &op);
-        rules_choose_at_any_cost(&op, &decision);
-        assert_int_equal(decision.decline, cases[i].decline);
-    }
+    for (int i = 0; i < COUNT_OF(cases); i++)
+        assert_int_equal(
+            decline_of(cases[i].line, cuda_context_current()->device, rules_choose_at_any_cost),
+            cases[i].decline);
 }
 
 int main(void) {
