@@ -2,15 +2,15 @@
 
 enum {
     LAUNCHES_PER_SAMPLE = 32,
-    LAUNCHES_PER_IDLE_SAMPLE =
-        128, /* The question too is lost time for a job that sets the pace. */
+    /* A sample takes host time, so there are fewer while the GPU waits for the host. */
+    LAUNCHES_PER_IDLE_SAMPLE = 128,
     /* A job that keeps the GPU busy still finds it idle for a moment after each synchronise. */
     MOST_IDLE_OF_16 = 5
 };
 
 static _Thread_local struct {
     uint8_t launches;  /* These have come since the last sample. */
-    uint16_t was_idle; /* Each sample has a bit. */
+    uint16_t was_idle; /* Each of the last 16 samples has a bit, and the latest is lowest. */
     bool waits_for_host;
 } recent;
 

@@ -80,7 +80,7 @@
  * are the limit, eight are up to 15% faster, and elsewhere up to 17% slower. The vendor's time is
  * that of an f32 product with a column, in a training step.
  *
- * The last five decide which chains of rows are fused, and were checked against the 46 cases of
+ * The last five decide which chains of rows are fused, and were checked against the 45 cases of
  * bench/chains.py on an H200. They give too short a time, as the cost of the vendor's norms and
  * softmaxes does. Its sums run at the speed of memory, and `sum_ps` makes up for that. */
 #define HOPPER_CHAIN                                                                               \
