@@ -78,7 +78,7 @@ static inline StepSet graph_steps(const Graph *graph) {
 
 static inline void graph_clear(Graph *graph) {
     graph->count = 0;
-    graph->firsts = graph->bystanders = 0;
+    graph->firsts = graph->bystanders = graph->transient = 0;
 }
 
 /* Numbers a step's launch among the graph's. */

@@ -476,6 +476,21 @@ TEST(a_step_that_races_with_itself_is_not_taken) {
     assert_true(add_step(6, 2, 2, (View[]){{tensor, 4, 1}, {tensor, 4, 1, 2}}));
 }
 
+/* A window that holds one launch is issued without linking its graph. */
+TEST(an_unlinked_step_is_stored_whatever_the_graph_held_before) {
+    start();
+    View output = whole(allocate(DTYPE_F32), ELEMENTS);
+    assert_true(add_step(1, ELEMENTS, 1, &output));
+    assert_true(add_step(1, ELEMENTS, 1, &output));
+    link_graph(&graph);
+    assert_int_equal(draft_of(&graph, graph_steps(&graph)).stores, STEP_BIT(1));
+
+    start();
+    output = whole(allocate(DTYPE_F32), ELEMENTS);
+    assert_true(add_step(1, ELEMENTS, 1, &output));
+    assert_int_equal(draft_of(&graph, graph_steps(&graph)).stores, STEP_BIT(0));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_steps_give_the_same_bytes_as_chains),
@@ -490,6 +505,7 @@ int main(void) {
         cmocka_unit_test(a_bystander_does_not_cut_and_gets_what_it_reads),
         cmocka_unit_test(a_chain_ends_at_its_bound),
         cmocka_unit_test(a_step_that_races_with_itself_is_not_taken),
+        cmocka_unit_test(an_unlinked_step_is_stored_whatever_the_graph_held_before),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
