@@ -35,6 +35,7 @@ MOST_KERNELS = {
     "optimiser: clipping and AdamW": 2,
     "optimiser: AdamW, long": 15,
 }
+REASONS_OF_CHAINS = {"vendor_is_fast", "no_rule", "types"}
 
 SEVERAL_OPS = r"program: |optimiser: |rows: .*(softmax|norm)"
 # The CPU's mathematical library is not the GPU's, and it fuses other multiplies and adds.
@@ -63,7 +64,8 @@ def is_as_expected(name, outcome, release):
     if not outcome["error"] <= tolerance(name):
         return False
     if "around a bystander" in name and "layer norm" in name and release in RELEASES[:3]:
-        return outcome["kernels"] <= 3  # Its sums are decoded only from 2.9, so they cut the chain.
+        # Its sums are decoded only from 2.9, so they cut the chain.
+        return 1 <= outcome["kernels"] <= 3
     if is_among(FORWARDED, name, release):
         return bool({*outcome["forwarded"]} - SECOND_OPS)
     if is_among(UNCHAINED, name, release):
@@ -95,19 +97,24 @@ def surprises(outcomes, release):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_recorded_programs_are_fused_and_compute_what_pytorch_meant(run_job, release):
-    job, outcomes = replay(run_job, release)
+    job, outcomes = replay(run_job, release, "^(?!rows: )")
     assert surprises(outcomes, release) == {}
     fused = [name for name, seen in outcomes.items() if not seen["forwarded"]]
     calls = job.calls()
     assert calls["fuse.map"] >= sum(name.startswith(("map", "program")) for name in fused) > 700
-    assert (
-        calls["fuse.rows"]
-        >= sum(bool(re.match("rows: (?!rotary|column)", name)) for name in fused)
-        > 15
-    )
     assert calls["fuse.foreach"] >= sum(name.startswith(("foreach", "opt")) for name in fused) > 150
+    assert job.reasons() <= REASONS_OF_CHAINS
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_recorded_rows_are_fused_and_compute_what_pytorch_meant(run_job, release):
+    job, outcomes = replay(run_job, release, "^rows: ")
+    assert surprises(outcomes, release) == {}
+    fused = [name for name, seen in outcomes.items() if not seen["forwarded"]]
+    with_rows = [name for name in fused if re.match("rows: (?!rotary|column)", name)]
+    assert job.calls()["fuse.rows"] >= len(with_rows) > 15
     of_launches_beside_chains = {"framework_version", "short_runs", "no_inner_axis"}
-    assert job.reasons() <= {"vendor_is_fast", "no_rule", "types"} | of_launches_beside_chains
+    assert job.reasons() <= REASONS_OF_CHAINS | of_launches_beside_chains
 
 
 @pytest.mark.parametrize("release", [RELEASES[0], RELEASES[-1]])
