@@ -1,4 +1,4 @@
-"""Nine jobs as teams write them: default optimisers, clipping, changing shapes, small batches.
+"""Jobs as teams write them: default optimisers, clipping, changing shapes, small batches.
 
 A step's shapes depend only on its number, so arms are compared over the same steps. Weights are
 random and batches synthetic. Without a GPU the sizes are tiny.
@@ -364,3 +364,84 @@ def cnn_ddp() -> Training:
         autocast()(lambda i: F.cross_entropy(model(x), y, label_smoothing=0.1)),
         clip=False,
     )
+
+
+def zipf(count: int, *shape: int) -> Tensor:
+    """Ids below `count`, of which the k-th commonest is drawn in proportion to 1/k."""
+    ranks = (count ** torch.rand(shape, device=DEVICE)).long() - 1
+    return torch.randperm(count, device=DEVICE)[ranks.clamp(0, count - 1)]
+
+
+class GraphLayer(nn.Module):
+    """Graph attention, with the indexing that PyTorch Geometric uses."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.values, self.root = nn.Linear(width, width), nn.Linear(width, width)
+        self.scores, self.heads = nn.Linear(width, 2 * heads), heads
+
+    def forward(self, x: Tensor, source: Tensor, target: Tensor) -> Tensor:
+        def total(terms: Tensor) -> Tensor:
+            index = target[:, None].expand_as(terms)
+            return terms.new_zeros(len(x), terms.shape[1]).scatter_add_(0, index, terms)
+
+        sent, taken = self.scores(x).chunk(2, 1)
+        weights = F.leaky_relu(sent[source] + taken[target], 0.2).exp()
+        shares = weights / (total(weights).index_select(0, target) + 1e-16)
+        values = self.values(x).index_select(0, source).unflatten(1, (self.heads, -1))
+        return F.relu(total((values * shares[..., None]).flatten(1)) + self.root(x))
+
+
+def graph() -> Training:
+    """Classifies the nodes of a whole graph in f32. A few nodes have most of the links."""
+    nodes, edges, width = size(200_000, 50), size(3_000_000, 200), size(128, 8)
+    with torch.device(DEVICE):
+        layers, head = [GraphLayer(width, 4) for _ in range(3)], nn.Linear(width, 40)
+        x, y = torch.randn(nodes, width), torch.randint(40, (nodes,))
+        source, target = zipf(nodes, edges), torch.randint(nodes, (edges,))
+    model = nn.ModuleList([*layers, head])
+
+    def loss(i: int) -> Tensor:
+        h = x
+        for layer in layers:
+            h = F.layer_norm(layer(h, source, target), (width,))
+        return F.cross_entropy(head(h), y)
+
+    return trainer(model, torch.optim.Adam(model.parameters(), 1e-3), loss, clip=False)
+
+
+def recommender() -> Training:
+    """A click model like DLRM: a table for each feature, bags of past items, and dot products."""
+    batch, width = size(65_536, 8), size(32, 4)
+    counts = [size(count, 20) for count in (1_000_000, 200_000, 30_000, 2_000, 100) * 4]
+    left, right = torch.tril_indices(len(counts) + 3, len(counts) + 3, -1, device=DEVICE)
+    with torch.device(DEVICE):
+        tables = [nn.Embedding(count, width) for count in counts]
+        bags = [nn.EmbeddingBag(count, width) for count in counts[:2]]
+        bottom = nn.Sequential(nn.Linear(13, 256), nn.ReLU(), nn.Linear(256, width))
+        top = nn.Sequential(nn.Linear(len(left) + width, 512), nn.ReLU(), nn.Linear(512, 1))
+        numbers, clicks = torch.randn(batch, 13), (torch.rand(batch, 1) < 0.2).float()
+    ids = [zipf(count, batch) for count in counts]
+    histories = [zipf(count, batch, 20) for count in counts[:2]]
+    model = nn.ModuleList([*tables, *bags, bottom, top])
+
+    def loss(i: int) -> Tensor:
+        dense = bottom(numbers)
+        rows = [table(of) for table, of in zip([*tables, *bags], [*ids, *histories], strict=True)]
+        features = torch.stack([dense.float(), *rows], 1)
+        pairs = torch.bmm(features, features.mT)[:, left, right]
+        return F.binary_cross_entropy_with_logits(top(torch.cat([dense, pairs], 1)), clicks)
+
+    optimizer = torch.optim.Adam(model.parameters(), 1e-3)
+    return trainer(model, optimizer, autocast()(loss), clip=False)
+
+
+def mobile_cnn() -> Training:
+    """MobileNetV2 in NCHW and bf16."""
+    import torchvision
+
+    model = torchvision.models.mobilenet_v2().to(DEVICE)
+    x = torch.randn(size(256, 2), 3, size(224, 32), size(224, 32), device=DEVICE)
+    y = torch.randint(1000, (len(x),), device=DEVICE)
+    optimizer = torch.optim.SGD(model.parameters(), 0.01, 0.9, weight_decay=4e-5)
+    return trainer(model, optimizer, autocast()(lambda i: F.cross_entropy(model(x), y)), clip=False)
