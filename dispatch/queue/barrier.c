@@ -110,9 +110,10 @@ void queue_barrier(Reach reach, CUstream stream) {
     if (queue_is_bypassed)
         return;
     queue_wait_for_all(reach, stream);
-    /* Nobody waits for observed entries, but their chains must end where real ones would. */
+    /* Nobody waits for observed entries, but their chains must end where real ones would. Batches
+     * start small again. */
     Policy policy = policy_in_force();
-    if (policy.mode == MODE_OBSERVE)
+    if (policy.mode == MODE_OBSERVE || !spare_core_exists())
         for (Queue *queue = queue_list; queue; queue = queue->next)
             atomic_store_explicit(&queue->after_barrier, true, memory_order_relaxed);
 }

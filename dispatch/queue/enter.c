@@ -8,7 +8,9 @@
 #include "rules/tensor/arithmetic.h"
 
 enum {
-    PREFETCHED_BYTES = 832 /* This covers the entry of a strided elementwise launch. */
+    PREFETCHED_BYTES = 832, /* This covers the entry of a strided elementwise launch. */
+    MOST_IN_BATCH = 32,
+    BATCH_SHARE = 8
 };
 
 _Static_assert(QUEUE_MAX_PAYLOAD_BYTES < QUEUE_RING_BYTES / 4, "an entry and a gap fit in half");
@@ -18,7 +20,9 @@ _Thread_local Queue *queue_last_entered;
 QueuePace queue_pace(Policy policy) {
     if (policy.mode == MODE_OBSERVE)
         return QUEUE_OBSERVED;
-    return profiler_is_active() || !spare_core_exists() ? QUEUE_AT_ONCE : QUEUE_BY_LAUNCHER;
+    if (profiler_is_active())
+        return QUEUE_AT_ONCE;
+    return spare_core_exists() ? QUEUE_BY_LAUNCHER : QUEUE_IN_BATCHES;
 }
 
 bool queue_is_open(const CudaContext *context, Policy policy) {
@@ -128,16 +132,28 @@ static void publish_observed(Queue *queue, uint64_t head) {
         launcher_wake(queue);
 }
 
+/* The GPU may be idle while a batch gathers. So batches start small after a barrier, and delay the
+ * GPU by at most a small share of the time since then. */
+static bool ends_batch(Queue *queue, bool after_barrier) {
+    if (after_barrier)
+        queue->since_barrier = 0;
+    queue->since_barrier += queue->since_barrier < MOST_IN_BATCH * BATCH_SHARE;
+    if (++queue->since_batch < queue->since_barrier / BATCH_SHARE)
+        return false;
+    queue->since_batch = 0;
+    return true;
+}
+
 /* The launcher writes its state and then reads `head`, so one of the two sees the other. It takes
  * longer to wake than a launch takes, and the GPU may be idle, so the caller then issues the entry.
  */
-static void publish(Queue *queue, uint64_t head, bool is_urgent) {
+static void publish(Queue *queue, uint64_t head, bool is_urgent, bool caller_issues) {
     queue->head = head;
     atomic_store_explicit(&queue->awaited, head, memory_order_release);
     leave(queue);
     LauncherState state = queue->launcher;
     if (is_urgent ? state != LAUNCHER_AWAKE && !pthread_mutex_trylock(&queue->seat)
-                  : !pthread_mutex_lock(&queue->seat)) {
+                  : caller_issues && !pthread_mutex_lock(&queue->seat)) {
         queue_take(queue, head);
         pthread_mutex_unlock(&queue->seat);
     }
@@ -157,6 +173,8 @@ void queue_commit(Queue *queue, QueueIssue *issue, Policy policy, QueuePace pace
     if (pace == QUEUE_OBSERVED)
         publish_observed(queue, head);
     else
-        publish(queue, head, pace == QUEUE_BY_LAUNCHER);
+        publish(queue, head, pace == QUEUE_BY_LAUNCHER,
+                pace == QUEUE_AT_ONCE ||
+                    (pace == QUEUE_IN_BATCHES && ends_batch(queue, after_barrier)));
     prefetch_next_entry(queue, head);
 }

@@ -23,8 +23,11 @@ typedef CUresult QueueIssue(const void *payload, Window *window);
 /* Says who issues an entry, and when. */
 typedef enum {
     QUEUE_BY_LAUNCHER,
-    /* The caller issues it, because no core is spare, or because a profiler ties each kernel to the
-     * thread that launches it. Only a launch that may join a chain has a reason to enter so. */
+    /* No core is spare, so the caller issues it, together with the next few. Launches that follow
+     * each other find the driver's code in the CPU's caches, and take half the time. */
+    QUEUE_IN_BATCHES,
+    /* The caller issues it, because a profiler ties each kernel to the thread that launches it.
+     * Only a launch that may join a chain has a reason to enter so. */
     QUEUE_AT_ONCE,
     QUEUE_OBSERVED /* The caller makes the call itself. The entry is only counted, later. */
 } QueuePace;

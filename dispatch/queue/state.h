@@ -44,6 +44,7 @@ struct Queue {
     const void *_Atomic owner;
     uint64_t known_taken; /* This is an earlier value of `taken`. */
     uint64_t reserved_at, reserved_end;
+    uint32_t since_barrier, since_batch; /* These count entries that are issued in batches. */
     _Atomic uint64_t awaited; /* Barriers wait for this position. Later entries are observed. */
     atomic_int stream_count;
     _Atomic CUstream streams[QUEUE_MAX_STREAMS]; /* Every entry that is not issued is on these. */

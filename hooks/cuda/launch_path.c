@@ -25,8 +25,15 @@ static CUresult issue(const void *payload, Window *window) {
     return launch_issue(queued->kernel, &queued->launch, window);
 }
 
+static CUresult issue_unread(const void *payload, Window *window) {
+    const QueuedLaunch *queued = payload;
+    CUresult failure = window_end(window, queued->kernel->name);
+    return failure ? failure : launch_forward(&queued->launch);
+}
+
 /* An observed launch is only decoded later, so the others need no copy of their parameters. */
-static bool enqueue(const LaunchSite *site, const Launch *launch, Policy policy, QueuePace pace) {
+static bool enqueue(const LaunchSite *site, const Launch *launch, QueueIssue *how, Policy policy,
+                    QueuePace pace) {
     Launch whole = *launch;
     whole.function = site->function;
     whole.parameter_bytes = site->parameters.bytes;
@@ -42,7 +49,7 @@ static bool enqueue(const LaunchSite *site, const Launch *launch, Policy policy,
         return false;
     queued->kernel = site->kernel;
     launch_copy(&whole, &queued->launch);
-    queue_commit(site->queue, issue, policy, pace);
+    queue_commit(site->queue, how, policy, pace);
     return true;
 }
 
@@ -90,14 +97,18 @@ static bool is_in_large_run(const LaunchSite *site, const Launch *launch) {
 }
 
 /* Only exact rules take a step, so no bit depends on whether one is looked at. */
-static void pass_unread(LaunchSite *site, const Launch *launch, QueuePace pace) {
-    queue_barrier(REACH_STREAM, launch->stream);
-    if (pace == QUEUE_OBSERVED && spare_core_exists())
-        ledger_count_queued(true);
+static void count_unread(LaunchSite *site) {
     if (!site->unread)
         site->unread = ledger_tally(site->kernel->name,
                                     site->is_decoded ? DECLINE_TOO_SMALL : site->kernel->decline);
     counter_add(site->unread, 1);
+}
+
+static void pass_unread(LaunchSite *site, const Launch *launch, QueuePace pace) {
+    queue_barrier(REACH_STREAM, launch->stream);
+    if (pace == QUEUE_OBSERVED && spare_core_exists())
+        ledger_count_queued(true);
+    count_unread(site);
 }
 
 /* The runtime's own work on a launch costs about what Shunt's hook does, and a proved launch needs
@@ -113,6 +124,7 @@ static bool pass_over_runtime(const LaunchSite *site, const Launch *launch) {
 
 typedef enum {
     WAY_QUEUE,
+    WAY_QUEUE_UNREAD,
     WAY_ALONE, /* The rules see the launch at once. */
     WAY_UNREAD
 } Way;
@@ -125,12 +137,13 @@ static Way way_alone(const LaunchSite *site, bool is_large) {
 static Way choose_way(const LaunchSite *site, const Launch *launch, QueuePace pace) {
     if (pace == QUEUE_BY_LAUNCHER)
         return WAY_QUEUE;
-    bool has_core = spare_core_exists();
-    if (has_core && pace == QUEUE_AT_ONCE)
+    if (pace == QUEUE_AT_ONCE)
         return site->vectors_per_thread ? WAY_QUEUE : way_alone(site, false);
     bool is_large = is_in_large_run(site, launch);
+    if (pace == QUEUE_IN_BATCHES)
+        return is_large || site->has_own_op ? WAY_QUEUE : WAY_QUEUE_UNREAD;
     bool has_backlog = backlog_exists(launch->stream);
-    if (has_core)
+    if (spare_core_exists())
         return has_backlog || is_large || site->has_own_op ? WAY_QUEUE : WAY_UNREAD;
     return has_backlog && is_large ? WAY_QUEUE : way_alone(site, is_large);
 }
@@ -139,8 +152,12 @@ static bool serve_proved(LaunchSite *site, const Launch *launch, Policy policy,
                          Forwarding *forwarding) {
     QueuePace pace = queue_pace(policy);
     Way way = choose_way(site, launch, pace);
-    if (way == WAY_QUEUE && enqueue(site, launch, policy, pace))
+    if (way == WAY_QUEUE && enqueue(site, launch, issue, policy, pace))
         return pace != QUEUE_OBSERVED || pass_over_runtime(site, launch);
+    if (way == WAY_QUEUE_UNREAD && enqueue(site, launch, issue_unread, policy, pace)) {
+        count_unread(site);
+        return true;
+    }
     if (way == WAY_UNREAD)
         pass_unread(site, launch, pace);
     else if (serve_now(site, launch, forwarding))

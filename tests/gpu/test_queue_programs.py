@@ -7,11 +7,18 @@ PROGRAMS = 6
 
 
 @pytest.fixture(scope="module")
-def runs(start):
-    scripts = [
-        start(arm, "queue_programs.py", build_extension(), PROGRAMS) for arm in ("stock", "on")
-    ]
-    return [Outcome(script) for script in scripts]
+def outcomes(start):
+    def run(arm, **variables):
+        return start(arm, "queue_programs.py", build_extension(), PROGRAMS, **variables)
+
+    scripts = {"stock": run("stock"), "launcher": run("on")}
+    scripts["batches"] = run("on", SHUNT_SPARE_CORE="off")
+    return {name: Outcome(script) for name, script in scripts.items()}
+
+
+@pytest.fixture(params=["launcher", "batches"])
+def runs(request, outcomes):
+    return outcomes["stock"], outcomes[request.param]
 
 
 def test_each_action_by_itself(runs):

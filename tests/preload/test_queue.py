@@ -102,21 +102,19 @@ def test_an_unmeasured_gpu_has_no_queue(job):
     assert (job(source).queued(), job(source, SHUNT_ENABLE="launch.queue").queued()) == (0, 2)
 
 
-def test_pinned_to_one_core_only_large_steps_and_their_followers_are_held(job):
+def test_pinned_to_one_core_the_caller_issues_launches_in_batches(job):
     source = """
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-        assert not launcher_is_in_use()
-        torch = Torch()
-        large, small = counting(160, 128).T, counting(32, 16).T
-        sources = [large, small, small, large, small, None, small]
-        outs = [None if x is None else np.zeros(x.shape, np.float32) for x in sources]
-        for out, source in zip(outs, sources):
-            launch() if out is None else torch.copy(out, source)
+        launch(times=400)
+        behind = [launch() or number + 1 - len(logged()) for number in range(400, 800)]
+        assert 8 < max(behind) <= 64 and sum(ran_here()) > 400, behind
         library.synchronize(None)
-        assert all(out is None or (out == source).all() for out, source in zip(outs, sources))
+        launch()
+        assert len(logged()) == 801, "a batch starts small after a barrier"
+        launch(times=300)
+        wait_until(lambda: len(logged()) == 1101)
     """
-    done = job(source, SHUNT_MIN_BYTES="8192", SHUNT_SPARE_CORE="auto")
-    assert done.calls() == {"permute.trans": 2, "launch.queue": 2}
+    assert job(source, SHUNT_SPARE_CORE="auto").queued() == 1100
 
 
 # The first copy proves the site. Each size is then copied three times.
@@ -131,12 +129,6 @@ BACKLOG = """
             torch.launch("gemm", [b"1234"])
     library.synchronize(None)
 """
-
-
-@pytest.mark.parametrize(("is_busy", "held"), [(True, 3), (False, 0)])
-def test_with_no_spare_core_nothing_is_held_while_the_gpu_waits_for_the_host(job, is_busy, held):
-    done = job(BACKLOG.format(is_busy=is_busy), SHUNT_MIN_BYTES="8192", SHUNT_SPARE_CORE="off")
-    assert (done.calls()["permute.trans"], done.queued()) == (4, held)
 
 
 @pytest.mark.parametrize(("is_busy", "read"), [(True, 7), (False, 4)])
@@ -451,7 +443,7 @@ def test_random_programs_see_the_same_queued_and_not(programs, tmp_path, spare_c
     assert len(set(expected.split())) > 50 and expected.count("the last launch ran") == 2
     variables = {"SHUNT_DIR": str(tmp_path), "SHUNT_SPARE_CORE": spare_core}
     assert run(programs, *seeds, preload=[LIBRARY], **variables) == expected
-    assert share_queued(tmp_path) > 0.3 if spare_core == "on" else share_queued(tmp_path) == 0
+    assert share_queued(tmp_path) > 0.3
 
 
 def test_random_programs_notice_a_missing_barrier(programs):
@@ -463,8 +455,8 @@ def test_random_programs_notice_a_missing_barrier(programs):
     assert done.stdout.decode() != run(programs, "1", "1")
 
 
-@pytest.mark.parametrize("mode", ["on", "observe"])
-def test_the_queue_has_no_race(programs, folder, tmp_path, mode):
+@pytest.mark.parametrize(("mode", "spare_core"), [("on", "on"), ("on", "off"), ("observe", "on")])
+def test_the_queue_has_no_race(programs, folder, tmp_path, mode, spare_core):
     sources = [SOURCES / "programs.c", STANDINS / "libcudart.so.13", *DRIVER]
     flags = ["-O1", "-g", "-fsanitize=thread", "-rdynamic"]
     sanitized = compile_c(folder / "sanitized", *flags, *sources)
@@ -472,7 +464,7 @@ def test_the_queue_has_no_race(programs, folder, tmp_path, mode):
         "SHUNT_DIR": str(tmp_path),
         "SHUNT_MODE": mode,
         "TSAN_OPTIONS": "die_after_fork=0",
-        "SHUNT_SPARE_CORE": "on",
+        "SHUNT_SPARE_CORE": spare_core,
     }
     preload = ROOT / "build" / "tsan" / "libshunt.so"
     seen = run("setarch", "-R", "env", f"LD_PRELOAD={preload}", sanitized, "2000", "6", **variables)
