@@ -78,7 +78,7 @@ $(PRODUCT)/kernels/chain/%.fatbin: KERNEL_FLAGS := --jump-table-density=0
 $(PRODUCT)/kernels/%.fatbin: kernels/%.cu | $(TOOLS_FOUND)
 	@mkdir -p $(@D) && echo "nvcc $<"
 	@$(NVCC) -std=c++17 -I. -Werror all-warnings $(GENCODES) -MMD -MP -MF $(@:.fatbin=.d) \
-		$(KERNEL_FLAGS) -fatbin -o $@ $<
+		$(KERNEL_FLAGS) -Xfatbin=-compress-all -fatbin -o $@ $<
 
 clean:
 	rm -rf $(BUILD)

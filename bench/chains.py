@@ -117,7 +117,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--kinds", nargs="+", choices=["maps", "rows"], default=["maps", "rows"])
     options = parser.parse_args()
-    stock, shunt = Worker(__file__, "stock"), Worker(__file__, "exact", SHUNT_ENABLE="reduce.short")
+    stock, shunt = Worker(__file__, "stock"), Worker(__file__, "exact")
     without_rows = Worker(__file__, "on", SHUNT_DISABLE="fuse.rows")
     print(f"Device time, and speed as a share of the copy's: {torch.cuda.get_device_name()}")
     if "maps" in options.kinds:

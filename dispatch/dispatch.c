@@ -15,8 +15,8 @@ static bool recurs_in_every_run(Decline failure) {
            failure == DECLINE_NO_EVIDENCE || failure == DECLINE_DISAGREED;
 }
 
-static void note_fallback(RuleId rule, Decline failure) {
-    if (rules[rule].flags & RULE_EXACT || recurs_in_every_run(failure))
+static void note_fallback(const Op *op, RuleId rule, Decline failure) {
+    if (rules_promise_bits(op, rule) || recurs_in_every_run(failure))
         return;
     char why[NOTE_BYTES];
     TextBuffer buffer = TEXT_BUFFER(why);
@@ -46,7 +46,7 @@ static Checked run_plan(LedgerEntry *entry, const Backend *backend, void *call) 
 
 static void count_attempt(LedgerEntry *entry, Decline failure) {
     if (failure && failure != entry->last_failure) {
-        note_fallback(entry->decision.plan.rule, failure);
+        note_fallback(&entry->op, entry->decision.plan.rule, failure);
         entry->last_failure = failure;
     }
     counter_add(&entry->calls[failure ? OUTCOME_FAILED : OUTCOME_SUBSTITUTED], 1);
@@ -94,4 +94,10 @@ bool dispatch_has_plan(Op *op) {
     op->policy = dispatch_policy();
     const LedgerEntry *entry = ledger_entry(op);
     return entry && !entry->decision.decline;
+}
+
+bool dispatch_keeps_bits(Op *op) {
+    op->policy = dispatch_policy();
+    const LedgerEntry *entry = ledger_entry(op);
+    return entry && (entry->decision.decline || rules_keep_bits(op, &entry->decision.plan));
 }

@@ -3,7 +3,9 @@
 #pragma once
 
 #include "kernels/chain/chain.h"
+#include "kernels/chain/columns.h"
 #include "kernels/chain/foreach.h"
+#include "kernels/chain/ragged_norm.h"
 #include "kernels/chain/short_rows.h"
 #include "kernels/check/shadow.h"
 #include "kernels/check/step_clock.h"
@@ -28,6 +30,8 @@
     X(norm, channels, CHANNEL_KERNELS)                                                             \
     X(chain, chain, CHAIN_KERNELS)                                                                 \
     X(chain, rows, CHAIN_ROW_KERNELS)                                                              \
+    X(chain, columns, CHAIN_COLUMN_KERNELS)                                                        \
+    X(chain, ragged_norm, RAGGED_NORM_KERNELS)                                                     \
     X(chain, short_rows, SHORT_ROWS_KERNELS)                                                       \
     X(chain, foreach, FOREACH_KERNELS)                                                             \
     X(map, tile, MAP_TILE_KERNELS)

@@ -24,6 +24,8 @@ typedef struct {
     Decline (*pays)(const Op *op, const Plan *plan);
 
     void (*describe)(const Plan *plan, PlanFields *fields);
+    /* A rule that is not exact as a whole may have plans that give the vendor's bits. */
+    bool (*keeps_bits)(const Op *op, const Plan *plan);
 } Chooser;
 
 #define RULE_CHOOSER(id, name, kind, flags, chooser) extern const Chooser chooser;

@@ -19,7 +19,6 @@ enum {
     X(REDUCE_SOFTMAX, "reduce.softmax", OP_NORM, 0, norm_softmax_chooser)                          \
     X(REDUCE_BATCH_NORM, "reduce.batch_norm", OP_CHANNELS, 0, norm_batch_chooser)                  \
     X(REDUCE_GROUP_NORM, "reduce.group_norm", OP_CHANNELS, 0, norm_group_chooser)                  \
-    X(REDUCE_SHORT, "reduce.short", OP_CHAIN, RULE_EXACT, chain_short_rows_chooser)                \
     X(MATMUL_FOLD, "matmul.fold", OP_MATMUL, 0, matmul_fold_chooser)                               \
     X(MATMUL_PAD, "matmul.pad", OP_MATMUL, 0, matmul_pad_chooser)                                  \
     X(MATMUL_TILE, "matmul.tile", OP_MATMUL, 0, matmul_tile_chooser)                               \

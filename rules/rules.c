@@ -7,17 +7,31 @@
 const Rule rules[RULE_COUNT] = {RULES(ROW)};
 const char *const mode_names[MODE_COUNT] = {"on", "exact", "observe", "off"};
 
-Decline rules_barred(const Device *device, Policy policy, RuleId rule) {
+static Decline barred_plan(const Device *device, Policy policy, RuleId rule, bool keeps_bits) {
     if (policy.disabled & RULE_BIT(rule))
         return DECLINE_DISABLED;
     if (device->advised & RULE_BIT(rule))
         return DECLINE_ADVICE;
-    if (policy.mode == MODE_EXACT && !(rules[rule].flags & RULE_EXACT))
+    if (policy.mode == MODE_EXACT && !keeps_bits)
         return DECLINE_NOT_EXACT;
     if (!((device->measured | policy.enabled) & RULE_BIT(rule)) &&
         !(rules[rule].flags & RULE_CORRECTS))
         return DECLINE_UNMEASURED;
     return DECLINE_NONE;
+}
+
+Decline rules_barred(const Device *device, Policy policy, RuleId rule) {
+    return barred_plan(device, policy, rule, rules[rule].flags & RULE_EXACT);
+}
+
+bool rules_keep_bits(const Op *op, const Plan *plan) {
+    const Rule *rule = &rules[plan->rule];
+    return rule->flags & RULE_EXACT ||
+           (rule->chooser->keeps_bits && rule->chooser->keeps_bits(op, plan));
+}
+
+bool rules_promise_bits(const Op *op, RuleId rule) {
+    return rules[rule].flags & RULE_EXACT || op->policy.mode == MODE_EXACT;
 }
 
 static void choose(const Op *op, bool weigh_cost, Decision *decision) {
@@ -28,7 +42,8 @@ static void choose(const Op *op, bool weigh_cost, Decision *decision) {
         Plan plan;
         plan.rule = rule;
         Decline misfit = chooser_run(rules[rule].chooser, op, weigh_cost, &plan);
-        Decline barred = rules_barred(op->device, op->policy, rule);
+        Decline barred =
+            barred_plan(op->device, op->policy, rule, !misfit && rules_keep_bits(op, &plan));
         if (!misfit && (!barred || decision->plan.rule == RULE_NONE))
             *decision = (Decision){barred, plan};
         else if (decision->decline == DECLINE_NO_RULE)

@@ -26,8 +26,15 @@ void rules_choose(const Op *op, Decision *decision);
 /* Chooses in the same way, but does not ask whether a rule pays. */
 void rules_choose_at_any_cost(const Op *op, Decision *decision);
 
-/* Returns why the policy or the device keeps this rule from firing, or DECLINE_NONE. */
+/* Returns why the policy or the device keeps this rule as a whole from firing, or DECLINE_NONE. */
 Decline rules_barred(const Device *device, Policy policy, RuleId rule);
+
+/* Returns true if the plan is built to give the vendor's bits, and so may run in mode exact. */
+bool rules_keep_bits(const Op *op, const Plan *plan);
+
+/* Returns true if a plan of this rule that runs under the op's policy must give the vendor's bits.
+ */
+bool rules_promise_bits(const Op *op, RuleId rule);
 
 void rules_describe(const Plan *plan, PlanFields *fields);
 

@@ -60,7 +60,7 @@ verdicts = {
     "fuse.rows": fuses(lambda x: x * (x * x).sum(-1, keepdim=True)),
     "fuse.foreach": fuses(over_lists),
     "reduce.tma": moves(lambda x: x.sum(0), integers(65536, 256)),
-    "reduce.direct": moves(lambda x: x.sum(0), integers(65536, 255)),
+    "reduce.direct": moves(lambda x: x.sum(0), integers(16384, 128)),
     "reduce.norm": moves(lambda x: layer_norm(x, [96]), integers(65536, 96), tolerance=1e-4),
     "reduce.softmax": moves(lambda x: x.log_softmax(1), integers(512, 50257), tolerance=1e-4),
     "reduce.batch_norm": moves(

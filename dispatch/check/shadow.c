@@ -44,7 +44,7 @@ static void quarantine(RuleId rule, const Op *op) {
     log_error("%s gave another result than the vendor's call, and is quarantined in this process. "
               "The job has already used that result. The op: shunt explain --device %s %s",
               rules[rule].name, op->device->name, line.data);
-    if (!(rules[rule].flags & RULE_EXACT))
+    if (!rules_promise_bits(op, rule))
         notes_mark_irreproducible("a quarantine changed rounding in the middle of the run");
 }
 

@@ -71,20 +71,17 @@ static const char *why_cut(const Draft *draft) {
                : "a layout or a size for which one kernel would be no faster";
 }
 
-/* A launch that stays alone is a chain of one only for reduce.short. */
-static bool may_be_short(const Issuing *issuing, StepSet launch) {
-    const Graph *graph = issuing->graph;
-    if (launch & graph->bystanders ||
-        !function_has_short_rows(graph->node[steps_last(launch)].step.formula.function))
-        return false;
-    return !rules_barred(issuing->held->queue.context->device, dispatch_policy(),
-                         RULE_REDUCE_SHORT);
+/* A launch that stays alone is a chain of one only where fuse.rows has a kernel for just that. */
+static bool may_gain_alone(const Graph *graph, StepSet launch) {
+    Function function = graph->node[steps_last(launch)].step.formula.function;
+    return !(launch & graph->bystanders) &&
+           (function_has_short_rows(function) || function_is_ragged(function));
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): each level has shorter pieces. */
 static CUresult run_group(const Issuing *issuing, StepSet group) {
     int count = steps_count(group & issuing->graph->firsts);
-    if (count == 1 && !may_be_short(issuing, group))
+    if (count == 1 && !may_gain_alone(issuing->graph, group))
         return run_alone(issuing, group);
     CUresult result = CUDA_SUCCESS;
     Draft draft = draft_of(issuing->graph, group);

@@ -267,6 +267,19 @@ Decline batch_norm_decode(const AtenTraits *any, const Launch *launch, const Dev
     return DECLINE_NONE;
 }
 
+/* The forward pass is elementwise, so the activation and the add that follow can join it. */
+Decline batch_norm_steps(const AtenTraits *traits, const Launch *launch, Steps *steps) {
+    if (traits->channels.kernel->pass != CHANNEL_FORWARD)
+        return DECLINE_NO_RULE;
+    Op op;
+    CudaCall call;
+    Decline decline = batch_norm_decode(traits, launch, NULL, &op, &call);
+    if (decline || !channels_as_step(&op.channels, &call.channels, steps))
+        return decline ? decline : DECLINE_NO_RULE;
+    steps->step->variant = ATEN_VARIANT_OF_STEPS;
+    return DECLINE_NONE;
+}
+
 void batch_norm_pointers(const AtenTraits *any, const Launch *launch, VendorPointers *pointers) {
     const BatchNormKernel *kernel = any->channels.kernel;
     Parameters read;

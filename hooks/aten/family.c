@@ -22,13 +22,14 @@ const AtenFamily aten_families[] = {
     {OF_OPS(sum, 6, 16), WITH_STEPS(sum, FUSE_ROWS), .list_bystander = sum_bystander},
     {OF_OPS(layer_norm, 6, 15), WITH_STEPS(layer_norm, FUSE_ROWS)},
     {OF_OPS(norm_parameters, 9, 16), .list_bystander = norm_parameters_bystander},
+    {FAMILY(ragged_norm, 6, 16), ragged_norm_pointers, WITH_STEPS(ragged_norm, FUSE_ROWS)},
     {OF_OPS(log_softmax, 6, 16)},
     {FAMILY(warp_softmax, 6, 16), warp_softmax_pointers, WITH_STEPS(warp_softmax, FUSE_ROWS)},
     {FAMILY(dropout, 6, 16), dropout_pointers, WITH_STEPS(dropout, FUSE_ROWS)},
     {OF_OPS(cat, 6, 16), WITH_STEPS(cat, FUSE_MAP)},
-    {OF_OPS(roll, 6, 16)},
+    {OF_OPS(roll, 6, 16), WITH_STEPS(roll, FUSE_ROWS)},
     {FAMILY(foreach, 6, 16), .decode_list = foreach_list},
-    {OF_OPS(batch_norm, 6, 16)},
+    {OF_OPS(batch_norm, 6, 16), WITH_STEPS(batch_norm, FUSE_ROWS)},
     {OF_OPS(group_norm, 6, 14)},
 };
 const int aten_family_count = COUNT_OF(aten_families);

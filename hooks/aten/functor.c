@@ -9,7 +9,8 @@
 static bool is_named_by(const FunctorRow *row, const FunctorName *name, int version) {
     return strlen(row->name) == name->name.length &&
            !strncmp(row->name, name->name.start, name->name.length) &&
-           row->wrapper == name->wrapper && version >= row->since;
+           row->wrapper == name->wrapper && version >= row->since &&
+           (!row->until || version <= row->until);
 }
 
 static bool is_lambda_of(const FunctorRow *row, const FunctorName *name) {
@@ -26,14 +27,20 @@ static DType own_type(const FunctorRow *row, const FunctorName *name) {
     return name->templated.count == 1 ? name->templated.at[0] : DTYPE_COUNT;
 }
 
+static DType input_type(const FunctorRow *row, DType type, int input) {
+    return row->has_float_factors && input ? DTYPE_F32
+                                           : function_input_type(row->function, type, input);
+}
+
 /* Checks that every type in the name is the one that the function takes or gives in that place. */
-static bool types_agree(Function function, DType type, const FunctorName *name) {
+static bool types_agree(const FunctorRow *row, DType type, const FunctorName *name) {
+    Function function = row->function;
     if (name->wrapper && (name->wrapped.at[1] != type ||
                           name->wrapped.at[2] != function_result_type(function, type)))
         return false;
     const TypeList *parameters = &name->parameters;
     for (int input = 0; input < parameters->count; input++)
-        if (parameters->at[input] != function_input_type(function, type, input))
+        if (parameters->at[input] != input_type(row, type, input))
             return false;
     return !parameters->count || parameters->count == function_info[function].inputs;
 }
@@ -77,7 +84,7 @@ static Decline check_row(const FunctorRow *row, const FunctorName *name, TorchBu
     if (!is_named_by(row, name, build.version))
         return DECLINE_NO_RULE;
     DType type = own_type(row, name);
-    if (!(row->types >> type & 1) || !types_agree(row->function, type, name) ||
+    if (!(row->types >> type & 1) || !types_agree(row, type, name) ||
         result_type(row, type, name) == DTYPE_COUNT)
         return DECLINE_TYPES;
     if (!is_lambda_of(row, name))
@@ -90,11 +97,11 @@ static Decline check_row(const FunctorRow *row, const FunctorName *name, TorchBu
 static void take_row(const FunctorRow *row, const FunctorName *name, Functor *functor) {
     DType type = own_type(row, name);
     *functor = (Functor){.row = row,
-                         .compute = row->result ? DTYPE_F32 : type,
+                         .compute = row->result || row->has_float_factors ? DTYPE_F32 : type,
                          .operands = 1 + function_info[row->function].inputs,
                          .type = {result_type(row, type, name)}};
     for (int operand = 1; operand < functor->operands; operand++)
-        functor->type[operand] = function_input_type(row->function, type, operand - 1);
+        functor->type[operand] = input_type(row, type, operand - 1);
     lay_out(functor, type);
 }
 

@@ -47,6 +47,8 @@ typedef struct {
     const char *result;
     float scalar[FUNCTION_MAX_SCALARS]; /* These hold unless a member has the scalar. */
     int since;                          /* Before this version of PyTorch, a later row holds. */
+    int until;              /* If this is set, it is the last version that the row fits. */
+    bool has_float_factors; /* Its inputs after the first are floats, whatever its type. */
     /* A function from CUDA's math library holds for PyTorch built with these versions of CUDA. 0
      * sets no limit. */
     int oldest_cuda, newest_cuda;

@@ -118,14 +118,24 @@ static bool read_axes(const SumTraits *traits, const Reduction *reduction, Reduc
     return known;
 }
 
-/* Records the order in which PyTorch adds, so that a plan can keep it. If the threads of a warp
- * also share a result, the order has another form and is not recorded. */
-static void read_order(const Reduction *reduction, ReduceOp *reduce) {
+/* Records the order in which PyTorch adds, so that a plan can keep it. If a row has gaps, the
+ * threads of a warp may share it. From 2.10 those are halved as lanes are, and the warps as blocks.
+ */
+static void read_order(const AtenTraits *traits, const Reduction *reduction, ReduceOrder *order) {
     const Config *config = &reduction->config;
     int64_t lanes = config->input_multiplier[1] ? config->block_height : 1;
-    if (reduction->reduced.dims == 1 && !config->input_multiplier[0] &&
-        config->step_input == lanes * config->blocks_per_output)
-        reduce_set_order(lanes, config->blocks_per_output, &reduce->order);
+    int64_t blocks = config->blocks_per_output;
+    if (config->input_multiplier[0]) {
+        if (traits->build.version < TORCH_VERSION(2, 10) || blocks > 1 ||
+            lanes > config->block_width ||
+            reduction->reduced_stride[0] == (uint32_t)dtype_bytes[traits->sum.source_type] ||
+            config->vectorise_input)
+            return;
+        blocks = lanes;
+        lanes = config->block_width;
+    }
+    if (reduction->reduced.dims == 1 && config->step_input == lanes * blocks)
+        reduce_set_order(lanes, blocks, order);
 }
 
 /* Returns true if the partial sums between launches are floats that are laid out like the result.
@@ -156,7 +166,7 @@ Decline sum_decode(const AtenTraits *any, const Launch *launch, const Device *de
     ReduceOp *reduce = &op->reduce;
     if (!read_axes(traits, reduction, reduce))
         return DECLINE_UNKNOWN_LAYOUT;
-    read_order(reduction, reduce);
+    read_order(any, reduction, &reduce->order);
     reduce->function = is_final ? traits->function : REDUCE_SUM;
     reduce->source_type = traits->source_type;
     reduce->result_type = is_final ? traits->result_type : DTYPE_F32;
@@ -170,7 +180,8 @@ Decline sum_decode(const AtenTraits *any, const Launch *launch, const Device *de
         .factor = reduce->function == REDUCE_MEAN ? reduction->factor : 1,
     };
     call->variant = (uint8_t)(reduction->accumulates + 2 * is_final + 4 * !reduction->carry +
-                              8 * (reduction->reduced.dims > 1) + 16 * (reduction->kept.dims > 1));
+                              8 * (reduction->reduced.dims > 1) + 16 * (reduction->kept.dims > 1) +
+                              32 * (reduce->order.blocks > 1));
     reduce_set_addresses(reduce, &call->reduce);
     return DECLINE_NONE;
 }
@@ -203,7 +214,48 @@ static bool read_row_order(const AtenTraits *traits, const Reduction *reduction,
            (config->vectorise_input || config->inputs <= 4 * config->step_input);
 }
 
-/* Only a whole sum over contiguous rows is a step. */
+/* The blocks that share results meet at counters, and leave a vector for each of their columns. */
+static void read_workspace(const Reduction *reduction, const Launch *launch, StepColumns *columns) {
+    size_t floats = (size_t)launch->grid.x * launch->grid.y * launch->block.x *
+                    (size_t)reduction->config.output_vector;
+    uintptr_t sums = (uintptr_t)reduction->block_sums, counters = (uintptr_t)reduction->semaphores;
+    if (launch->grid.y > 1)
+        *columns = (StepColumns){columns->order,
+                                 {{sums, sums + floats * sizeof(float)},
+                                  {counters, counters + launch->grid.x * sizeof(int32_t)}}};
+}
+
+static Decline column_step(const AtenTraits *any, const Reduction *reduction, const Launch *launch,
+                           Steps *steps) {
+    const SumTraits *traits = &any->sum;
+    ReduceOp reduce = {0};
+    read_order(any, reduction, &reduce.order);
+    if (!reduce.order.lanes || reduction->config.inputs < 2 ||
+        reduction->kept.dims >= CHAIN_MAX_RANK)
+        return DECLINE_NO_RULE;
+    if (!read_axes(traits, reduction, &reduce))
+        return DECLINE_UNKNOWN_LAYOUT;
+    bool is_mean = traits->function == REDUCE_MEAN;
+    Step *step = steps_add(steps, is_mean ? FUNCTION_COLUMN_MEAN : FUNCTION_COLUMN_SUM,
+                           reduction->config.outputs, reduction->config.inputs);
+    step_add_operand(step, reduction->result[0], traits->result_type, 0, 0);
+    step_add_operand(step, reduction->source, traits->source_type, 0, 0);
+    step->rank = reduce.rank;
+    step->row_axis = 1;
+    for (int axis = 0; axis < reduce.rank; axis++)
+        step->axis[axis] = (StepAxis){
+            (uint32_t)reduce.axis[axis].size,
+            {(uint32_t)reduce.axis[axis].result_stride, (uint32_t)reduce.axis[axis].source_stride}};
+    step->formula.scalar[0] = is_mean ? reduction->factor : 0;
+    step->columns.order = reduce.order;
+    read_workspace(reduction, launch, &step->columns);
+    step->variant = ATEN_VARIANT_OF_STEPS + 4 + (reduce.order.lanes > 1) +
+                    2 * (reduce.order.blocks > 1) +
+                    4 * (reduction->config.input_multiplier[0] != 0);
+    return reduce.rank > 1 ? DECLINE_NONE : DECLINE_NO_RULE;
+}
+
+/* Only a whole sum over one axis is a step. */
 Decline sum_steps(const AtenTraits *any, const Launch *launch, Steps *steps) {
     const SumTraits *traits = &any->sum;
     const Reduction *reduction = launch->arguments[0];
@@ -211,13 +263,14 @@ Decline sum_steps(const AtenTraits *any, const Launch *launch, Steps *steps) {
     uint32_t source_bytes = (uint32_t)dtype_bytes[traits->source_type];
     uint32_t result_bytes = (uint32_t)dtype_bytes[traits->result_type];
     RowOrder order;
-    if (reduction->reduced.dims != 1 || reduction->reduced_stride[0] != source_bytes ||
-        reduction->kept.dims != 1 || reduction->accumulates || !reduction->is_final ||
+    if (reduction->reduced.dims != 1 || reduction->accumulates || !reduction->is_final ||
         reduction->carry || (int64_t)config->inputs * config->outputs > INT32_MAX)
         return DECLINE_NO_RULE;
     if (!is_consistent(reduction, launch) || reduction->kept_stride[0].result % result_bytes)
         return DECLINE_UNKNOWN_LAYOUT;
-    if (!read_row_order(any, reduction, &order))
+    if (!config->input_multiplier[0] || reduction->reduced_stride[0] != source_bytes)
+        return column_step(any, reduction, launch, steps);
+    if (reduction->kept.dims != 1 || !read_row_order(any, reduction, &order))
         return DECLINE_NO_RULE;
     bool is_mean = traits->function == REDUCE_MEAN;
     Step *step =

@@ -29,6 +29,12 @@ typedef struct {
 
 typedef struct {
     DType type;
+    bool is_centred, normalises;
+    bool counts_rows; /* The first parameter is the number of rows. */
+} RaggedTraits;
+
+typedef struct {
+    DType type;
     const struct BatchNormKernel *kernel; /* This and the next are for a batch norm. */
     bool has_float_weight;
     bool is_backward, also_stores_floats; /* These are for a group norm. */
@@ -38,6 +44,7 @@ typedef struct {
     int element_bytes;
     int rank;
     bool strided; /* Each input has strides of its own. */
+    DType type;   /* Only a roll's name gives this. */
 } CopyTraits;
 
 typedef struct {

@@ -78,6 +78,9 @@ bool launch_intercept(KnownKernel *kernel, const Launch *launch) {
     }
     Decoded decoded = {kernel, launch, &op};
     call.vendor = (VendorCall){run_vendor, &decoded};
+    Policy policy = dispatch_policy();
+    if (policy.mode == MODE_EXACT && (op.kind == OP_REDUCE || op.kind == OP_NORM))
+        call.variant |= ATEN_VARIANT_IN_EXACT;
     return probation_is_over(kernel->probation, call.variant)
                ? cuda_dispatch(&op, &call)
                : dispatch_on_probation(kernel, launch, &op, &call);

@@ -80,13 +80,24 @@ static size_t held_bytes(const Launch *launch) {
     return offsetof(HeldLaunch, launch) + launch_copy_bytes(launch);
 }
 
+/* In a chain a sum has the vendor's order, so it must have that order alone too. */
+__attribute__((noinline)) static bool
+keeps_order_alone(const KnownKernel *kernel, const Launch *launch, const Window *window) {
+    Op op;
+    CudaCall call;
+    return aten_decode(&kernel->aten, launch, window_context(window)->device, &op, &call) ||
+           dispatch_keeps_bits(&op);
+}
+
 static bool is_steps(const KnownKernel *kernel, const Launch *launch, const Window *window,
                      Steps *steps) {
     const AtenFamily *family = kernel->aten.family;
     return (family->decode_step || family->decode_steps) &&
            window_may_fuse(window, family->fused_by) &&
            !aten_decode_steps(&kernel->aten, launch, steps) &&
-           held_bytes(launch) <= HELD_STEP_BYTES;
+           held_bytes(launch) <= HELD_STEP_BYTES &&
+           (!function_is_column_sum(steps->step->formula.function) ||
+            keeps_order_alone(kernel, launch, window));
 }
 
 static bool hold_as_bystander(KnownKernel *kernel, const Launch *launch, Window *window) {

@@ -12,6 +12,7 @@ enum {
     CHAIN_MAX_INSTRUCTIONS = 32,
     CHAIN_MAX_SCALARS = 2 * CHAIN_MAX_INSTRUCTIONS,
     CHAIN_MAX_RANK = 8,
+    CHAIN_MAX_COLUMN_SUMS = 4,
     CHAIN_VECTOR_BYTES = 16
 };
 
@@ -35,9 +36,18 @@ typedef struct {
     uint32_t vector_quads; /* This is a logarithm to the base 2. */
 } ChainDraw;
 
+/* A roll turns each stretch of `period` bytes from `origin` on, so that byte `shift` comes first.
+ */
+typedef struct {
+    const char *origin;
+    Divider period;
+    uint32_t shift;
+} ChainRoll;
+
 typedef struct {
     char *base[CHAIN_MAX_OPERANDS];
     /* Each instruction in turn has as many of these as its function takes. */
     float scalar[CHAIN_MAX_SCALARS];
-    ChainDraw draw; /* A chain has at most one dropout. */
+    ChainDraw draw; /* A chain has at most one dropout, and one roll. */
+    ChainRoll roll;
 } ChainArguments;

@@ -24,7 +24,7 @@ template <int Quads> DEVICE void run_chain(const ChainParams &params) {
     TiledAccess<Quads> access(params, thread);
     wait_for_earlier_work();
     if (thread < params.geometry.threads && access.inside.bits)
-        interpret<Quads>(params.program, access);
+        interpret<Quads>(params.program, access, params.geometry.vector_inputs);
 }
 
 #define DEFINE(name, quads)                                                                        \

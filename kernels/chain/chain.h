@@ -19,6 +19,7 @@ typedef struct {
     uint32_t x, y;
     uint32_t element, quad; /* These follow from the geometry's element_step and quad_step. */
     uint32_t outer[CHAIN_MAX_OUTER_AXES];
+    uint32_t outermost; /* This repeats the last of `outer` that is in use. */
 } ChainStrides;
 
 /* A block of chain_rows takes whole rows, and passes them through the stage to add them up. The
@@ -28,12 +29,14 @@ typedef struct {
     uint32_t busy_threads; /* A block's other threads only help to add. */
     uint32_t rows, pitch;  /* The pitch counts floats. */
     uint32_t first_byte;
+    uint32_t rows_ahead; /* A thread has the row that is so far ahead fetched into L2. */
     RowOrder sum, softmax, norm, maximum;
 } ChainStage;
 
 enum {
-    CHAIN_ROW_THREADS = 768, /* A block of chain_rows has at most this many. */
-    CHAIN_TOTAL_FLOATS = 3,  /* A set's total has at most this many. */
+    CHAIN_ROW_THREADS = 768,       /* A block of chain_rows has at most this many. */
+    CHAIN_LARGE_ROW_THREADS = 640, /* This leaves each thread of chain_rows_large 96 registers. */
+    CHAIN_TOTAL_FLOATS = 3,        /* A set's total has at most this many. */
     CHAIN_NORM_SETS = 4
 };
 
@@ -50,6 +53,7 @@ typedef struct {
     uint32_t outer_axes;
     Divider outer[CHAIN_MAX_OUTER_AXES]; /* The innermost comes first. */
     ChainStage stage;
+    uint32_t vector_inputs; /* A bit is set for each input whose quads are aligned vectors. */
     ChainStrides strides[CHAIN_MAX_OPERANDS];
 } ChainGeometry;
 
@@ -66,7 +70,9 @@ typedef struct {
     X(chain_small, CHAIN_FEW_QUADS)                                                                \
     X(chain_large, CHAIN_MANY_QUADS)
 
-#define CHAIN_ROW_KERNELS(X) X(chain_rows)
+#define CHAIN_ROW_KERNELS(X)                                                                       \
+    X(chain_rows, CHAIN_FEW_QUADS, CHAIN_ROW_THREADS)                                              \
+    X(chain_rows_large, CHAIN_MANY_QUADS, CHAIN_LARGE_ROW_THREADS)
 
 enum {
     CHAIN_FEW_QUADS = 4,

@@ -42,14 +42,48 @@ template <int Quads, class Access> struct Interpreter {
         return {strip, access.inside};
     }
 
-    DEVICE void start_load(const ChainLoad &load) const {
-        Strip strip = access.strip(load.operand);
+    DEVICE void start_load(const ChainLoad &load, const Strip &strip) const {
         if (load.element_bytes == 2)
             mover<2>(strip).start_load(slot(load.slot), load.is_reused);
         else if (load.element_bytes == 4)
             mover<4>(strip).start_load(slot(load.slot), load.is_reused);
         else
             mover<1>(strip).start_load(slot(load.slot), load.is_reused);
+    }
+
+    // Most threads have all their elements, and most inputs are vectors. Each such input has code
+    // of its own, whose parameters lie at fixed places. Returns the inputs that are left to load.
+    DEVICE uint32_t start_vector_loads(const ChainProgram &program, uint32_t inputs) const {
+        constexpr Inside all = {Inside::all(Quads)};
+        if (access.inside.bits != all.bits)
+            return program.loads;
+#pragma unroll
+        for (int i = 0; i < CHAIN_MAX_INPUTS && inputs >> i; i++) {
+            const ChainLoad &load = program.load[i];
+            if (!(inputs >> i & 1))
+                continue;
+            Strip strip = access.strip(i);
+            if (load.element_bytes == 2)
+                Mover<2, Quads>{strip, all}.start_vectors(slot(load.slot), false);
+            else if (load.element_bytes == 4)
+                Mover<4, Quads>{strip, all}.start_vectors(slot(load.slot), load.is_reused);
+            else
+                Mover<1, Quads>{strip, all}.start_vectors(slot(load.slot), false);
+        }
+        return program.loads & ~inputs;
+    }
+
+    // Calls visit(i) for each input that has a bit here.
+    template <class Visit> DEVICE static void for_inputs(uint32_t inputs, Visit visit) {
+#pragma unroll 1
+        for (; inputs; inputs &= inputs - 1)
+            visit(__ffs(static_cast<int>(inputs)) - 1);
+    }
+
+    DEVICE void load(const ChainProgram &program, uint32_t vector_inputs) const {
+        for_inputs(start_vector_loads(program, vector_inputs),
+                   [&](int i) { start_load(program.load[i], access.strip(i)); });
+        copy_async_wait();
     }
 
     template <int Type, int Count> DEVICE static void read(Slot from, float (&values)[Count]) {
@@ -289,11 +323,9 @@ template <int Quads, class Access> struct Interpreter {
 };
 
 template <int Quads, class Access>
-DEVICE void interpret(const ChainProgram &program, const Access &access) {
+DEVICE void interpret(const ChainProgram &program, const Access &access,
+                      uint32_t vector_inputs = 0) {
     Interpreter<Quads, Access> interpreter(program, access);
-#pragma unroll 1
-    for (uint32_t i = 0; i < program.loads; i++)
-        interpreter.start_load(program.load[i]);
-    copy_async_wait();
+    interpreter.load(program, vector_inputs);
     interpreter.run(program);
 }

@@ -55,7 +55,9 @@ typedef enum {
      * holds just one float. */
     ACTION_LOAD_FOR_ROW,
     ACTION_COMBINE_FOR_ROW,
-    ACTION_STORE_FOR_ROW
+    ACTION_STORE_FOR_ROW,
+    ACTION_NORMALISE_ROW /* This is FUNCTION_NORMALISE, if all its further inputs are such values.
+                          */
 } ChainAction;
 
 /* This is one turn of the interpreter's loop. */
@@ -72,14 +74,18 @@ typedef struct __attribute__((aligned(8))) {
 } ChainTurn;
 
 typedef struct {
-    uint8_t operand, slot;
+    uint8_t slot;
     uint8_t element_bytes; /* This is 0 for an input that has one float for each row. */
     uint8_t is_reused;     /* Many threads read each of the input's elements. */
+    uint8_t is_rolled;
 } ChainLoad;
 
 typedef struct {
-    uint32_t loads, turns; /* The last turn is ACTION_END. */
-    uint32_t units;        /* A thread's slots take this many in all. */
+    uint32_t loads; /* A bit is set for each input that is loaded. */
+    uint32_t turns; /* The last turn is ACTION_END. */
+    uint32_t units; /* A thread's slots take this many in all. */
+    uint32_t sums;  /* So many turns add to a sum over columns. Their slots are the first. */
+    uint8_t sum_turn[CHAIN_MAX_COLUMN_SUMS];
     ChainLoad load[CHAIN_MAX_INPUTS];
     ChainTurn turn[CHAIN_MAX_TURNS];
 } ChainProgram;

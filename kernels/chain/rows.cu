@@ -1,25 +1,27 @@
-// This kernel runs a chain that has sums, norms or softmaxes over its rows, or a dropout. It is the
-// interpreter of chain.cu with more actions. A block takes whole rows, and all its threads stay to
-// the end. In the picture each cell is a quad of four elements, and a thread has two.
+// This kernel runs a chain that has sums, norms or softmaxes over its rows, a dropout or a roll. It
+// is the interpreter of chain.cu with more actions. A block takes whole rows, and all its threads
+// stay to the end. In the picture each cell is a quad of four elements, and a thread has two.
 //
 //   row 0   | t0 | t1 | t2 | t0 | t1 | t2 |
 //   row 1   | t3 | t4 | t5 | t3 | t4 | t5 |
 //
-// A sum is held by all the elements of its row. A chain that has only a dropout is tiled as in
+// A sum is held by all the elements of its row. A chain that sums nothing is tiled as in
 // chain.cu.
 #include "kernels/chain/interpret.cuh"
 #include "kernels/chain/random.cuh"
 #include "kernels/chain/stage.cuh"
 #include "kernels/chain/tiled.cuh"
 
-using Access = TiledAccess<CHAIN_FEW_QUADS>;
+template <int Quads> struct RowInterpreter : Interpreter<Quads, TiledAccess<Quads>> {
+    using Base = Interpreter<Quads, TiledAccess<Quads>>;
+    using Base::access, Base::accumulator, Base::part_of, Base::slot;
+    using typename Base::Values;
 
-struct RowInterpreter : Interpreter<CHAIN_FEW_QUADS, Access> {
     Stage stage;
     RowStatistics statistics = {}; // These are the latest norm's.
 
-    DEVICE RowInterpreter(const ChainParams &params, const Access &access)
-        : Interpreter(params.program, access), stage(params.geometry) {}
+    DEVICE RowInterpreter(const ChainParams &params, const TiledAccess<Quads> &access)
+        : Base(params.program, access), stage(params.geometry) {}
 
     DEVICE static void fill(Values &values, float value) {
         set_each(values, [&](int) { return value; });
@@ -31,7 +33,7 @@ struct RowInterpreter : Interpreter<CHAIN_FEW_QUADS, Access> {
 
     DEVICE Quad quad_in(uint32_t unit, int quad) const {
         Quad values;
-        read<DTYPE_F32>(part_of(unit, quad * CHAIN_QUAD), values.at);
+        Base::template read<DTYPE_F32>(part_of(unit, quad * CHAIN_QUAD), values.at);
         return values;
     }
 
@@ -53,7 +55,7 @@ struct RowInterpreter : Interpreter<CHAIN_FEW_QUADS, Access> {
 
     template <class X, class Y, class Element> DEVICE void update(X x_of, Y y_of, Element element) {
 #pragma unroll
-        for (int quad = 0; quad < CHAIN_FEW_QUADS; quad++) {
+        for (int quad = 0; quad < Quads; quad++) {
             Quad results = quad_from(quad, x_of, y_of, element);
 #pragma unroll
             for (int i = 0; i < CHAIN_QUAD; i++)
@@ -62,7 +64,7 @@ struct RowInterpreter : Interpreter<CHAIN_FEW_QUADS, Access> {
     }
 
     DEVICE void put(const Values &values) const {
-        stage.put([&](int quad) {
+        stage.put<Quads>([&](int quad) {
             const float *at = values + quad * CHAIN_QUAD;
             return Quad{{at[0], at[1], at[2], at[3]}};
         });
@@ -76,7 +78,7 @@ struct RowInterpreter : Interpreter<CHAIN_FEW_QUADS, Access> {
     }
 
     DEVICE void softmax(bool is_log) {
-        if (access.inside.bits != Inside::all(CHAIN_FEW_QUADS)) {
+        if (access.inside.bits != Inside::all(Quads)) {
             uint32_t bits = access.inside.unseen().bits;
             set_each(accumulator,
                      [&](int i) { return bits >> i & 1 ? accumulator[i] : -INFINITY; });
@@ -105,7 +107,7 @@ struct RowInterpreter : Interpreter<CHAIN_FEW_QUADS, Access> {
         put(accumulator);
         float all = stage.sum<1>(stage.shape.softmax);
         Values probabilities;
-        read<DTYPE_F32>(slot(turn.slot), probabilities);
+        Base::template read<DTYPE_F32>(slot(turn.slot), probabilities);
         if (turn.action == FUNCTION_LOG_SOFTMAX_BACKWARD)
             set_each(probabilities, [&](int i) { return expf(probabilities[i]); });
         set_each(accumulator,
@@ -136,7 +138,7 @@ struct RowInterpreter : Interpreter<CHAIN_FEW_QUADS, Access> {
             return quad_or(has_weight, is_centred ? turn.d : turn.c, quad, 1);
         };
         auto sum_of = [&](float factor, auto term) {
-            stage.put([&](int quad) { return quad_from(quad, inputs, weights, term); });
+            stage.put<Quads>([&](int quad) { return quad_from(quad, inputs, weights, term); });
             return stage.scaled_sum(factor);
         };
         RowGradient row = {{is_centred ? first_in(turn.c) : 0, first_in(turn.b)}};
@@ -152,6 +154,22 @@ struct RowInterpreter : Interpreter<CHAIN_FEW_QUADS, Access> {
         });
     }
 
+    template <class QuadIn> DEVICE void normalise(const ChainTurn &turn, QuadIn quad_of) {
+        update([&](int quad) { return quad_of(turn.slot, quad); },
+               [&](int quad) { return quad_of(turn.b, quad); },
+               [](float input, float mean, float scale) { return __fmul_rn(input - mean, scale); });
+        update(
+            [&](int quad) { return quad_of(turn.c, quad); },
+            [&](int quad) { return quad_of(turn.d, quad); },
+            [](float input, float scale, float shift) { return __fmaf_rn(input, scale, shift); });
+    }
+
+    DEVICE void rescale(const ChainTurn &turn) {
+        update([&](int quad) { return quad_in(turn.slot, quad); },
+               [&](int quad) { return quad_in(turn.b, quad); },
+               [](float input, float a, float b) { return __fmul_rn(__fmul_rn(input, a), b); });
+    }
+
     // The value already has the output's type.
     DEVICE void store_for_row(const ChainTurn &turn, float value) const {
         if (stage.lane || !access.inside.bits)
@@ -159,12 +177,12 @@ struct RowInterpreter : Interpreter<CHAIN_FEW_QUADS, Access> {
         char *address = access.strip(turn.output).first;
         const float quad[CHAIN_QUAD] = {value};
         if (turn.type == DTYPE_F32)
-            store_bytes<4>(address, pack<DTYPE_F32>(quad));
+            store_bytes<4>(address, Base::template pack<DTYPE_F32>(quad));
         else if (turn.type == DTYPE_BOOL)
-            store_bytes<1>(address, pack<DTYPE_BOOL>(quad));
+            store_bytes<1>(address, Base::template pack<DTYPE_BOOL>(quad));
         else
-            store_bytes<2>(address, turn.type == DTYPE_BF16 ? pack<DTYPE_BF16>(quad)
-                                                            : pack<DTYPE_F16>(quad));
+            store_bytes<2>(address, turn.type == DTYPE_BF16 ? Base::template pack<DTYPE_BF16>(quad)
+                                                            : Base::template pack<DTYPE_F16>(quad));
     }
 
     // Returns true if `b` is to be combined with the accumulator.
@@ -206,34 +224,73 @@ struct RowInterpreter : Interpreter<CHAIN_FEW_QUADS, Access> {
             draw_mask(access.arguments.draw, access.strip(turn.slot), access.scalar(turn.scalar),
                       accumulator);
             break;
+        case FUNCTION_NORMALISE:
+            normalise(turn, [&](uint32_t unit, int quad) { return quad_in(unit, quad); });
+            break;
+        case ACTION_NORMALISE_ROW:
+            normalise(turn,
+                      [&](uint32_t unit, int) { return quad_or(false, 0, 0, first_in(unit)); });
+            break;
+        case FUNCTION_RESCALE:
+            rescale(turn);
+            break;
         default:
             norm_backward(turn);
         }
         return false;
     }
+
+    // A block waits for its rows with nothing else to do, so it finds them in L2 if it can.
+    DEVICE void fetch_ahead(const ChainProgram &program) const {
+        const ChainGeometry &geometry = stage.geometry;
+        uint32_t rows = stage.shape.rows_ahead;
+        if (!rows || access.y + rows >= geometry.size.y || access.inside.bits != Inside::all(Quads))
+            return;
+        Base::for_inputs(geometry.vector_inputs, [&](int i) {
+            Strip strip = access.strip(i);
+#pragma unroll
+            for (int quad = 0; quad < Quads && !program.load[i].is_reused; quad++)
+                prefetch(strip.first + rows * geometry.strides[i].y + quad * strip.quad_step);
+        });
+    }
+
+    DEVICE void load(const ChainProgram &program) const {
+        Base::for_inputs(Base::start_vector_loads(program, stage.geometry.vector_inputs),
+                         [&](int i) {
+                             const ChainLoad &input = program.load[i];
+                             if (input.is_rolled && input.element_bytes == 2)
+                                 Base::template mover<2>(access.strip(i))
+                                     .start_rolled(slot(input.slot), access.arguments.roll);
+                             else if (input.is_rolled)
+                                 Base::template mover<4>(access.strip(i))
+                                     .start_rolled(slot(input.slot), access.arguments.roll);
+                             else if (input.element_bytes)
+                                 Base::start_load(input, access.strip(i));
+                             else if (access.inside.bits)
+                                 copy_async<4>(slot(input.slot).first, access.strip(i).first);
+                         });
+        fetch_ahead(program);
+        copy_async_wait();
+        // One thread may overwrite a row's value in place, which all of that row's threads read.
+        __syncthreads();
+    }
 };
 
-KERNEL(chain_rows, ChainParams, CHAIN_ROW_THREADS) {
-    const ChainProgram &program = params.program;
+template <int Quads> DEVICE void run_rows(const ChainParams &params) {
     uint32_t busy_threads = params.geometry.stage.busy_threads;
     uint32_t thread = blockIdx.x * busy_threads + threadIdx.x;
-    Access access(params, thread);
+    TiledAccess<Quads> access(params, thread);
     if (threadIdx.x >= busy_threads || thread >= params.geometry.threads)
         access.inside = {0};
-    RowInterpreter interpreter(params, access);
+    RowInterpreter<Quads> interpreter(params, access);
     wait_for_earlier_work();
-#pragma unroll 1
-    for (uint32_t i = 0; i < program.loads; i++) {
-        const ChainLoad &load = program.load[i];
-        if (load.element_bytes)
-            interpreter.start_load(load);
-        else if (access.inside.bits)
-            copy_async<4>(interpreter.slot(load.slot).first, access.strip(load.operand).first);
-    }
-    copy_async_wait();
-    // One thread may overwrite a row's value in place, which all of that row's threads have to
-    // read.
-    __syncthreads();
-    interpreter.run(program,
+    interpreter.load(params.program);
+    interpreter.run(params.program,
                     [&](const ChainTurn &turn, auto &b) { return interpreter.take(turn, b); });
 }
+
+#define DEFINE(name, quads, threads)                                                               \
+    KERNEL(name, ChainParams, threads) {                                                           \
+        run_rows<quads>(params);                                                                   \
+    }
+CHAIN_ROW_KERNELS(DEFINE)

@@ -28,12 +28,12 @@ struct Stage {
     }
 
     // quad_of(q) gives the thread's quad q. Elements past the row's end are written but never read.
-    template <class QuadOf> DEVICE void put(QuadOf quad_of) const {
+    template <int Quads, class QuadOf> DEVICE void put(QuadOf quad_of) const {
         if (row >= shape.rows)
             return;
         float *first = floats_of(row) + lane * geometry.lane_step.x;
 #pragma unroll
-        for (int q = 0; q < CHAIN_FEW_QUADS; q++, first += geometry.quad_step.x) {
+        for (int q = 0; q < Quads; q++, first += geometry.quad_step.x) {
             Quad quad = quad_of(q);
             if (geometry.element_step.x == 1) {
                 *reinterpret_cast<Quad *>(first) = quad;
@@ -95,7 +95,7 @@ struct Stage {
 
     template <class Visit>
     DEVICE void for_quads(uint32_t any_row, uint32_t first, uint32_t step, Visit visit) const {
-#pragma unroll 2
+#pragma unroll 4
         for (uint32_t i = first; i < geometry.size.x / CHAIN_QUAD; i += step)
             visit(reinterpret_cast<const Quad *>(floats_of(any_row)) + i);
     }

@@ -136,10 +136,10 @@ template <int Bytes, int Quads> struct Mover {
             quad = splat<Bytes>(quad);
     }
 
-    DEVICE void load_elements(QuadVectors &quads) const {
+    template <class Source> DEVICE void load_elements(QuadVectors &quads, Source source) const {
         uint32_t elements[Quads][CHAIN_QUAD] = {};
         for_elements([&](int quad, int i, const char *address) {
-            elements[quad][i] = load_bytes<Bytes>(address).word[0];
+            elements[quad][i] = load_bytes<Bytes>(source(address)).word[0];
         });
 #pragma unroll
         for (int quad = 0; quad < Quads; quad++)
@@ -148,28 +148,51 @@ template <int Bytes, int Quads> struct Mover {
                 set_element<Bytes>(quads[quad], i, {{elements[quad][i]}});
     }
 
+    // A copy that bypassed L1 would make all SMs queue at L2 for a small broadcast input.
+    DEVICE void start_vectors(Slot slot, bool is_reused) const {
+        if (quad_bytes == 16 && is_reused)
+            return for_quads([&](int quad, const char *address) {
+                copy_async<quad_bytes, true>(slot.at(quad * quad_bytes), address);
+            });
+        for_quads([&](int quad, const char *address) {
+            copy_async<quad_bytes>(slot.at(quad * quad_bytes), address);
+        });
+    }
+
     // The slot is filled once copy_async_wait has returned.
     DEVICE void start_load(Slot slot, bool is_reused) const {
-        // A copy of 16 bytes bypasses L1, so all SMs would queue at L2 for a small broadcast input.
-        if (quad_bytes == 16 && is_reused && quads_are_vectors())
-            return for_quads([&](int quad, const char *address) {
-                copy_async<8>(slot.at(quad * quad_bytes), address);
-                copy_async<8>(slot.at(quad * quad_bytes + 8), address + 8);
-            });
         if (quads_are_vectors())
-            return for_quads([&](int quad, const char *address) {
-                copy_async<quad_bytes>(slot.at(quad * quad_bytes), address);
-            });
+            return start_vectors(slot, is_reused);
         QuadVectors quads = {};
         if (strip.element_step == 0)
             load_broadcast(quads);
         else if (columns_are_vectors())
             load_columns(quads);
         else
-            load_elements(quads);
+            load_elements(quads, [](const char *address) { return address; });
+        fill(slot, quads);
+    }
+
+    DEVICE void fill(Slot slot, const QuadVectors &quads) const {
 #pragma unroll
         for (int quad = 0; quad < Quads; quad++)
             store_bytes<quad_bytes>(slot.at(quad * quad_bytes), quads[quad]);
+    }
+
+    DEVICE void start_rolled(Slot slot, const ChainRoll &roll) const {
+        auto source = [&](const char *address) {
+            auto offset = static_cast<uint32_t>(address - roll.origin);
+            bool wraps = split_off(offset, roll.period) + roll.shift >= roll.period.divisor;
+            return address + static_cast<int32_t>(roll.shift - (wraps ? roll.period.divisor : 0));
+        };
+        auto origin = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(roll.origin));
+        if (quads_are_vectors() && (origin | roll.shift | roll.period.divisor) % quad_bytes == 0)
+            return for_quads([&](int quad, const char *address) {
+                copy_async<quad_bytes>(slot.at(quad * quad_bytes), source(address));
+            });
+        QuadVectors quads = {};
+        load_elements(quads, source);
+        fill(slot, quads);
     }
 
     DEVICE void store(const QuadVectors &quads) const {

@@ -44,11 +44,14 @@ template <int Quads> struct TiledAccess {
 
     DEVICE Strip strip(uint32_t operand) const {
         const ChainStrides &strides = geometry.strides[operand];
-        uint32_t offset = x * strides.x + y * strides.y;
         uint32_t rest = plane;
+        uint32_t offset = x * strides.x + y * strides.y;
+        if (geometry.outer_axes > 1)
+            offset += split_off(rest, geometry.outer[0]) * strides.outer[0];
 #pragma unroll 1
-        for (uint32_t axis = 0; axis < geometry.outer_axes; axis++)
+        for (uint32_t axis = 1; axis + 1 < geometry.outer_axes; axis++)
             offset += split_off(rest, geometry.outer[axis]) * strides.outer[axis];
+        offset += rest * strides.outermost;
         return {arguments.base[operand] + offset, strides.element, strides.quad};
     }
 

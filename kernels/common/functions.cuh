@@ -161,6 +161,8 @@ template <int F> DEVICE float element(float a, float b, float c, float s, float 
         return mul(a, a);
     case FUNCTION_MULTIPLY_ADD:
         return mad(b, c, a);
+    case FUNCTION_SCALE_SHIFT:
+        return mad(a, b, c);
     case FUNCTION_ADDCMUL:
         return mad(s, mul(b, c), a);
     case FUNCTION_LERP:

@@ -44,6 +44,7 @@ typedef enum {
     X(SQUARE, "square", NONE, 1, 0, ROUNDED)                                                       \
     X(CUBE, "cube", NONE, 1, 0, ROUNDED)                                                           \
     X(MULTIPLY_ADD, "fma", NONE, 3, 0, ROUNDED)          /* a + b * c, rounded once */             \
+    X(SCALE_SHIFT, "scale_shift", NONE, 3, 0, ROUNDED)   /* a * b + c, rounded once */             \
     X(ADDCMUL, "addcmul", NONE, 3, 1, ROUNDED)           /* a + s * (b * c) */                     \
     X(LERP, "lerp", NONE, 3, 0, ROUNDED)                 /* from a to b by c */                    \
     X(LERP_SCALAR, "lerp", RIGHT, 2, 1, ROUNDED)         /* from a to b by s */                    \
@@ -140,11 +141,30 @@ typedef enum {
     X(LAYER_NORM_BACKWARD, "layer_norm_backward", NONE, 4, 0, ROUNDED)                             \
     X(WEIGHTED_LAYER_NORM_BACKWARD, "layer_norm_backward", NONE, 5, 0, ROUNDED)
 
-/* This is dropout's mask, which is true with probability s. Its input is no memory: the address of
- * an element only tells which of the random numbers it gets. */
-#define RANDOM_FUNCTIONS(X) X(KEEP, "keep", NONE, 1, 1, BOOL)
+/* These are the statistics of a norm whose rows are not aligned groups of four. The vendor finds
+ * them in a launch of its own, and in another order. kernels/chain/ragged_norm.cu has them. */
+#define RAGGED_FUNCTIONS(X)                                                                        \
+    X(RAGGED_MEAN, "ragged_mean", NONE, 1, 0, ROUNDED)                                             \
+    X(RAGGED_RSTD, "ragged_rstd", NONE, 1, 1, ROUNDED)                                             \
+    X(RAGGED_RMS_RSTD, "ragged_rms_rstd", NONE, 1, 1, ROUNDED)
 
-#define STEP_FUNCTIONS(X) FUNCTIONS(X) ROW_FUNCTIONS(X) RANDOM_FUNCTIONS(X)
+/* These sum over an axis that is not contiguous, and nothing in their chain reads the result.
+ * kernels/chain/columns.cu has them. */
+#define COLUMN_FUNCTIONS(X)                                                                        \
+    X(COLUMN_SUM, "column_sum", NONE, 1, 0, ROUNDED)                                               \
+    X(COLUMN_MEAN, "column_mean", NONE, 1, 1, ROUNDED)
+
+/* These need no rows, but only kernels/chain/rows.cu has them. KEEP is dropout's mask, which is
+ * true with probability s. Its input is no memory: the address of an element only tells which of
+ * the random numbers it gets. ROLL reads its input from memory, further along an axis. */
+#define FURTHER_FUNCTIONS(X)                                                                       \
+    X(KEEP, "keep", NONE, 1, 1, BOOL)                                                              \
+    X(ROLL, "roll", NONE, 1, 0, PICKED)                                                            \
+    X(NORMALISE, "normalise", NONE, 5, 0, ROUNDED) /* (a - b) * c * d + e */                       \
+    X(RESCALE, "rescale", NONE, 3, 0, ROUNDED)     /* a * b * c */
+
+#define STEP_FUNCTIONS(X)                                                                          \
+    FUNCTIONS(X) ROW_FUNCTIONS(X) RAGGED_FUNCTIONS(X) COLUMN_FUNCTIONS(X) FURTHER_FUNCTIONS(X)
 
 #define FUNCTION_ID(id, ...) FUNCTION_##id,
 typedef enum {

@@ -47,11 +47,12 @@ DEVICE char *opaque_shared(char *pointer) {
     return static_cast<char *>(__cvta_shared_to_generic(opaque(shared_address(pointer))));
 }
 
-// Starts a copy of 4, 8 or 16 aligned bytes to shared memory, which bypasses the registers. Only
-// the largest can bypass L1 too.
-template <int Bytes = 16> DEVICE void copy_async(void *shared, const void *global) {
+// Starts a copy of 4, 8 or 16 aligned bytes to shared memory, which bypasses the registers. The
+// largest bypasses L1 too, unless other threads will want the same bytes.
+template <int Bytes = 16, bool IsReused = false>
+DEVICE void copy_async(void *shared, const void *global) {
     uint32_t to = shared_address(shared);
-    if constexpr (Bytes == 16)
+    if constexpr (Bytes == 16 && !IsReused)
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(global) : "memory");
     else
         asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(global), "n"(Bytes)

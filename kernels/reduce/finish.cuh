@@ -65,7 +65,7 @@ DEVICE bool add_blocks(const ReduceParams &params, const Place &at, Floats<Count
 }
 
 // When narrow rows were loaded `fold` at a time, a tile holds whole slabs, and each slab still has
-// `fold` rows of sums to be added.
+// `fold` rows of sums to be added. In PyTorch's order those are the running sums of its lanes.
 template <int Type, int Width>
 DEVICE void store_folded(const ReduceParams &params, const Place &at, const Floats<Width> &sums) {
     const ReduceGeometry &geometry = params.geometry;
@@ -76,7 +76,17 @@ DEVICE void store_folded(const ReduceParams &params, const Place &at, const Floa
     if (at.lane == 0)
         reinterpret_cast<Floats<Width> *>(shared)[at.x] = sums;
     __syncthreads();
-    for (uint32_t rows = geometry.fold; rows > 1; rows -= rows / 2) {
+    uint32_t rows = geometry.fold;
+    if (geometry.order.lanes) {
+        rows = geometry.order.lanes;
+        uint32_t turn = rows * columns;
+        for (uint32_t i = threadIdx.x; i < slabs * turn; i += blockDim.x) {
+            float *sum = shared + i / turn * pitch + i % turn;
+            *sum = *sum + sum[turn] + sum[2 * turn] + sum[3 * turn];
+        }
+        __syncthreads();
+    }
+    for (; rows > 1; rows -= rows / 2) {
         uint32_t moved = rows / 2 * columns;
         for (uint32_t i = threadIdx.x; i < slabs * moved; i += blockDim.x) {
             float *sum = shared + i / moved * pitch + i % moved;

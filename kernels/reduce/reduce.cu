@@ -13,12 +13,17 @@
 #include "kernels/reduce/finish.cuh"
 
 template <int Type, int Width>
-DEVICE void add_vectors(Floats<Width> &sums, const Vector (&vectors)[REDUCE_DEPTH]) {
+DEVICE void add_vectors(Floats<Width> &sums, const Vector (&vectors)[REDUCE_DEPTH],
+                        bool in_turn = false) {
     Floats<Width> rows[REDUCE_DEPTH];
 #pragma unroll
     for (int i = 0; i < REDUCE_DEPTH; i++)
         rows[i] = unpack<Type, Width>(vectors[i]);
-    add_rows(sums, rows);
+    if (!in_turn)
+        return add_rows(sums, rows);
+#pragma unroll
+    for (const Floats<Width> &row : rows)
+        sums = sums + row;
 }
 
 template <int Type, int Width> DEVICE void sum_direct(const ReduceParams &params) {
@@ -40,7 +45,8 @@ template <int Type, int Width> DEVICE void sum_direct(const ReduceParams &params
         for (uint32_t i = 0; i < REDUCE_DEPTH; i++)
             vectors[i] = load_or_zero<bytes>(source + i * lane_stride,
                                              row + i * geometry.lanes < geometry.rows);
-        add_vectors<Type>(sums, vectors);
+        add_vectors<Type>(sums, vectors,
+                          Width * type_bytes<Type> == REDUCE_VECTOR_BYTES && geometry.order.lanes);
     }
     finish<Type>(params, at, sums);
 }

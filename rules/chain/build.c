@@ -39,6 +39,10 @@ static ChainInstruction *add_instruction(Builder *builder, const Step *step) {
         builder->chain->order = step->order;
     if (formula->function == FUNCTION_KEEP)
         builder->arguments->draw = step->draw;
+    if (formula->function == FUNCTION_ROLL)
+        builder->arguments->roll = step->roll;
+    if (function_is_column_sum(formula->function))
+        builder->chain->column_order = step->columns.order;
     ChainInstruction *instruction = &builder->chain->instruction[builder->chain->instructions++];
     *instruction = (ChainInstruction){formula->function, formula->compute, step->type[0]};
     return instruction;
@@ -114,11 +118,15 @@ void chain_build(const Graph *graph, const Draft *draft, ChainOp *chain, ChainAr
     finish(&builder);
 }
 
-/* Returns the value of the step's input, which may be the result of the step before it. */
+/* Returns the value of the step's input, which may be the result of the step before it. A ragged
+ * norm's statistics share their input. */
 static int launch_input(Builder *builder, const Step *step, int operand) {
     int earlier = builder->chain->instructions - 2;
     bool is_result = earlier >= 0 && step->base[operand] == step[-1].base[0];
-    return is_result ? CHAIN_FIRST_RESULT + earlier : add_input(builder, step, operand);
+    if (is_result)
+        return CHAIN_FIRST_RESULT + earlier;
+    bool is_shared = earlier >= 0 && function_is_ragged(step->formula.function);
+    return is_shared ? 0 : add_input(builder, step, operand);
 }
 
 void chain_of_launch(const Step *steps, int count, ChainOp *chain, ChainArguments *arguments) {

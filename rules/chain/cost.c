@@ -3,6 +3,8 @@
 #include "rules/chain/geometry.h"
 #include "rules/tensor/arithmetic.h"
 
+#include <string.h>
+
 static double copy_us(const Device *device, int64_t bytes) {
     return (double)bytes / (double)device->copy_bytes_per_us;
 }
@@ -14,7 +16,7 @@ static double access_ps(const ChainOp *chain, const ChainLimits *limits, int ope
     if (chain_is_position(chain, operand))
         return limits->draw_ps *
                (chain_has_aligned_quads(chain, operand, chain->rank - 1) ? 1 : CHAIN_QUAD);
-    if (!stride && chain_has_rows(chain))
+    if (!stride && chain_keeps_threads_in_rows(chain))
         return limits->vector_ps;
     if (stride > 1 && transposed_axis >= 0 && chain->axis[transposed_axis].stride[operand] == 1)
         return chain_has_aligned_quads(chain, operand, transposed_axis) ? limits->vector_ps
@@ -42,41 +44,39 @@ bool chain_is_bound_by_instructions(const ChainOp *chain, const Device *device,
            copy_us(device, chain_bytes_moved(chain));
 }
 
-static double total_ps(const ChainLimits *limits, const ChainGeometry *geometry, RowOrder order,
+static double total_ps(const ChainLimits *limits, const ChainPlan *plan, RowOrder order,
                        int floats) {
-    int64_t held = (int64_t)geometry->lanes_x.divisor * CHAIN_FEW_QUADS * CHAIN_QUAD;
+    int64_t held = (int64_t)plan->geometry.lanes_x.divisor * plan->quads * CHAIN_QUAD;
     int lanes = 1 << (order.lanes + order.sets);
     return floats * (limits->stage_ps + limits->lane_ps * lanes / (double)held);
 }
 
 /* Returns what a turn takes for each element beyond a plain one, if it is a row function's. */
-static double row_function_ps(const ChainLimits *limits, const ChainGeometry *geometry,
-                              int action) {
-    const ChainStage *stage = &geometry->stage;
-    if (action >= STEP_FUNCTION_COUNT || !function_takes_rows(action) ||
+static double row_function_ps(const ChainLimits *limits, const ChainPlan *plan, int action) {
+    const ChainStage *stage = &plan->geometry.stage;
+    if (action < FUNCTION_SUM || action > FUNCTION_WEIGHTED_LAYER_NORM_BACKWARD ||
         function_is_statistic(action))
         return 0;
     if (function_is_sum(action))
-        return total_ps(limits, geometry, stage->sum, 1) + limits->sum_ps;
+        return total_ps(limits, plan, stage->sum, 1) + limits->sum_ps;
     if (action <= FUNCTION_LOG_SOFTMAX)
-        return total_ps(limits, geometry, stage->maximum, 1) +
-               total_ps(limits, geometry, stage->softmax, 1) + limits->long_function_ps;
+        return total_ps(limits, plan, stage->maximum, 1) +
+               total_ps(limits, plan, stage->softmax, 1) + limits->long_function_ps;
     if (action <= FUNCTION_LOG_SOFTMAX_BACKWARD)
-        return total_ps(limits, geometry, stage->softmax, 1);
+        return total_ps(limits, plan, stage->softmax, 1);
     bool is_rms_forward = action <= FUNCTION_WEIGHTED_RMS_NORM;
-    return total_ps(limits, geometry, stage->norm, is_rms_forward ? 1 : CHAIN_TOTAL_FLOATS);
+    return total_ps(limits, plan, stage->norm, is_rms_forward ? 1 : CHAIN_TOTAL_FLOATS);
 }
 
 /* The interpreter is limited by memory or by its instructions, which idle lanes run too. */
 static double interpreter_us(const ChainOp *chain, const Device *device, const ChainPlan *plan) {
-    int quads = plan->launch.kernel == KERNEL_chain_large ? CHAIN_MANY_QUADS : CHAIN_FEW_QUADS;
-    double lanes = (double)plan->geometry.threads * quads * CHAIN_QUAD;
+    double lanes =
+        (double)plan->geometry.threads * plan->quads * CHAIN_QUAD * MAX(plan->columns.rounds, 1);
     double picoseconds = issuing_ps(chain, &device->chain, &plan->program);
     for (uint32_t i = 0; i < plan->program.turns; i++)
-        picoseconds +=
-            row_function_ps(&device->chain, &plan->geometry, plan->program.turn[i].action);
+        picoseconds += row_function_ps(&device->chain, plan, plan->program.turn[i].action);
     double us = MAX(lanes * picoseconds / 1e6, copy_us(device, chain_bytes_moved(chain)));
-    return plan->geometry.stage.rows ? us / device->chain.rows_share : us;
+    return plan->geometry.stage.rows || plan->columns.rounds ? us / device->chain.rows_share : us;
 }
 
 /* A result has one element for each row if it is a sum or a statistic, or follows from those. */
@@ -97,12 +97,18 @@ int64_t chain_unfused_bytes(const ChainOp *chain) {
             total += value_bytes[instruction->input[input]];
             is_per_row[result] &= is_per_row[instruction->input[input]];
         }
-        is_per_row[result] |= function_is_sum(instruction->function);
+        is_per_row[result] |= function_is_sum(instruction->function) ||
+                              function_is_column_sum(instruction->function) ||
+                              function_is_ragged(instruction->function);
         int64_t columns = is_per_row[result] ? chain->axis[chain->rank - 1].size : 1;
         value_bytes[result] = chain_elements(chain) / columns * dtype_bytes[instruction->type];
         total += value_bytes[result];
     }
     return total;
+}
+
+static bool is_in_memory(const ChainOp *chain, int value) {
+    return value < CHAIN_FIRST_RESULT || memchr(chain->stored, value, chain->outputs);
 }
 
 /* Without fuse.rows the other steps would still be fused. Each of its functions would then cost
@@ -115,6 +121,9 @@ static int64_t bytes_without_rows(const ChainOp *chain) {
         int values = 1 + (function_is_sum(instruction->function) && i + 1 < chain->instructions);
         if (instruction->function == FUNCTION_KEEP)
             bytes += chain_elements(chain) * 2 * (int64_t)sizeof(uint16_t);
+        else if (function_is_column_sum(instruction->function))
+            bytes += chain_elements(chain) * (is_in_memory(chain, instruction->input[0]) ? 1 : 2) *
+                     dtype_bytes[chain_value_type(chain, instruction->input[0])];
         else if (instruction->function >= FUNCTION_COUNT &&
                  !function_is_statistic(instruction->function))
             bytes += chain_elements(chain) * 2 * values *
@@ -135,7 +144,12 @@ static double separate_us(const ChainOp *chain, const Device *device) {
 }
 
 Decline chain_pays(const ChainOp *chain, const Device *device, const ChainPlan *plan) {
-    double gain_us = separate_us(chain, device) - interpreter_us(chain, device, plan);
+    return chain_pays_as(chain, chain, device, plan);
+}
+
+Decline chain_pays_as(const ChainOp *chain, const ChainOp *tiled, const Device *device,
+                      const ChainPlan *plan) {
+    double gain_us = separate_us(chain, device) - interpreter_us(tiled, device, plan);
     if (gain_us < 0)
         return DECLINE_SHORT_RUNS;
     return gain_us < device->chain.start_us ? DECLINE_TOO_SMALL : DECLINE_NONE;

@@ -11,3 +11,7 @@ bool chain_is_bound_by_instructions(const ChainOp *chain, const Device *device,
                                     const ChainProgram *program);
 
 Decline chain_pays(const ChainOp *chain, const Device *device, const ChainPlan *plan);
+
+/* Does the same for a plan that was made for the chain's axes in another order. */
+Decline chain_pays_as(const ChainOp *chain, const ChainOp *tiled, const Device *device,
+                      const ChainPlan *plan);

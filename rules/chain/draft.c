@@ -26,6 +26,14 @@ static void note_kind(const Graph *graph, int index, Draft *draft) {
         const Step *first = &graph->node[steps_first(draft->sums |= STEP_BIT(index))].step;
         draft->orders_differ |= memcmp(&first->order, &step->order, sizeof step->order) != 0;
     }
+    if (function_is_column_sum(function)) {
+        const Step *first = &graph->node[steps_first(draft->column_sums |= STEP_BIT(index))].step;
+        draft->orders_differ |= first->columns.order.lanes != step->columns.order.lanes ||
+                                first->columns.order.blocks != step->columns.order.blocks;
+    }
+    draft->ragged |= function_is_ragged(function) ? STEP_BIT(index) : 0;
+    draft->rolls |= function == FUNCTION_ROLL ? STEP_BIT(index) : 0;
+    draft->normalisers |= function_normalises(function) ? STEP_BIT(index) : 0;
     draft->row_functions |= function_takes_rows(function) ? STEP_BIT(index) : 0;
     draft->masks |= function == FUNCTION_KEEP ? STEP_BIT(index) : 0;
     draft->per_row |= step_stride_in_row(step, 0) == 0 ? STEP_BIT(index) : 0;

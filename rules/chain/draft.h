@@ -12,7 +12,8 @@ typedef struct {
     int loads;
     int64_t bytes; /* The kernel would move this much. */
 
-    StepSet row_functions, sums, masks;
+    /* These sort the steps whose functions are not elementwise. */
+    StepSet row_functions, sums, ragged, column_sums, masks, rolls, normalisers;
     StepSet per_row; /* These steps' results are the same throughout a row. */
     /* These steps' outputs, or some input that is loaded, have gaps between a row's elements. */
     StepSet gapped_outputs;
@@ -25,7 +26,7 @@ void draft_add(const Graph *graph, int index, Draft *draft);
 
 Draft draft_of(const Graph *graph, StepSet steps);
 
-/* Returns true if a block of the kernel must hold whole rows. */
+/* Returns true if the axis that is summed over has to be kept apart. */
 static inline bool draft_has_rows(const Draft *draft) {
     return draft->row_functions ||
            (draft->stores & draft->per_row && draft->steps & ~draft->per_row);
@@ -35,11 +36,17 @@ static inline bool draft_fits(const Draft *draft) {
     return steps_count(draft->steps) <= CHAIN_MAX_INSTRUCTIONS &&
            draft->loads <= CHAIN_MAX_INPUTS && draft->stores &&
            steps_count(draft->stores) <= CHAIN_MAX_OUTPUTS && steps_count(draft->masks) <= 1 &&
-           !draft->orders_differ;
+           steps_count(draft->rolls) <= 1 &&
+           steps_count(draft->column_sums) <= CHAIN_MAX_COLUMN_SUMS && !draft->orders_differ;
 }
 
-/* A block that holds rows would read or write a transposed operand a sector for each element. */
+/* Sums over columns and ragged norms have kernels with few other functions. A block that holds rows
+ * would read or write a transposed operand a sector for each element. */
 static inline bool draft_suits_rows(const Draft *draft) {
+    if (draft->column_sums)
+        return !(draft->masks | draft->rolls | draft->normalisers);
+    if (draft->ragged && draft->steps & ~(draft->ragged | draft->normalisers))
+        return false;
     return !draft_has_rows(draft) ||
            !(draft->loads_gapped || draft->stores & draft->gapped_outputs);
 }

@@ -6,21 +6,18 @@
 #include "rules/chain/program.h"
 
 /* Where memory is the limit, few quads are a little faster, because more warps fit in an SM. */
-static bool wants_many_quads(const ChainOp *chain, const Device *device,
-                             const ChainProgram *program) {
+bool chain_wants_many_quads(const ChainOp *chain, const Device *device,
+                            const ChainProgram *program) {
     return chain_elements(chain) >= (int64_t)device->sm_count * device->chain.large_sm_elements &&
            chain_transposed_axis(chain) < 0 &&
            chain_is_bound_by_instructions(chain, device, program);
 }
 
-Decline chain_plan(const ChainOp *chain, const Device *device, ChainPlan *plan) {
-    Decline decline = chain_compile(chain, &plan->program);
+Decline chain_plan_launch(const ChainOp *chain, const Device *device, int quads, ChainPlan *plan) {
+    plan->geometry = (ChainGeometry){0};
+    plan->quads = quads;
+    Decline decline = chain_plan_geometry(chain, quads, &plan->geometry);
     if (decline)
-        return decline;
-    bool is_large =
-        !chain_needs_rows_kernel(chain) && wants_many_quads(chain, device, &plan->program);
-    int quads = is_large ? CHAIN_MANY_QUADS : CHAIN_FEW_QUADS;
-    if ((decline = chain_plan_geometry(chain, quads, &plan->geometry)))
         return decline;
     uint32_t thread_bytes = plan->program.units * (uint32_t)CHAIN_UNIT_BYTES(quads);
     uint32_t threads = CHAIN_THREADS;
@@ -28,13 +25,21 @@ Decline chain_plan(const ChainOp *chain, const Device *device, ChainPlan *plan) 
            threads * thread_bytes > (uint32_t)device->chain.block_shared_bytes)
         threads /= 2;
     plan->launch = (KernelLaunch){
-        .kernel = is_large ? KERNEL_chain_large : KERNEL_chain_small,
+        .kernel = quads == CHAIN_MANY_QUADS ? KERNEL_chain_large : KERNEL_chain_small,
         .blocks = (plan->geometry.threads + threads - 1) / threads,
         .threads = threads,
         .shared_bytes = threads * thread_bytes,
         .early = device->launch_early,
     };
     return DECLINE_NONE;
+}
+
+Decline chain_plan(const ChainOp *chain, const Device *device, ChainPlan *plan) {
+    Decline decline = chain_compile(chain, &plan->program);
+    if (decline)
+        return decline;
+    bool is_large = chain_wants_many_quads(chain, device, &plan->program);
+    return chain_plan_launch(chain, device, is_large ? CHAIN_MANY_QUADS : CHAIN_FEW_QUADS, plan);
 }
 
 void chain_describe(const ChainPlan *plan, PlanFields *fields) {

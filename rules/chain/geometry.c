@@ -162,7 +162,7 @@ static ChainPoint point(int64_t x, int64_t y) {
     return (ChainPoint){(uint32_t)x, (uint32_t)y};
 }
 
-static void set_strides(const ChainOp *chain, int y_axis, ChainGeometry *geometry) {
+void chain_set_strides(const ChainOp *chain, int y_axis, ChainGeometry *geometry) {
     CHAIN_FOR_OPERANDS (operand, chain) {
         ChainStrides *strides = &geometry->strides[operand];
         strides->x = stride_bytes(chain, operand, chain->rank - 1);
@@ -170,6 +170,11 @@ static void set_strides(const ChainOp *chain, int y_axis, ChainGeometry *geometr
         strides->element =
             geometry->element_step.x * strides->x + geometry->element_step.y * strides->y;
         strides->quad = geometry->quad_step.x * strides->x + geometry->quad_step.y * strides->y;
+        if (operand < chain->inputs && geometry->element_step.x == 1 &&
+            geometry->lane_step.x == CHAIN_QUAD &&
+            chain_has_aligned_quads(chain, operand, chain->rank - 1) &&
+            !chain_is_position(chain, operand) && !chain_is_rolled(chain, operand))
+            geometry->vector_inputs |= 1U << operand;
     }
     int64_t inner_planes = 1;
     for (int axis = chain->rank - 2; axis >= 0; axis--) {
@@ -177,19 +182,20 @@ static void set_strides(const ChainOp *chain, int y_axis, ChainGeometry *geometr
             continue;
         inner_planes *= axis > y_axis ? chain->axis[axis].size : 1;
         CHAIN_FOR_OPERANDS (operand, chain)
-            geometry->strides[operand].outer[geometry->outer_axes] =
-                stride_bytes(chain, operand, axis);
+            geometry->strides[operand].outermost =
+                geometry->strides[operand].outer[geometry->outer_axes] =
+                    stride_bytes(chain, operand, axis);
         geometry->outer[geometry->outer_axes++] = divider_make((uint32_t)chain->axis[axis].size);
     }
     geometry->inner_planes = divider_make((uint32_t)inner_planes);
 }
 
 Decline chain_plan_geometry(const ChainOp *chain, int quads, ChainGeometry *geometry) {
-    bool has_rows = chain_has_rows(chain);
-    int transposed = has_rows ? NO_AXIS : chain_transposed_axis(chain);
+    bool stays_in_row = chain_keeps_threads_in_rows(chain);
+    int transposed = stays_in_row ? NO_AXIS : chain_transposed_axis(chain);
     Shape shape = {chain, chain->rank - 1, chain_elements(chain), quads,
                    outputs_suit_quads(chain, transposed != NO_AXIS) ? CHAIN_QUAD : 1};
-    Tiling tiling = has_rows                ? along_rows(&shape, true)
+    Tiling tiling = stays_in_row            ? along_rows(&shape, true)
                     : transposed == NO_AXIS ? fullest_tiling(&shape)
                                             : transposing(&shape, transposed);
     if (tiling.threads > INT32_MAX - CHAIN_ROW_THREADS)
@@ -207,6 +213,6 @@ Decline chain_plan_geometry(const ChainOp *chain, int quads, ChainGeometry *geom
     geometry->lane_step = point(x->lane_step, y->lane_step);
     geometry->quad_step = point(x->quad_step, y->quad_step);
     geometry->element_step = point(x->element_step, y->element_step);
-    set_strides(chain, tiling.y_axis, geometry);
+    chain_set_strides(chain, tiling.y_axis, geometry);
     return DECLINE_NONE;
 }

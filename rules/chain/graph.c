@@ -2,6 +2,8 @@
  * output may land on memory that an earlier step read under another value. */
 #include "rules/chain/graph.h"
 
+#include "shim/text.h"
+
 #include <string.h>
 
 int64_t graph_span_bytes(const Step *step, int operand) {
@@ -69,6 +71,25 @@ static bool note_writes(const Graph *graph, int writer, GraphNode *node) {
     return writes;
 }
 
+static bool lies_in_workspace(const GraphNode *sum, uintptr_t begin, uintptr_t end) {
+    bool meets = false;
+    for (int i = 0; i < COUNT_OF(sum->step.columns.workspace); i++)
+        meets |= begin < sum->step.columns.workspace[i].end &&
+                 sum->step.columns.workspace[i].begin < end;
+    return meets;
+}
+
+/* A sum over columns may yet run alone, so nothing that touches its workspace may pass it. */
+static bool meets_workspace(const Graph *graph, int sum, int other) {
+    if (!(graph->column_sums & STEP_BIT(sum)))
+        return false;
+    const GraphNode *node = &graph->node[other];
+    bool meets = false;
+    for (int i = 0; i < node->step.operands; i++)
+        meets |= lies_in_workspace(&graph->node[sum], node->operand[i].begin, node->operand[i].end);
+    return meets;
+}
+
 /* An axis of size 1 has no bearing on any address, and would only keep equal views apart. */
 static void drop_unit_axes(Step *step) {
     int rank = 0;
@@ -99,8 +120,16 @@ static void append(Graph *graph, bool follows) {
     for (int earlier = 0; earlier < index; earlier++) {
         bool follows_write = note_writes(graph, earlier, node);
         bool overwrites = note_writes(graph, index, &graph->node[earlier]);
-        if (follows_write || overwrites)
+        bool precedes_sum = meets_workspace(graph, index, earlier);
+        if (follows_write || overwrites || precedes_sum || meets_workspace(graph, earlier, index))
             after |= STEP_BIT(earlier) & ~launch;
+        /* Sums share their workspaces, but each clears its own with the memset before it. */
+        if (graph->column_sums & STEP_BIT(index) && graph->column_sums & STEP_BIT(earlier))
+            after |= STEP_BIT(earlier);
+        /* A shadow check could not compare a result that the vendor's sum overwrites. */
+        const GraphOperand *result = graph->node[earlier].operand;
+        if (precedes_sum && lies_in_workspace(node, result->begin, result->end))
+            node->operand[0].writers |= STEP_BIT(earlier);
     }
     graph->firsts |= follows ? 0 : launch;
     FOR_STEPS(own, launch) {
@@ -119,6 +148,8 @@ void graph_add(Graph *graph, const Step *step, const StepValues *values, bool fo
         node->operand[i] =
             (GraphOperand){begin, begin + span, values->of[i], traffic_bytes(step, i)};
     }
+    if (function_is_column_sum(step->formula.function))
+        graph->column_sums |= STEP_BIT(graph->count);
     append(graph, follows);
 }
 

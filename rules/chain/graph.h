@@ -64,7 +64,8 @@ typedef struct {
 
 typedef struct {
     int count;
-    StepSet firsts;     /* These are the first steps of their launches. */
+    StepSet firsts; /* These are the first steps of their launches. */
+    StepSet column_sums;
     StepSet bystanders; /* These steps only stand for the memory that their launches touch. */
     /* These steps' results are needed only by their readers, who can all take them from
      * registers. Linking sets this. */
@@ -78,7 +79,7 @@ static inline StepSet graph_steps(const Graph *graph) {
 
 static inline void graph_clear(Graph *graph) {
     graph->count = 0;
-    graph->firsts = graph->bystanders = graph->transient = 0;
+    graph->firsts = graph->column_sums = graph->bystanders = graph->transient = 0;
 }
 
 /* Numbers a step's launch among the graph's. */

@@ -10,7 +10,8 @@ static GraphOperand *operand_of(Graph *graph, OperandName name) {
 }
 
 static bool start_alike(Graph *graph, OperandName a, OperandName b) {
-    return operand_of(graph, a)->begin == operand_of(graph, b)->begin &&
+    return !space_is_rolled(graph, a) && !space_is_rolled(graph, b) &&
+           operand_of(graph, a)->begin == operand_of(graph, b)->begin &&
            operand_of(graph, a)->value == operand_of(graph, b)->value &&
            graph->node[a.step].step.type[a.operand] == graph->node[b.step].step.type[b.operand];
 }
@@ -41,7 +42,8 @@ static void adopt_type(Graph *graph, int index) {
 
 static void join_writer(Graph *graph, OperandName input) {
     int writer = last_writer(graph, input);
-    if (writer >= 0 && start_alike(graph, name_of(writer, 0), input))
+    if (writer >= 0 && !(graph->column_sums & STEP_BIT(writer)) &&
+        start_alike(graph, name_of(writer, 0), input))
         space_join(graph, name_of(writer, 0), input);
 }
 
@@ -66,6 +68,7 @@ static void for_inputs(Graph *graph, void (*visit)(Graph *, OperandName)) {
 static void find_source(Graph *graph, OperandName input) {
     int writer = last_writer(graph, input);
     if (writer >= 0 && are_same(graph, name_of(writer, 0), input) &&
+        !(graph->column_sums & STEP_BIT(writer)) &&
         !function_is_statistic(graph->node[writer].step.formula.function))
         operand_of(graph, input)->source = STEP_BIT(writer);
 }

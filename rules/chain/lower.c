@@ -47,13 +47,23 @@ static int add_cast(Lowering *lowering, int value, DType to) {
 
 /* The first input goes to the accumulator, and a short function reads its second from any slot. A
  * norm's gradient reads just one float of each statistic. */
-static bool is_readable(const Lowering *lowering, Function function, int input, int value) {
+static bool is_readable(const Lowering *lowering, int function, int input, int value) {
     int kind = chain_slot_kind(lowering->chain, lowering->nodes, value);
     bool is_short = function < FUNCTION_COUNT && !chain_function_is_long(function);
+    if (function == ACTION_NORMALISE_ROW)
+        return true;
     bool is_statistic = function >= FUNCTION_RMS_NORM_BACKWARD &&
+                        function <= FUNCTION_WEIGHTED_LAYER_NORM_BACKWARD &&
                         (input == 2 || (input == 3 && function >= FUNCTION_LAYER_NORM_BACKWARD));
     return kind == DTYPE_F32 || input == 0 || (input == 1 && is_short) ||
            (is_statistic && kind == SLOT_FOR_ROW);
+}
+
+static bool has_one_float_each(const Lowering *lowering, const int *values, int count) {
+    for (int i = 0; i < count; i++)
+        if (chain_slot_kind(lowering->chain, lowering->nodes, values[i]) != SLOT_FOR_ROW)
+            return false;
+    return true;
 }
 
 static int add_function(Lowering *lowering, const ChainInstruction *instruction, const int *input,
@@ -62,8 +72,10 @@ static int add_function(Lowering *lowering, const ChainInstruction *instruction,
     bool rounds = function_info[function].result == RESULT_ROUNDED;
     ChainNode node = {function, instruction->compute, (uint8_t)scalar,
                       rounds ? instruction->compute : DTYPE_F32, function_info[function].inputs};
+    if (function == FUNCTION_NORMALISE && has_one_float_each(lowering, input + 1, node.inputs - 1))
+        node.function = ACTION_NORMALISE_ROW;
     for (int i = 0; i < node.inputs; i++)
-        node.input[i] = (uint8_t)(is_readable(lowering, function, i, input[i])
+        node.input[i] = (uint8_t)(is_readable(lowering, node.function, i, input[i])
                                       ? input[i]
                                       : add_unary(lowering, FUNCTION_COPY, DTYPE_F32, input[i]));
     int held = accumulator(lowering);
@@ -75,8 +87,8 @@ static int add_function(Lowering *lowering, const ChainInstruction *instruction,
     return add_node(lowering, node);
 }
 
-/* A copy, and a cast that changes no float, get no node: their result is the value that they
- * read. */
+/* A copy, a roll, and a cast that changes no float, get no node: their result is the value that
+ * they read. A sum over columns is rounded when it is finished. */
 static int add_instruction(Lowering *lowering, const ChainInstruction *instruction, int scalar) {
     Function function = instruction->function;
     int input[ROW_FUNCTION_MAX_INPUTS] = {0};
@@ -87,8 +99,11 @@ static int add_instruction(Lowering *lowering, const ChainInstruction *instructi
         if (function_input_needs_cast(function, from, to))
             input[i] = add_cast(lowering, input[i], to);
     }
-    bool only_converts = function == FUNCTION_COPY || function == FUNCTION_CAST;
+    bool only_converts =
+        function == FUNCTION_COPY || function == FUNCTION_CAST || function == FUNCTION_ROLL;
     int result = only_converts ? input[0] : add_function(lowering, instruction, input, scalar);
+    if (function_is_column_sum(function))
+        return result;
     DType type = function_result_type(function, instruction->compute);
     return function_cast_is_needed(type, instruction->type)
                ? add_cast(lowering, result, instruction->type)
@@ -158,7 +173,7 @@ static void lower_with_sources(Lowering *lowering, int index) {
 bool chain_lower(const ChainOp *chain, ChainNodes *nodes) {
     Lowering lowering = {chain, nodes};
     nodes->count = 0;
-    nodes->has_rows = chain_has_rows(chain);
+    nodes->stays_in_row = chain_keeps_threads_in_rows(chain);
     for (int input = 0; input < chain->inputs; input++)
         lowering.value_of[input] = (uint8_t)input;
     uint32_t read = 0;

@@ -12,7 +12,8 @@ enum {
 
 /* A node brings its first input to the accumulator, applies a function, rounds and stores. */
 typedef struct {
-    uint8_t function; /* This is a Function or ACTION_ADD_TO. FUNCTION_COPY does nothing. */
+    uint8_t function; /* This is a Function, or an action that stands in for one. FUNCTION_COPY does
+                         nothing. */
     uint8_t compute, scalar;
     uint8_t rounding;                       /* This is a DType. Only the 16-bit ones round. */
     uint8_t inputs;                         /* So many of the next are in use. */
@@ -23,7 +24,7 @@ typedef struct {
 
 typedef struct {
     int count;
-    bool has_rows;
+    bool stays_in_row; /* A thread's elements all lie in one row. */
     ChainNode node[CHAIN_MAX_NODES];
 } ChainNodes;
 
@@ -38,8 +39,8 @@ static inline int chain_accumulator_before(const ChainNodes *nodes, int index) {
     return index ? nodes->node[index - 1].result : NODE_NONE;
 }
 
-/* A slot holds an input in its own type and a result as floats. If a block takes whole rows, an f32
- * input that is the same throughout a row is held as one float. That is this kind of slot. */
+/* A slot holds an input in its own type and a result as floats. If a thread stays in one row, an
+ * f32 input that is the same throughout a row is held as one float. That is this kind of slot. */
 enum {
     SLOT_FOR_ROW = DTYPE_COUNT
 };
@@ -49,6 +50,6 @@ static inline int chain_slot_kind(const ChainOp *chain, const ChainNodes *nodes,
     if (value >= CHAIN_FIRST_RESULT)
         return DTYPE_F32;
     DType type = chain->operand[value].type;
-    return nodes->has_rows && type == DTYPE_F32 && chain_is_per_row(chain, value) ? SLOT_FOR_ROW
-                                                                                  : (int)type;
+    return nodes->stays_in_row && type == DTYPE_F32 && chain_is_per_row(chain, value) ? SLOT_FOR_ROW
+                                                                                      : (int)type;
 }

@@ -29,7 +29,7 @@ static const struct {
     [SLOT_FOR_ROW] = {1, ACTION_LOAD_FOR_ROW, ACTION_COMBINE_FOR_ROW},
 };
 
-static const uint8_t rounding_to_bf16[ACTION_ADD_TO + 1] = {
+static const uint8_t rounding_to_bf16[ACTION_NORMALISE_ROW + 1] = {
     [ACTION_ADD_TO] = ACTION_ADD_TO_BF16,
     [FUNCTION_ADD] = ACTION_ADD_BF16,
     [FUNCTION_MULTIPLY] = ACTION_MULTIPLY_BF16,
@@ -95,24 +95,22 @@ static void add_load(Compiler *compiler, int input) {
     int bytes = dtype_bytes[chain->operand[input].type];
     bool is_reused =
         chain_operand_bytes(chain, input) / bytes * LEAST_REUSES <= chain_elements(chain);
-    compiler->program->load[compiler->program->loads++] =
-        (ChainLoad){(uint8_t)input, compiler->slot[input],
-                    kind_of(compiler, input) == SLOT_FOR_ROW ? 0 : (uint8_t)bytes, is_reused};
+    compiler->program->loads |= 1U << input;
+    compiler->program->load[input] = (ChainLoad){
+        compiler->slot[input], kind_of(compiler, input) == SLOT_FOR_ROW ? 0 : (uint8_t)bytes,
+        is_reused, chain_is_rolled(chain, input)};
 }
 
-/* Wide inputs get their slots first, which leaves no gaps. Contiguous inputs are loaded first,
- * because a thread does not wait for their loads as it does for the others. */
+/* Wide inputs get their slots first, which leaves no gaps. */
 static void add_loads(Compiler *compiler) {
     const ChainOp *chain = compiler->chain;
     for (int units = sizeof(float); units; units /= 2)
         for (int input = 0; input < chain->inputs; input++)
             if (slot_kinds[kind_of(compiler, input)].units == units)
                 compiler->slot[input] = take_slot(compiler, kind_of(compiler, input));
-    for (int contiguous = 1; contiguous >= 0; contiguous--)
-        for (int input = 0; input < chain->inputs; input++)
-            if ((chain->axis[chain->rank - 1].stride[input] == 1) == contiguous &&
-                !chain_is_position(chain, input))
-                add_load(compiler, input);
+    for (int input = 0; input < chain->inputs; input++)
+        if (!chain_is_position(chain, input))
+            add_load(compiler, input);
 }
 
 static void add_turn(Compiler *compiler, ChainTurn turn) {
@@ -127,7 +125,8 @@ static void add_function(Compiler *compiler, const ChainNode *node, uint8_t func
     ChainTurn turn = {function, function, node->compute, node->scalar};
     if (function == FUNCTION_KEEP) {
         turn.slot = node->input[0];
-    } else if (function >= FUNCTION_COUNT && function < STEP_FUNCTION_COUNT) {
+    } else if (function == ACTION_NORMALISE_ROW ||
+               (function >= FUNCTION_COUNT && function < STEP_FUNCTION_COUNT)) {
         turn.slot = read_slot(compiler, node, 1);
         turn.b = read_slot(compiler, node, 2);
         turn.c = read_slot(compiler, node, 3);
@@ -147,6 +146,15 @@ static void add_function(Compiler *compiler, const ChainNode *node, uint8_t func
     add_turn(compiler, turn);
 }
 
+static void add_column_sum(Compiler *compiler, const ChainNode *node) {
+    ChainProgram *program = compiler->program;
+    uint8_t slot = (uint8_t)(program->sums * slot_kinds[DTYPE_F32].units);
+    program->sum_turn[program->sums++] = (uint8_t)program->turns;
+    add_turn(compiler, (ChainTurn){FUNCTION_COLUMN_SUM, node->function,
+                                   compiler->chain->operand[node->output].type, node->scalar, slot,
+                                   .output = node->output});
+}
+
 static void add_node(Compiler *compiler, int index) {
     const ChainOp *chain = compiler->chain;
     const ChainNode *node = &compiler->nodes->node[index];
@@ -157,6 +165,8 @@ static void add_node(Compiler *compiler, int index) {
     if (reads_slot(compiler->nodes, index, 0))
         add_turn(compiler, (ChainTurn){slot_kinds[kind_of(compiler, node->input[0])].load,
                                        .slot = read_slot(compiler, node, 0)});
+    if (function_is_column_sum(node->function))
+        return add_column_sum(compiler, node);
 
     uint8_t round = slot_kinds[node->rounding].round;
     bool stores = node->output != NODE_NONE;
@@ -191,7 +201,9 @@ Decline chain_compile(const ChainOp *chain, ChainProgram *program) {
     if (!chain_lower(chain, &nodes))
         return DECLINE_TOO_LARGE;
     Compiler compiler = {chain, &nodes, program};
-    program->loads = program->turns = program->units = 0;
+    program->loads = program->turns = program->units = program->sums = 0;
+    for (int i = chain_count(chain, FUNCTION_COLUMN_SUM, FUNCTION_COLUMN_MEAN); i > 0; i--)
+        take_slot(&compiler, DTYPE_F32);
     count_reads(&compiler);
     add_loads(&compiler);
     for (int i = 0; i < nodes.count; i++)

@@ -1,14 +1,14 @@
-/* reduce.short takes a sum, a mean or a softmax of short, dense rows that joins no chain. It adds
- * in the vendor's order, and so gives the vendor's bits. kernels/chain/short_rows.cu has a picture.
- * The sizes below follow from the design: none has been timed. */
-#include "rules/chooser.h"
+/* Plans a sum, a mean or a softmax of short, dense rows that joins no chain.
+ * kernels/chain/short_rows.cu has a picture. */
+#include "rules/chain/fuse_rows.h"
 #include "rules/op/row_order.h"
 #include "rules/tensor/arithmetic.h"
 
 enum {
-    MOST_COLUMNS = 1024,
-    THREAD_ELEMENTS = 64, /* A thread takes at most this many elements of a row. */
-    BLOCK_ELEMENTS = 4096 /* A block takes further rounds of rows until it has about this many. */
+    MOST_COLUMNS = SHORT_ROWS_HELD * CHAIN_WARP,
+    SUM_SHARER_BITS = 2,
+    SUM_BLOCK_BYTES =
+        16 << 10 /* A block of sums takes rounds of rows until it has about this much. */
 };
 
 static int64_t columns_of(const ChainOp *chain) {
@@ -19,78 +19,101 @@ static bool is_sum(const ChainOp *chain) {
     return function_is_sum(chain->instruction->function);
 }
 
-static bool is_dense(const ChainOp *chain, int operand, bool is_per_row) {
+static bool is_dense(const ChainOp *chain, int operand) {
+    bool is_per_row = is_sum(chain) && operand == CHAIN_FIRST_OUTPUT;
     return chain->axis[1].stride[operand] == !is_per_row &&
-           chain->axis[0].stride[operand] == (is_per_row ? 1 : columns_of(chain));
+           chain->axis[0].stride[operand] == (is_per_row ? 1 : columns_of(chain)) &&
+           (is_per_row || (!chain->operand[operand].misalignment &&
+                           chain->operand[operand].type == chain->operand[0].type));
+}
+
+static bool has_few_terms(const ChainOp *chain) {
+    int64_t lanes = 1 << chain->order.lanes;
+    return !chain->order.vector && !chain->order.sets &&
+           columns_of(chain) <= lanes * (lanes < CHAIN_WARP ? 2 : SHORT_ROWS_LANE_TERMS);
 }
 
 static Decline covers(const Op *op) {
     const ChainOp *chain = &op->chain;
-    if (chain->tensors || chain->instructions != 1 || chain->inputs != 1 || chain->outputs != 1 ||
-        chain->rank != 2 || !function_has_short_rows(chain->instruction->function) ||
-        columns_of(chain) > MOST_COLUMNS || chain->order.vector || chain->order.sets ||
-        !is_dense(chain, 0, false) || !is_dense(chain, CHAIN_FIRST_OUTPUT, is_sum(chain)))
+    const ChainInstruction *only = chain->instruction;
+    if (chain->instructions != 1 || chain->outputs != 1 || chain->rank != 2 ||
+        !function_has_short_rows(only->function) ||
+        chain->inputs != function_info[only->function].inputs || only->input[0] ||
+        columns_of(chain) > MOST_COLUMNS || (is_sum(chain) && !has_few_terms(chain)))
         return DECLINE_NO_RULE;
-    const ChainOperand *input = &chain->operand[0], *output = &chain->operand[CHAIN_FIRST_OUTPUT];
-    if (!dtype_is_arithmetic(input->type) || !dtype_is_arithmetic(output->type) ||
-        chain->instruction->compute != DTYPE_F32)
-        return DECLINE_TYPES;
-    if (input->misalignment || (output->misalignment && !is_sum(chain)))
-        return DECLINE_MISALIGNED;
-    return chain_check(chain);
+    CHAIN_FOR_OPERANDS (operand, chain)
+        if (!is_dense(chain, operand) || !dtype_is_arithmetic(chain->operand[operand].type))
+            return DECLINE_NO_RULE;
+    return DECLINE_NONE;
 }
 
-/* A warp's threads fall in different banks if a row's pitch is an odd multiple of its sharers. Rows
- * of whole vectors can be padded to that, by whole quads. Other rows get as many sharers as it
- * takes.
- */
-static void share_rows(ShortRowsGeometry *geometry) {
-    int64_t columns = geometry->columns.divisor;
-    bool may_pad = columns % SHORT_ROWS_WIDTH == 0;
-    int64_t sharers = may_pad ? CHAIN_QUAD : columns & -columns;
-    while (sharers * THREAD_ELEMENTS < columns)
-        sharers *= 2;
-    if (may_pad)
-        geometry->padding = (uint32_t)((ceil_div(columns, sharers) | 1) * sharers - columns);
-    geometry->sharers =
-        geometry->order.joins_neighbours ? 1 : (uint32_t)MIN(sharers, 1 << geometry->order.lanes);
+/* A thread for each long row would meet its neighbours in the banks of shared memory. */
+static uint32_t sharer_bits(const ChainOp *chain) {
+    if (!is_sum(chain))
+        return row_order_bits(ceil_div(columns_of(chain), SHORT_ROWS_HELD), CHAIN_WARP);
+    return columns_of(chain) >= CHAIN_WARP && chain->order.lanes >= SUM_SHARER_BITS &&
+                   !chain->order.joins_neighbours
+               ? SUM_SHARER_BITS
+               : 0;
 }
 
 static Decline plan_short_rows(const Op *op, Plan *any) {
+    static const KernelId sums[] = {KERNEL_short_sum_f32, KERNEL_short_sum_f16,
+                                    KERNEL_short_sum_bf16};
+    static const KernelId softmaxes[] = {KERNEL_short_softmax_f32, KERNEL_short_softmax_f16,
+                                         KERNEL_short_softmax_bf16};
     const ChainOp *chain = &op->chain;
+    DType type = chain->operand[0].type;
+    uint32_t row_bytes = (uint32_t)(columns_of(chain) * dtype_bytes[type]);
+    /* An odd number of vectors spreads neighbouring rows over the banks. */
+    bool is_padded = row_bytes % (2 * CHAIN_VECTOR_BYTES) == 0;
+    uint32_t pitch = row_bytes + (is_padded ? CHAIN_VECTOR_BYTES : 0);
+    uint32_t round_rows = SHORT_ROWS_THREADS >> sharer_bits(chain);
+    uint32_t block_rows =
+        round_rows * (is_sum(chain) ? MAX(SUM_BLOCK_BYTES / (round_rows * row_bytes), 1) : 1);
     ShortRowsPlan *plan = &any->short_rows;
-    ShortRowsGeometry *geometry = &plan->geometry;
-    int64_t columns = columns_of(chain);
-    *geometry =
-        (ShortRowsGeometry){.rows = (uint32_t)chain->axis[0].size,
-                            .columns = divider_make((uint32_t)columns),
-                            .order = is_sum(chain) ? chain->order : row_order_of_softmax(columns),
-                            .function = chain->instruction->function,
-                            .input_type = chain->operand[0].type,
-                            .output_type = chain->operand[CHAIN_FIRST_OUTPUT].type};
-    share_rows(geometry);
-    int64_t round_rows = SHORT_ROWS_THREADS / geometry->sharers;
-    int64_t block_rows = round_rows * MAX(BLOCK_ELEMENTS / (round_rows * columns), 1);
-    int64_t shared_bytes = block_rows * (columns + geometry->padding) * (int64_t)sizeof(float);
-    geometry->block_rows = (uint32_t)block_rows;
-    plan->launch = (KernelLaunch){KERNEL_short_rows, (uint32_t)ceil_div(geometry->rows, block_rows),
-                                  SHORT_ROWS_THREADS, (uint32_t)shared_bytes};
-    return shared_bytes > op->device->chain.most_shared_bytes ? DECLINE_TOO_LARGE : DECLINE_NONE;
+    plan->geometry =
+        (ShortRowsGeometry){(uint32_t)chain->axis[0].size,
+                            block_rows,
+                            (uint32_t)columns_of(chain),
+                            pitch,
+                            divider_make(is_padded ? row_bytes / CHAIN_VECTOR_BYTES : INT32_MAX),
+                            sharer_bits(chain),
+                            chain->order,
+                            chain->instruction->function,
+                            chain->operand[CHAIN_FIRST_OUTPUT].type};
+    plan->launch =
+        (KernelLaunch){(is_sum(chain) ? sums : softmaxes)[type],
+                       (uint32_t)ceil_div(chain->axis[0].size, block_rows), SHORT_ROWS_THREADS,
+                       chain->inputs * block_rows * pitch, op->device->launch_early};
+    return DECLINE_NONE;
 }
 
-_Static_assert(SHORT_ROWS_THREADS *THREAD_ELEMENTS / MOST_COLUMNS % SHORT_ROWS_WIDTH == 0,
-               "the fewest rows that a block takes are whole vectors");
+/* The vendor's time goes into its rows and lanes, whether or not those have elements. */
+static Decline pays(const Op *op, const Plan *plan) {
+    (void)plan;
+    const ChainOp *chain = &op->chain;
+    const ChainLimits *limits = &op->device->chain;
+    if (op_is_small(op, op->device->reduce.size_scale))
+        return DECLINE_TOO_SMALL;
+    double columns = (double)columns_of(chain);
+    double lanes = 1 << row_order_bits(columns_of(chain), MOST_COLUMNS);
+    double copy_ps = 1e6 * (double)chain_bytes_moved(chain) /
+                     (double)op->device->copy_bytes_per_us / (double)chain->axis[0].size;
+    double own_ps =
+        MAX(copy_ps / limits->rows_share, is_sum(chain) ? 0 : columns * limits->short_softmax_ps);
+    return limits->vendor_row_ps + lanes * limits->vendor_lane_ps > own_ps ? DECLINE_NONE
+                                                                           : DECLINE_VENDOR_IS_FAST;
+}
 
 static void describe(const Plan *any, PlanFields *fields) {
     const ShortRowsPlan *plan = &any->short_rows;
     plan_add_word(fields, "kernel", kernel_names[plan->launch.kernel]);
     plan_add_number(fields, "block_rows", plan->geometry.block_rows);
-    plan_add_number(fields, "sharers", plan->geometry.sharers);
+    plan_add_number(fields, "sharers", 1 << plan->geometry.sharer_bits);
     plan_add_number(fields, "blocks", plan->launch.blocks);
     plan_add_number(fields, "shared_bytes", plan->launch.shared_bytes);
 }
 
-const Chooser chain_short_rows_chooser = {.covers = covers,
-                                          .worth_planning = chooser_large_reduction,
-                                          .plan = plan_short_rows,
-                                          .describe = describe};
+const Chooser short_rows_chooser = {
+    .covers = covers, .plan = plan_short_rows, .pays = pays, .describe = describe};

@@ -49,7 +49,8 @@ static void consider(const Graph *graph, int whole, int of_whole, int part, int 
         *slicing = slicing_for(&graph->node[whole], of_whole, &graph->node[part], of_part);
 }
 
-/* Returns the number of steps that slicing adds. A chain has one dropout, so none is sliced. */
+/* Returns the number of steps that slicing adds. A chain has one dropout and one roll, so neither
+ * is sliced. */
 static int find_slicings(const Graph *graph, Slicing *slicings) {
     StepSet steps = graph_steps(graph) & ~graph->bystanders;
     FOR_STEPS(index, steps) {
@@ -62,7 +63,8 @@ static int find_slicings(const Graph *graph, Slicing *slicings) {
             }
     }
     FOR_STEPS(index, steps)
-    if (graph->node[index].step.formula.function == FUNCTION_KEEP)
+    if (graph->node[index].step.formula.function == FUNCTION_KEEP ||
+        step_is_rolled(&graph->node[index].step, 1))
         slicings[steps_first(graph->node[index].space)].parts = 0;
     int added = 0;
     FOR_STEPS(first, steps)

@@ -129,7 +129,7 @@ static void widen_to(Graph *graph, OperandName wide, OperandName narrow) {
     const Step *rows = &graph->node[wide.step].step;
     const Step *values = &graph->node[narrow.step].step;
     if (step_stride_in_row(rows, wide.operand) || values->row_axis ||
-        values->rank == CHAIN_MAX_RANK)
+        graph->node[wide.step].space & graph->column_sums || values->rank == CHAIN_MAX_RANK)
         return;
     uint32_t columns = rows->axis[rows->row_axis - 1].size;
     if ((int64_t)values->elements * columns != rows->elements)
@@ -142,11 +142,18 @@ static void widen_to(Graph *graph, OperandName wide, OperandName narrow) {
     }
 }
 
+/* No kernel sums both over rows and over columns. */
+static bool sum_in_two_ways(const Graph *graph, const GraphNode *a, const GraphNode *b) {
+    return a->step.row_axis && b->step.row_axis &&
+           !(a->space & graph->column_sums) != !(b->space & graph->column_sums);
+}
+
 void space_join(Graph *graph, OperandName a, OperandName b) {
     const GraphNode *first = &graph->node[a.step];
     const GraphNode *second = &graph->node[b.step];
     StepSet space = first->space | second->space;
-    if (first->space == second->space || space & graph->bystanders)
+    if (first->space == second->space || space & graph->bystanders ||
+        sum_in_two_ways(graph, first, second))
         return;
     widen_to(graph, a, b);
     widen_to(graph, b, a);
@@ -160,8 +167,8 @@ void space_join(Graph *graph, OperandName a, OperandName b) {
 bool space_same_bytes(const Graph *graph, OperandName a, OperandName b) {
     const Step *first = &graph->node[a.step].step;
     const Step *second = &graph->node[b.step].step;
-    return graph->node[a.step].space & STEP_BIT(b.step) &&
-           first->base[a.operand] == second->base[b.operand] &&
+    return graph->node[a.step].space & STEP_BIT(b.step) && !space_is_rolled(graph, a) &&
+           !space_is_rolled(graph, b) && first->base[a.operand] == second->base[b.operand] &&
            dtype_bytes[first->type[a.operand]] == dtype_bytes[second->type[b.operand]] &&
            have_same_strides(first, a.operand, second, b.operand);
 }

@@ -8,6 +8,10 @@ typedef struct {
     uint8_t step, operand;
 } OperandName;
 
+static inline bool space_is_rolled(const Graph *graph, OperandName name) {
+    return step_is_rolled(&graph->node[name.step].step, name.operand);
+}
+
 /* Gives the two steps' spaces common axes under which these operands have equal strides, if there
  * are such axes. For example, a step that writes 24 elements in a row and one that reads them as
  * 4x6, transposed, both get the axes 4 and 6. */

@@ -6,6 +6,8 @@ typedef struct {
     int large_sm_elements;
     /* A block that needs more shared memory has fewer warps, so that blocks fill an SM well. */
     int block_shared_bytes;
+    int ahead_bytes; /* A block that holds rows has those fetched that come this many bytes later.
+                      */
     int most_shared_bytes; /* A block that holds a long row may take this much. */
 
     /* These are the whole GPU's picoseconds for each element of a thread with few quads, whether
@@ -23,4 +25,9 @@ typedef struct {
     double sum_ps;     /* A plain sum takes this much longer for each element. */
     double draw_ps;    /* An element's random number takes this long, if a quad shares the work. */
     double rows_share; /* A kernel whose blocks wait for their sums reaches this share of a copy. */
+    double round_us;   /* A thread that sums over columns takes this long for each round of rows. */
+
+    /* The vendor takes this long for a short row, and for each element that its lanes could hold.
+     * The kernels for short rows take this long for each element of a softmax. */
+    double vendor_row_ps, vendor_lane_ps, short_softmax_ps;
 } ChainLimits;

@@ -88,7 +88,9 @@
         .large_sm_elements = 16384, .block_shared_bytes = 32 * KIB, .turn_ps = 0.1,                \
         .long_function_ps = 0.6, .vector_ps = 0.15, .element_ps = 0.55, .scattered_ps = 2,         \
         .vendor_ps = 0.7, .launch_us = 1.5, .start_us = 0.7, .most_shared_bytes = 160 * KIB,       \
-        .stage_ps = 0.25, .sum_ps = 0.4, .lane_ps = 1.2, .draw_ps = 0.6, .rows_share = 0.85        \
+        .stage_ps = 0.25, .sum_ps = 0.4, .lane_ps = 1.2, .draw_ps = 0.6, .rows_share = 0.85,       \
+        .round_us = 2, .ahead_bytes = 8192 * KIB, .vendor_row_ps = 25, .vendor_lane_ps = 1.4,      \
+        .short_softmax_ps = 1.1                                                                    \
     }
 
 #define HOPPER_TILING_GATES                                                                        \

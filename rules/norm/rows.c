@@ -114,11 +114,18 @@ static void describe(const Plan *plan, PlanFields *fields) {
     plan_add_number(fields, "shared_bytes", norm->launch.shared_bytes);
 }
 
+static bool keeps_order(const Op *op, const Plan *plan) {
+    (void)op;
+    (void)plan;
+    return true;
+}
+
 const Chooser norm_rows_chooser = {.covers = norm_covers,
                                    .worth_planning = chooser_large_reduction,
                                    .plan = norm_plan,
                                    .pays = norm_pays,
-                                   .describe = describe};
+                                   .describe = describe,
+                                   .keeps_bits = keeps_order};
 
 const Chooser norm_softmax_chooser = {.covers = softmax_covers,
                                       .worth_planning = chooser_large_reduction,

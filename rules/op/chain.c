@@ -4,21 +4,47 @@
 
 _Static_assert(sizeof(ChainOp) <= sizeof(MapOp), "every call zeroes an Op, so it must not grow");
 
-bool chain_has_rows(const ChainOp *chain) {
+int chain_count(const ChainOp *chain, Function first, Function last) {
+    int count = 0;
     for (int i = 0; i < chain->instructions; i++)
-        if (function_takes_rows(chain->instruction[i].function))
-            return true;
+        count += chain->instruction[i].function >= first && chain->instruction[i].function <= last;
+    return count;
+}
+
+bool chain_has_rows(const ChainOp *chain) {
+    if (chain_count(chain, FUNCTION_SUM, FUNCTION_COLUMN_MEAN))
+        return true;
     for (int output = 0; output < chain->outputs; output++)
         if (chain_is_per_row(chain, CHAIN_FIRST_OUTPUT + output))
             return true;
     return false;
 }
 
-bool chain_needs_rows_kernel(const ChainOp *chain) {
-    for (int i = 0; i < chain->instructions; i++)
-        if (chain->instruction[i].function == FUNCTION_KEEP)
+/* A batch norm with channels first has one mean for each plane. */
+bool chain_keeps_threads_in_rows(const ChainOp *chain) {
+    if (chain_has_rows(chain))
+        return !chain_has_columns(chain);
+    CHAIN_FOR_OPERANDS (operand, chain)
+        if (chain->axis[chain->rank - 1].stride[operand] > 1)
+            return false;
+    for (const ChainInstruction *step = chain->instruction;
+         step < chain->instruction + chain->instructions; step++)
+        if (step->function == FUNCTION_NORMALISE && step->input[1] < CHAIN_FIRST_RESULT &&
+            chain_is_per_row(chain, step->input[1]))
             return true;
-    return chain_has_rows(chain);
+    return false;
+}
+
+bool chain_needs_rows_kernel(const ChainOp *chain) {
+    return chain_count(chain, FUNCTION_COUNT, STEP_FUNCTION_COUNT) || chain_has_rows(chain);
+}
+
+bool chain_is_rolled(const ChainOp *chain, int operand) {
+    for (int i = 0; i < chain->instructions && operand < CHAIN_FIRST_OUTPUT; i++)
+        if (chain->instruction[i].function == FUNCTION_ROLL &&
+            chain->instruction[i].input[0] == operand)
+            return true;
+    return false;
 }
 
 int64_t chain_elements(const ChainOp *chain) {
@@ -83,8 +109,9 @@ static bool has_known_types(const ChainOp *chain, const ChainInstruction *instru
         if (chain_is_position(chain, instruction->input[i]) != (function == FUNCTION_KEEP))
             return false;
     return function_computes_with(instruction->type) &&
-           (function < FUNCTION_COUNT ? function_computes_with(instruction->compute)
-                                      : instruction->compute == DTYPE_F32);
+           (function < FUNCTION_COUNT || function == FUNCTION_ROLL
+                ? function_computes_with(instruction->compute)
+                : instruction->compute == DTYPE_F32);
 }
 
 Decline chain_check(const ChainOp *chain) {

@@ -6,10 +6,12 @@
  * element. It may overlap nothing else, which the op does not record and its maker must ensure.
  *
  * A row function takes the last axis as the row. A sum gives its result to every element of the
- * row, and an output may keep one value of each row, by a stride of 0. */
+ * row, and an output may keep one value of each row, by a stride of 0. A sum over columns
+ * takes the last axis too, wherever that lies in memory. */
 #pragma once
 
 #include "kernels/chain/arguments.h"
+#include "kernels/reduce/reduce.h"
 #include "rules/decline.h"
 #include "rules/op/function.h"
 #include "rules/tensor/layout.h"
@@ -45,7 +47,8 @@ typedef struct {
     /* If this is not 0, the chain runs over a list of so many tensors. Its one axis then counts the
      * elements of them all. */
     uint32_t tensors;
-    RowOrder order;    /* All of its sums add in this order. It is zero if there are none. */
+    RowOrder order;           /* All of its sums add in this order. It is zero if there are none. */
+    ReduceOrder column_order; /* Its sums over columns add in this one. */
     uint8_t followers; /* So many instructions belong to the same launch as the one before them. */
     ChainOperand operand[CHAIN_MAX_OPERANDS];
     uint8_t stored[CHAIN_MAX_OUTPUTS]; /* Each output gets this value, which is no input. */
@@ -86,11 +89,25 @@ static inline int chain_launches(const ChainOp *chain) {
     return chain->instructions - chain->followers;
 }
 
-/* Returns true if a block must hold whole rows. */
+/* Counts the instructions whose functions lie from `first` to `last` in their list. */
+int chain_count(const ChainOp *chain, Function first, Function last);
+
+static inline bool chain_has_columns(const ChainOp *chain) {
+    return chain_count(chain, FUNCTION_COLUMN_SUM, FUNCTION_COLUMN_MEAN);
+}
+
+/* Returns true if the last axis is summed over, or an output has one value for all of it. */
 bool chain_has_rows(const ChainOp *chain);
 
-/* Returns true if it has rows or a dropout, and so is a case for fuse.rows. */
+/* Returns true if each thread's elements are to lie in one row, so that it can hold one float for
+ * an input that is the same throughout the row. */
+bool chain_keeps_threads_in_rows(const ChainOp *chain);
+
+/* Returns true if it has rows or a function that is not elementwise, and so is a case for
+ * fuse.rows. */
 bool chain_needs_rows_kernel(const ChainOp *chain);
+
+bool chain_is_rolled(const ChainOp *chain, int operand);
 
 int64_t chain_elements(const ChainOp *chain);
 

@@ -93,6 +93,9 @@ void chain_op_print(const Op *op, TextBuffer *line) {
                     1 << order->sets);
     if (order->joins_neighbours)
         text_append(line, " neighbours=1");
+    if (chain->column_order.lanes)
+        text_append(line, " column_order=%ux%u", chain->column_order.lanes,
+                    chain->column_order.blocks);
     CHAIN_FOR_OPERANDS (operand, chain)
         print_operand(chain, operand, usual, line);
 }
@@ -222,6 +225,21 @@ static bool parse_order(Fields *fields, RowOrder *order) {
            fields_flag(fields, "neighbours", &order->joins_neighbours);
 }
 
+static bool parse_column_order(Fields *fields, ChainOp *chain) {
+    int64_t counts[] = {1, 1};
+    int given;
+    if (!chain_has_columns(chain))
+        return true;
+    if (fields_has(fields, "column_order") &&
+        !fields_numbers(fields, "column_order", 2, counts, &given))
+        return false;
+    return reduce_set_order(counts[0], counts[1], &chain->column_order) ||
+           fields_fail(
+               fields,
+               "column_order= needs a power of two of at most %d lanes, and at most %d blocks",
+               REDUCE_MAX_ORDER_LANES, REDUCE_MAX_ORDER_BLOCKS);
+}
+
 static bool parse_operand(Fields *fields, int place, Layout view, DType usual, ChainOp *chain) {
     ChainOperand *operand = &chain->operand[place];
     if (place < CHAIN_FIRST_OUTPUT) {
@@ -251,7 +269,8 @@ bool chain_op_parse(Fields *fields, Op *op) {
         (fields_has(fields, "tensors") &&
          !fields_number(fields, "tensors", 1, UINT32_MAX, &tensors)) ||
         !parse_steps(fields, usual, chain) || !parse_stores(fields, chain) ||
-        !parse_launches(fields, chain) || !parse_order(fields, &chain->order))
+        !parse_launches(fields, chain) || !parse_order(fields, &chain->order) ||
+        !parse_column_order(fields, chain))
         return false;
     if (dense.rank > (tensors ? 1 : CHAIN_MAX_RANK))
         return fields_fail(fields, "a chain has at most %d axes, and one over a list has 1",

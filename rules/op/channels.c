@@ -31,3 +31,19 @@ void channels_set_addresses(ChannelOp *op, const ChannelArguments *arguments) {
     op->misalignment = (input | gradient | result) % CHANNEL_VECTOR_BYTES;
     op->overlaps = result_overlaps(op, result, input) || result_overlaps(op, result, gradient);
 }
+
+bool channels_as_step(const ChannelOp *op, const ChannelArguments *arguments, Steps *steps) {
+    if (!arguments->weight || !arguments->bias || op->outer * op->pitch > INT32_MAX)
+        return false;
+    uint32_t inner = (uint32_t)op->inner, pitch = (uint32_t)op->pitch;
+    Step *step = steps_add(steps, FUNCTION_NORMALISE, (int32_t)op->outer, (int32_t)pitch);
+    step_add_operand(step, arguments->result, op->type, pitch, inner);
+    step_add_operand(step, arguments->input, op->type, pitch, inner);
+    step_add_operand(step, arguments->mean, DTYPE_F32, 0, 1);
+    step_add_operand(step, arguments->weight, channels_weight_type(op), 0, 1);
+    step_add_operand(step, arguments->rstd, DTYPE_F32, 0, 1);
+    step_add_operand(step, arguments->bias, channels_weight_type(op), 0, 1);
+    step->axis[1].size = (uint32_t)op->channels;
+    step->axis[step->rank++] = (StepAxis){inner, {1, 1}};
+    return true;
+}

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "kernels/norm/channels.h"
-#include "rules/tensor/dtype.h"
+#include "rules/op/step.h"
 
 typedef enum {
     CHANNEL_BATCH_NORM,
@@ -56,3 +56,6 @@ static inline bool channels_cut_into_rows(const ChannelOp *op) {
 bool channels_set_shape(ChannelOp *op, int64_t outer, int64_t channels, int64_t inner);
 
 void channels_set_addresses(ChannelOp *op, const ChannelArguments *arguments);
+
+/* Describes a dense forward pass as a step. Returns false if it lacks a weight or a bias. */
+bool channels_as_step(const ChannelOp *op, const ChannelArguments *arguments, Steps *steps);

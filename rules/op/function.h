@@ -18,17 +18,31 @@ typedef struct {
 
 extern const FunctionInfo function_info[STEP_FUNCTION_COUNT];
 
+/* A row is all the elements along the axis that is summed over, even if it is a column in memory.
+ */
 static inline bool function_takes_rows(Function function) {
-    return function >= FUNCTION_COUNT && function != FUNCTION_KEEP;
+    return function >= FUNCTION_COUNT && function < FUNCTION_KEEP;
+}
+
+static inline bool function_is_ragged(Function function) {
+    return function >= FUNCTION_RAGGED_MEAN && function <= FUNCTION_RAGGED_RMS_RSTD;
+}
+
+static inline bool function_is_column_sum(Function function) {
+    return function == FUNCTION_COLUMN_SUM || function == FUNCTION_COLUMN_MEAN;
+}
+
+static inline bool function_normalises(Function function) {
+    return function == FUNCTION_NORMALISE || function == FUNCTION_RESCALE;
 }
 
 static inline bool function_is_sum(Function function) {
     return function == FUNCTION_SUM || function == FUNCTION_MEAN;
 }
 
-/* These are the functions that reduce.short has. */
+/* Alone, these have kernels for short rows. */
 static inline bool function_has_short_rows(Function function) {
-    return function_is_sum(function) || function == FUNCTION_SOFTMAX;
+    return function >= FUNCTION_SUM && function <= FUNCTION_LOG_SOFTMAX_BACKWARD;
 }
 
 /* A chain only stores a norm's statistics. No instruction can read them. */

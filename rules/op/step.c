@@ -24,7 +24,8 @@ void step_add_operand(Step *step, const void *base, DType type, uint32_t row_str
 
 bool step_can_chain(const Step *step) {
     uint32_t columns = step->row_axis ? step->axis[step->row_axis - 1].size : 2;
-    if (columns < 2 || columns > STEP_MAX_COLUMNS)
+    if (columns < 2 ||
+        (columns > STEP_MAX_COLUMNS && !function_is_column_sum(step->formula.function)))
         return false;
     for (int operand = 0; operand < step->operands; operand++)
         if ((!function_computes_with(step->type[operand]) && !step_is_position(step, operand)) ||

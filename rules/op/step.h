@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/chain/arguments.h"
+#include "kernels/reduce/reduce.h"
 #include "rules/op/function.h"
 #include "rules/tensor/layout.h"
 
@@ -29,6 +30,14 @@ typedef struct {
     uint32_t stride[STEP_MAX_OPERANDS]; /* Strides are in elements, and 0 for a broadcast. */
 } StepAxis;
 
+/* Run alone, the vendor's sum over columns also writes to these ranges of its own. */
+typedef struct {
+    ReduceOrder order;
+    struct {
+        uintptr_t begin, end;
+    } workspace[2];
+} StepColumns;
+
 /* Operand 0 is the output, and the function's inputs follow in order. What belongs to no operand
  * is 0, but axes beyond the rank are not set. Each operand spans less than 2^31 elements. */
 typedef struct {
@@ -41,8 +50,10 @@ typedef struct {
     uint8_t row_axis;
     char *base[STEP_MAX_OPERANDS];
     union {
-        RowOrder order; /* A sum has this, */
-        ChainDraw draw; /* and a dropout's mask has this. */
+        RowOrder order; /* The function says which of these is in use. */
+        StepColumns columns;
+        ChainDraw draw;
+        ChainRoll roll;
     };
     int32_t elements;
     int32_t rank;                   /* It is at least 1. A contiguous launch has one axis. */
@@ -75,6 +86,11 @@ static inline uint32_t step_stride_in_row(const Step *step, int operand) {
 
 static inline bool step_is_position(const Step *step, int operand) {
     return step->formula.function == FUNCTION_KEEP && operand == 1;
+}
+
+/* Each element of a rolled operand comes from another place than its strides say. */
+static inline bool step_is_rolled(const Step *step, int operand) {
+    return step->formula.function == FUNCTION_ROLL && operand == 1;
 }
 
 /* Counts the bytes at the front of the step that are in use, which are all that a copy needs. */

@@ -10,14 +10,24 @@
 
 typedef struct {
     KernelLaunch launch;
+    int quads; /* Each thread has this many. */
     ChainGeometry geometry;
     ChainProgram program;
+    ColumnGeometry columns; /* Only a chain that sums over columns has this and the next. */
+    int64_t scratch_bytes;
 } ChainPlan;
 
 typedef struct {
     KernelLaunch launch;
     ShortRowsGeometry geometry;
 } ShortRowsPlan;
+
+typedef struct {
+    KernelLaunch launch;
+    RaggedGeometry geometry;
+    /* These are places among the chain's operands, or CHAIN_MAX_OPERANDS for none. */
+    uint8_t input, weight, bias, mean, rstd, result;
+} RaggedNormPlan;
 
 /* These are the block sizes for a transpose on a device such as Ascend, in elements. Both are 0 if
  * an extent is not known until run time. */
@@ -81,6 +91,7 @@ typedef struct {
         MatmulPlan matmul;
         ChainPlan chain;
         ShortRowsPlan short_rows;
+        RaggedNormPlan ragged_norm;
     };
 } Plan;
 

@@ -55,13 +55,27 @@ static KernelId vectorise(const Op *op, const Variant *variants, int count, bool
     return KERNEL_COUNT;
 }
 
+/* Narrow rows keep the vendor's order if it has one block, since its running sums then repeat after
+ * a few rows. */
+static KernelId fold_in_order(const Op *op, ReduceShape *shape, Tiling *tiling) {
+    ReduceOrder order = op->reduce.order;
+    int width = REDUCE_VECTOR_BYTES / shape->element_bytes;
+    Tiling folded;
+    if (order.blocks != 1 ||
+        !reduce_shape_fold(op, width, (int64_t)order.lanes * REDUCE_TURNS, shape) ||
+        !tiling_choose_folded(op, shape, &folded))
+        return KERNEL_COUNT;
+    *tiling = folded;
+    return sum_variants[op->reduce.source_type == DTYPE_F32].kernel[op->reduce.source_type];
+}
+
 /* Plans tiles that keep the vendor's order of addition and returns their kernel, or returns
  * KERNEL_COUNT if that order is not to be kept. */
 static KernelId tile_in_order(const Op *op, ReduceShape *shape, Tiling *tiling) {
     Tiling ordered = {0};
     KernelId kernel = vectorise(op, ordered_variants, COUNT_OF(ordered_variants), false, shape);
     if (kernel == KERNEL_COUNT || !tiling_choose_ordered(op, shape, &ordered))
-        return KERNEL_COUNT;
+        return fold_in_order(op, shape, tiling);
     *tiling = ordered;
     return kernel;
 }
@@ -186,12 +200,19 @@ static Decline tma_plan(const Op *op, Plan *plan) {
     return decline;
 }
 
+static bool keeps_order(const Op *op, const Plan *plan) {
+    bool is_affine = op->reduce.function == REDUCE_AFFINE;
+    return is_affine ? op->reduce.order.lanes : plan->reduce.geometry.order.lanes;
+}
+
 const Chooser reduce_direct_chooser = {.covers = reduce_covers,
                                        .worth_planning = direct_worth_planning,
                                        .plan = direct_plan,
-                                       .describe = reduce_describe};
+                                       .describe = reduce_describe,
+                                       .keeps_bits = keeps_order};
 
 const Chooser reduce_tma_chooser = {.covers = tma_covers,
                                     .worth_planning = tma_worth_planning,
                                     .plan = tma_plan,
-                                    .describe = reduce_describe};
+                                    .describe = reduce_describe,
+                                    .keeps_bits = keeps_order};

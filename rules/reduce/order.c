@@ -63,8 +63,22 @@ bool tiling_choose_ordered(const Op *op, const ReduceShape *shape, Tiling *tilin
     tiling->shared_bytes = sums_bytes * (order.blocks > 1 && !split ? 2 : 1);
     tiling->scratch_bytes =
         split ? order.blocks * partials_pitch(shape) * (int64_t)sizeof(float) : 0;
-    return MIN(tiling->tile, vectors) * vector_bytes(shape) >= limits->tile_bytes &&
+    bool lanes_adjoin = order.blocks == 1 && !tiling->boxed && tiling->tile >= vectors &&
+                        shape->rows.source_stride == shape->columns.size;
+    return MIN(tiling->tile, vectors) * vector_bytes(shape) * (lanes_adjoin ? order.lanes : 1) >=
+               limits->tile_bytes &&
            keeps_up(op, tiling->steps) && tiling->scratch_bytes <= op->reduce.scratch_bytes;
+}
+
+bool tiling_choose_folded(const Op *op, const ReduceShape *shape, Tiling *tiling) {
+    int64_t vectors = row_vectors(shape);
+    *tiling = (Tiling){.lanes = 1, .splits = 1, .order = op->reduce.order};
+    tiling_set_tile(shape, vectors * MAX(REDUCE_ORDERED_THREADS / vectors, 1), tiling);
+    tiling->steps = tiling->plane_steps = tiling->block_steps =
+        ceil_div(shape->rows.size, REDUCE_DEPTH);
+    tiling->shared_bytes = tiling->tile * shape->width * (int64_t)sizeof(float);
+    return vectors <= REDUCE_MAX_THREADS && shape->rows.size >= REDUCE_DEPTH / 2 &&
+           keeps_up(op, tiling->steps);
 }
 
 void tiling_choose_affine(const Op *op, const ReduceShape *shape, Tiling *tiling) {

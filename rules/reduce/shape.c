@@ -147,7 +147,9 @@ static int choose_rows(const ReduceShape *shape, int adjacent, int64_t run_bytes
     return longest;
 }
 
-bool reduce_shape_vectorise(const Op *op, int width, int64_t most_elements, ReduceShape *shape) {
+/* With a `fold` of 0, the least that makes a long enough row is taken. */
+static bool vectorise(const Op *op, int width, int64_t most_elements, int64_t fold,
+                      ReduceShape *shape) {
     int64_t run_bytes = op->device->reduce.fold_bytes;
     shape->width = width;
     shape->fold = 1;
@@ -155,7 +157,7 @@ bool reduce_shape_vectorise(const Op *op, int width, int64_t most_elements, Redu
     int adjacent = axes_find(&shape->planes, shape->columns.size);
     if (adjacent >= 0) {
         ReduceAxis *axis = &shape->planes.axis[adjacent];
-        shape->fold = choose_fold(shape, axis->size, run_bytes, most_elements);
+        shape->fold = fold ? fold : choose_fold(shape, axis->size, run_bytes, most_elements);
         if (!shape->fold)
             return false;
         axis->size /= shape->fold;
@@ -170,4 +172,15 @@ bool reduce_shape_vectorise(const Op *op, int width, int64_t most_elements, Redu
                    axes_are_aligned(&shape->slabs, width);
     shape->rows = axes_take(&shape->planes, choose_rows(shape, adjacent, run_bytes));
     return aligned;
+}
+
+bool reduce_shape_vectorise(const Op *op, int width, int64_t most_elements, ReduceShape *shape) {
+    return vectorise(op, width, most_elements, 0, shape);
+}
+
+bool reduce_shape_fold(const Op *op, int width, int64_t fold, ReduceShape *shape) {
+    const ReduceAxis *rows = shape->reduced.axis;
+    return shape->reduced.count == 1 && rows->source_stride == shape->columns.size &&
+           rows->size % fold == 0 && fold * shape->columns.size % width == 0 &&
+           vectorise(op, width, 0, fold, shape);
 }

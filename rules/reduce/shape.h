@@ -36,6 +36,9 @@ Decline reduce_shape(const Op *op, ReduceShape *shape);
  * at most `most_elements`. */
 bool reduce_shape_vectorise(const Op *op, int width, int64_t most_elements, ReduceShape *shape);
 
+/* Does the same with exactly this fold, for a sum over one axis. */
+bool reduce_shape_fold(const Op *op, int width, int64_t fold, ReduceShape *shape);
+
 int64_t axes_elements(const AxisList *axes);
 int64_t result_count(const ReduceShape *shape);
 

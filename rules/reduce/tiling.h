@@ -27,6 +27,8 @@ void tiling_choose_free(const Device *device, const ReduceShape *shape, Tiling *
 /* Chooses tiles for adding in the vendor's order. Returns false if the op names no order, or if
  * keeping it would be much slower. */
 bool tiling_choose_ordered(const Op *op, const ReduceShape *shape, Tiling *tiling);
+/* Does the same for narrow rows that are folded so that each running sum has a column. */
+bool tiling_choose_folded(const Op *op, const ReduceShape *shape, Tiling *tiling);
 void tiling_choose_affine(const Op *op, const ReduceShape *shape, Tiling *tiling);
 
 /* Turns the tiles into launches. */

@@ -5,6 +5,7 @@ import sys
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
+from fake_reductions import roll_columns, sum_launch
 from fake_tensors import BF16, F32, Tensors, address_of, np
 from programs import Program
 
@@ -21,6 +22,7 @@ class Machine(Tensors):
         self.thread = ThreadPoolExecutor(1)
         self.values = np.random.default_rng(0).uniform(-1.25, 1.25, 2000)
         self.unary = [lambda x: self.scale(x, 0.7), lambda x: self.scale(x, -1.3), self.duplicate]
+        self.unary += [self.roll, self.plus_column_sums]
         self.binary = [self.add, self.multiply, lambda x, y: self.add(x, y, alpha=-0.3)]
         self.updates = [
             lambda x, y: self.add(x, y, out=x),
@@ -39,6 +41,28 @@ class Machine(Tensors):
 
     def duplicate(self, tensor):
         return self.clone(tensor) if self.is_contiguous(tensor) else self.copy_of(tensor)
+
+    def as_matrix(self, tensor):
+        is_ready = tensor.dtype == F32 and self.is_contiguous(tensor)
+        return (tensor if is_ready else self.copy_of(tensor)).reshape(-1, tensor.shape[-1])
+
+    def roll(self, tensor):
+        matrix = self.as_matrix(tensor)
+        out = self.empty(matrix.shape)
+        roll_columns(self.torch, out, matrix, 3, stream=self.stream)
+        return out.reshape(tensor.shape)
+
+    def plus_column_sums(self, tensor):
+        """The sum's workspace is freed at once, so other tensors lie on it before and after."""
+        matrix = self.scale(self.as_matrix(tensor), 0.25)
+        sums, word = self.empty(matrix.shape[1:]), ctypes.c_size_t
+        workspace = [self.empty([-(-len(sums) // 32) * floats]) for floats in (64, 1)]
+        counters = word(address_of(workspace[1])), 0, word(workspace[1].nbytes), word(self.stream)
+        assert self.driver.cuMemsetD8Async(*counters) == 0
+        name, parameter, grid = sum_launch(sums, matrix, workspace=[*map(address_of, workspace)])
+        self.torch.launch(name, [bytes(parameter)], grid, (32, 1, 1), stream=self.stream)
+        del matrix, workspace
+        return self.add(tensor, sums.reshape((1,) * (tensor.ndim - 1) + sums.shape))
 
     def unknown_kernel(self, tensor):
         dense = self.copy_of(tensor)

@@ -44,6 +44,21 @@ def rotary_interleaved(x, _, cos, sin):
     return pairs * cos[: pairs.shape[1]] + turned * sin[: pairs.shape[1]]
 
 
+def batch_normed(x, y, channels_last):
+    """It uses the running statistics, since Shunt's own differ from stock's in their last bits."""
+    planes = x[: len(x) // 4 * 4].unflatten(0, (-1, 4))
+    images = x[None, None].permute(0, 3, 1, 2) if channels_last else planes
+    weight, bias, variance = (y.flatten()[i : i + images.shape[1]].detach() for i in range(3))
+    with torch.backends.cudnn.flags(enabled=False), torch.no_grad():
+        normed = F.batch_norm(images, bias, variance.abs(), weight, bias).add_(images).relu_()
+    return normed * images
+
+
+def add_permute_sum(x, y, *_):
+    rows = len(x) // 32 * 32 or 16
+    return (x + y)[:rows].unflatten(0, (-1, min(rows, 32))).permute(2, 0, 1).sum(-1)
+
+
 def alone(function):
     def program(x, *_):
         result = function(x)
@@ -65,6 +80,14 @@ PROGRAMS = {
     "plain RMS norm": lambda x, y, w, _: F.rms_norm(x + y, w.shape) * y,
     "lone mean": alone(lambda x: x.mean(-1)),
     "lone softmax": alone(lambda x: x.softmax(-1)),
+    "lone log-softmax": alone(lambda x: x.log_softmax(-1)),
+    "lone RMS norm": lambda x, _, w, __: F.rms_norm(x, w.shape, w),
+    "add, permute, sum": add_permute_sum,
+    "column mean": lambda x, y, *_: (x * y).mean(0),
+    "roll": lambda x, y, *_: x.roll(4, 1) * y + y.roll(-1, 0),
+    "batch norm": lambda x, y, *_: batch_normed(x, y, channels_last=False),
+    "batch norm, channels last": lambda x, y, *_: batch_normed(x, y, channels_last=True),
+    "group norm": lambda x, y, w, b: F.silu(F.group_norm(x.T[None], 1, w, b)),
     "softmax": lambda x, y, *_: (x * 30 + y).softmax(-1) * y,
     "log-softmax": lambda x, y, *_: (x + y).log_softmax(-1) * y,
     "masked attention": masked_attention,
@@ -104,6 +127,11 @@ def cases(few):
     for dtype in [] if few else [F32, BF16]:
         yield "dropout", dtype, 7001, 768
         yield "masked attention", dtype, 9001, 512
+        # These have threads with many quads, and sums over columns in several blocks.
+        for name in "written-out RMS norm", "layer norm", "softmax", "column mean":
+            yield name, dtype, 4099, 768
+        for heads in 7, 12:
+            yield "add, permute, sum", dtype, 65536, heads
 
 
 if __name__ == "__main__":

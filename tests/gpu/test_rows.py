@@ -11,6 +11,7 @@ from conftest import ROOT, UNFUSED
 RANDOM_CUTS = {"LD_PRELOAD": str(ROOT / "build" / "faults" / "random_cuts.so")}
 FEW_WIDTHS = [6, 49, 128, 768, 8192]
 FUNCTIONS = {"sum", "mean", "softmax", "log_softmax", "layer_norm", "rms_norm", "keep"}
+FUNCTIONS |= {"column_sum", "column_mean", "roll", "normalise", "scale_shift"}
 FUNCTIONS |= {f"{name}_backward" for name in ("softmax", "log_softmax", "layer_norm", "rms_norm")}
 
 
@@ -22,6 +23,7 @@ def scripts(start, sanitizer):
         "on, cut": start("on", "row_cases.py", **RANDOM_CUTS),
         "on, unfused": start("on", "row_cases.py", **UNFUSED),
         "one width": start("exact", "row_cases.py", 128),  # A record lists only so many ops.
+        "one ragged width": start("exact", "row_cases.py", 197),
         "checked": start("exact", "row_cases.py", *FEW_WIDTHS, SHUNT_VERIFY="100%"),
     } | {
         tool: start("exact", "row_cases.py", *FEW_WIDTHS, tool=sanitizer(tool))
@@ -34,6 +36,11 @@ def digests(script):
     return next(json.loads(line) for line in script.wait().splitlines() if line.startswith("{"))
 
 
+def substituted_ops(script):
+    (record,) = (json.loads(path.read_text()) for path in script.directory.glob("*.json"))
+    return " ".join(op["op"] for op in record["ops"] if op.get("substituted"))
+
+
 @pytest.mark.parametrize(("fused", "alone"), [("exact", "stock"), ("on, cut", "on, unfused")])
 def test_fused_bits_are_those_of_the_launches_alone(scripts, fused, alone):
     found, expected = digests(scripts[fused]), digests(scripts[alone])
@@ -44,9 +51,14 @@ def test_fused_bits_are_those_of_the_launches_alone(scripts, fused, alone):
 def test_every_function_was_fused(scripts):
     script = scripts["one width"]
     digests(script)
-    (record,) = (json.loads(path.read_text()) for path in script.directory.glob("*.json"))
-    lines = " ".join(op["op"] for op in record["ops"] if op.get("substituted"))
-    assert set(re.findall(r"\w+", lines)) >= FUNCTIONS
+    assert FUNCTIONS - set(re.findall(r"\w+", substituted_ops(script))) == set()
+
+
+def test_a_ragged_norm_is_one_kernel(scripts):
+    script = scripts["one ragged width"]
+    digests(script)
+    lines = substituted_ops(script)
+    assert "ragged_rstd:a,normalise" in lines and "ragged_rms_rstd:a,rescale" in lines
 
 
 def test_shadow_checks_pass(scripts):

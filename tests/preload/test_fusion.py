@@ -228,6 +228,7 @@ def digests(count, **variables):
         "PATH": os.environ["PATH"],
         "PYTHONPATH": str(TESTS / "standin"),
         "OPENBLAS_NUM_THREADS": "1",
+        "CUDA_LAUNCH_BLOCKING": "0",
     }
     command = [sys.executable, TESTS / "fusion" / "standin_job.py", str(count)]
     done = subprocess.run(command, env=environment | variables, capture_output=True, text=True)
@@ -248,7 +249,7 @@ def seeds_that_differ(stock_digests, count, **variables):
 def test_random_programs_give_stock_bits_wherever_the_window_is_cut(stock_digests, tmp_path):
     assert seeds_that_differ(stock_digests, PROGRAMS, SHUNT_DIR=str(tmp_path)) == []
     job = Finished("", "", tmp_path)
-    assert job.calls()["fuse.map"] > PROGRAMS
+    assert job.calls()["fuse.map"] > PROGRAMS and job.calls()["fuse.rows"] > PROGRAMS / 4
     assert "driver_error" in job.reasons()
     assert any("overlaps" in cause for cause in chain_ends(job))
 

@@ -25,7 +25,6 @@ FORWARDED = [
 UNCHAINED = [
     (r"map: where, \w+, bool", 13, "it moves bytes, which need not be bools"),
     (r"map: zero,", 15, "it is a memset"),
-    (r"rows: column sums", 6, "the sum runs beside the chain"),
     (r"rows: layer norm's gradients", 9, "the sums run beside the chain"),
     (r"program: clamp and its gradient", 6, "one op makes a single zero, and the rest are a chain"),
 ]
@@ -66,6 +65,9 @@ def is_as_expected(name, outcome, release):
     if "around a bystander" in name and "layer norm" in name and release in RELEASES[:3]:
         # Its sums are decoded only from 2.9, so they cut the chain.
         return 1 <= outcome["kernels"] <= 3
+    if "and a permute" in name and release in RELEASES[:4]:
+        # Up to 2.9 a warp's tree joins neighbours, which no kernel for columns does.
+        return outcome["kernels"] == 2
     if is_among(FORWARDED, name, release):
         return bool({*outcome["forwarded"]} - SECOND_OPS)
     if is_among(UNCHAINED, name, release):
@@ -74,7 +76,7 @@ def is_as_expected(name, outcome, release):
     return 1 <= outcome["kernels"] <= most and not outcome["forwarded"]
 
 
-def replay(run_job, release, pattern="", on_probation=False, enabled="none", **how):
+def replay(run_job, release, pattern="", on_probation=False, **how):
     source = f"""
         import json, sys
         sys.path.append({str(HERE)!r})
@@ -82,9 +84,7 @@ def replay(run_job, release, pattern="", on_probation=False, enabled="none", **h
         print(json.dumps(replay({release!r}, {pattern!r}, **{how!r})))
     """
     trust = {} if on_probation else {"TRUST_KERNELS": "1"}
-    job = run_job(
-        source, LD_PRELOAD=PATIENT, CUDA_LAUNCH_BLOCKING="0", SHUNT_ENABLE=enabled, **trust
-    )
+    job = run_job(source, LD_PRELOAD=PATIENT, CUDA_LAUNCH_BLOCKING="0", **trust)
     assert job.stderr == ""
     return job, json.loads(job.stdout)
 
@@ -111,7 +111,7 @@ def test_recorded_rows_are_fused_and_compute_what_pytorch_meant(run_job, release
     job, outcomes = replay(run_job, release, "^rows: ")
     assert surprises(outcomes, release) == {}
     fused = [name for name, seen in outcomes.items() if not seen["forwarded"]]
-    with_rows = [name for name in fused if re.match("rows: (?!rotary|column)", name)]
+    with_rows = [name for name in fused if re.match("rows: (?!rotary|.*permute)", name)]
     assert job.calls()["fuse.rows"] >= len(with_rows) > 15
     of_launches_beside_chains = {"framework_version", "short_runs", "no_inner_axis"}
     assert job.reasons() <= REASONS_OF_CHAINS | of_launches_beside_chains
@@ -132,7 +132,7 @@ def test_a_function_alone_on_strided_operands_gets_the_permute_rules(run_job, re
 EXACT_CASES = (
     r"^map: (add|multiply|cube|clamp|where|masked fill|lt a scalar|copy to \w+), \w+, b?float16"
     r"|^foreach: (add a list|multiply by scalars|sqrt|addcmul in place), short, bfloat16"
-    r"|^copy: (transposes?, packed|heads)|^rows: (sum|rotary)"
+    r"|^copy: (transposes?, packed|heads)|^rows: (sum|rotary|column sums, (of|between)|roll)"
 )
 
 
@@ -157,16 +157,11 @@ def test_a_row_kernel_that_fails_probation_leaves_the_job_its_own_results(run_jo
 
 
 @pytest.mark.parametrize("release", [RELEASES[0], RELEASES[-1]])
-@pytest.mark.parametrize("enabled", ["reduce.short", "none"])
-def test_short_rows_alone_are_substituted_if_enabled(run_job, release, enabled):
-    job, outcomes = replay(
-        run_job, release, r"^rows: (sum, (3|49)|softmax, \d+) col", apart=True, enabled=enabled
-    )
+def test_short_rows_alone_are_substituted(run_job, release):
+    job, outcomes = replay(run_job, release, r"^rows: (sum, (3|49)|softmax, \d+) col", apart=True)
     assert [name for name, seen in outcomes.items() if not seen["error"] <= tolerance(name)] == []
-    assert len(outcomes) == 8
-    forwarded = {op for seen in outcomes.values() for op in seen["forwarded"]} & {"sum", "_softmax"}
-    assert ("reduce.short" in job.calls()) == (not forwarded) == (enabled != "none")
-    assert "fuse.rows" not in job.calls()
+    assert not {op for seen in outcomes.values() for op in seen["forwarded"]} & {"sum", "_softmax"}
+    assert job.calls()["fuse.rows"] >= len(outcomes) == 8
 
 
 def test_a_large_copy_alone_is_left_to_pytorch(run_job):

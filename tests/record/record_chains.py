@@ -89,6 +89,10 @@ class ChainRecorder(Recorder):
         import torch
 
         arguments, keywords = self.on_host(arguments), self.on_host(keywords)
+        if operator is torch.ops.aten.batch_norm_elemt.default:
+            x, *parameters = arguments[:5]
+            weight, bias, mean, rstd = (values[:, None, None] for values in parameters)
+            return weight * (x - mean) * rstd + bias
         if operator is torch.ops.aten.sqrt.default:
             return operator(arguments[0].double())
         if operator is torch.ops.aten._foreach_sqrt.default:
@@ -108,9 +112,9 @@ class ChainRecorder(Recorder):
             for result, values in zip(written, as_list(computed), strict=True):
                 if result is not None:
                     self.on_host(result).copy_(values)
-        assert len(self.launches) == 1 or re.search("_foreach_|_backward|stack", str(operator)), (
-            operator
-        )
+        assert len(self.launches) == 1 or re.search(
+            "_foreach_|_backward|stack|layer_norm", str(operator)
+        ), operator
         for launch in self.launches:
             launch["operator"] = str(operator)
             parameters = bytes.fromhex("".join(launch["parameters"]))

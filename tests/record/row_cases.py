@@ -40,6 +40,14 @@ def sum_between_steps(x, y):
     return product.sum(0), product.add(x).neg_()
 
 
+def ragged_norm(x, weight, bias):
+    return F.layer_norm(x, weight.shape, weight, bias)
+
+
+def batch_norm_and_more(x, y, weight, bias, mean, rstd):
+    return aten.batch_norm_elemt(x, weight, bias, mean, rstd, 0).add_(y).relu_()
+
+
 def of_sums(columns):
     return [F32, BF16], [(17, columns)] * 2, lambda x, y: (x * y).sum(-1).neg_()
 
@@ -72,7 +80,23 @@ ROW_PROGRAMS = {
         NORM_OPERANDS,
         lambda *inputs: layer_norm_gradient(*inputs, wanted=[True] * 3),
     ),
-    "column sums, around a bystander": ([F32], [(64, 32)] * 2, sum_between_steps),
+    "column sums, between steps": ([F32, BF16], [(64, 32)] * 2, sum_between_steps),
+    "column sums, of several blocks": ([F32], [(1024, 32)] * 2, lambda x, y: (x + y).sum(0)),
+    **{
+        f"column sums, after an add and a permute of {heads} heads": (
+            [F32],
+            [(5, 512, heads)] * 2,
+            lambda x, y: (x + y).permute(2, 0, 1).sum(-1),
+        )
+        for heads in (7, 12)
+    },
+    "roll, dense": ([F32, BF16], [(6, 8, 16)] * 2, lambda x, y: x.roll(3, 1).mul_(y)),
+    "ragged norm, affine": ([F32, BF16], [(9, 133), (133,), (133,)], ragged_norm),
+    "batch norm, with an add and a ReLU": (
+        [F32],
+        [(2, 4, 4, 8)] * 2 + [(4,)] * 4,
+        batch_norm_and_more,
+    ),
     # The CPU has other random numbers, so this one keeps every element.
     "dropout, dense": ([F32, BF16], [(2048,)], lambda x: aten.native_dropout(-x, 1e-9, True)),
     **{

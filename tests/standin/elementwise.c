@@ -98,7 +98,37 @@ static void run_functor(const Functor *functor, bool is_strided, void **argument
     }
 }
 
+static void run_roll(void **arguments) {
+    const float *input = *(float **)arguments[0];
+    float *output = *(float **)arguments[1];
+    int64_t start = *(int64_t *)arguments[4], size = *(int64_t *)arguments[5];
+    for (int64_t i = 0; i < *(int64_t *)arguments[2]; i++)
+        output[i] = input[i - i % size + (i + start) % size];
+}
+
+/* This sums a dense matrix's columns with one lane in each of two blocks. As PyTorch's kernel does,
+ * it needs counters that are zero, and leaves them and its workspace dirty. */
+static void run_column_sum(const char *reduction) {
+    const int32_t *config = (const int32_t *)(reduction + 8);
+    float *const *pointers = (float *const *)(reduction + 984);
+    float *result = pointers[1], *workspace = pointers[4], *counters = pointers[5];
+    int rows = config[1], columns = config[2], grid = (columns + 31) / 32;
+    for (int column = 0; column < columns; column++) {
+        float sums[8] = {0};
+        for (int row = 0; row < rows; row++)
+            sums[row % 8] += pointers[0][row * columns + column];
+        result[column] = (sums[0] + sums[2] + sums[4] + sums[6]) +
+                         (sums[1] + sums[3] + sums[5] + sums[7]) + *counters;
+    }
+    memset(workspace, 0x42, (size_t)grid * 64 * sizeof(float));
+    memset(counters, 0x42, (size_t)grid * sizeof(float));
+}
+
 static void run(const char *name, void **arguments) {
+    if (strstr(name, "roll_cuda_kernel"))
+        return run_roll(arguments);
+    if (strstr(name, "reduce_kernel"))
+        return run_column_sum(arguments[0]);
     if (!strcmp(name, "extension_copy"))
         memmove(*(void **)arguments[0], *(void **)arguments[1], *(size_t *)arguments[2]);
     for (const Functor *functor = functors; functor->word; functor++)

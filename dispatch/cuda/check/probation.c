@@ -239,7 +239,7 @@ static Checked hold_trial(const Candidate *candidate, const Applicant *applicant
 bool cuda_try(const Candidate *candidate, const Backend *backend) {
     Work *works = candidate->works;
     Applicant applicant = {candidate->probation, works->call.variant, &works->op,
-                           rules[works->plan.rule].flags & RULE_EXACT,
+                           rules_promise_bits(&works->op, works->plan.rule),
                            driver_is_capturing(works->call.queue.stream)};
     applicant.is_too_large = !applicant.is_exact && !part_fits_stage(works);
     Trial trial;

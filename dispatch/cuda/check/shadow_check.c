@@ -170,7 +170,7 @@ Checked cuda_shadow_check(const CudaQueue *queue, const ShadowSubject *subject,
                           const VendorCall *vendor, const Substitute *substitute) {
     if (driver_is_capturing(queue->stream) || cuda_kernels_load(queue))
         return (Checked){substitute_run(substitute), .postponed = true};
-    bool is_exact = rules[substitute->plan->rule].flags & RULE_EXACT;
+    bool is_exact = rules_promise_bits(substitute->op, substitute->plan->rule);
     Check check = {{*queue, .is_exact = is_exact}, subject};
     bool fits = true;
     for (int i = 0; i < subject->output_count; i++)

@@ -325,7 +325,7 @@ TEST(random_chains_match_the_reference_in_every_tiling) {
             far += !is_transposed && plan.geometry.inner_planes.divisor > 1;
             transposing += is_transposed;
             spread += plan.geometry.element_step.x != 1;
-            for (uint32_t k = 0; k < plan.program.loads; k++)
+            for (uint32_t k = 0; k < CHAIN_MAX_INPUTS; k++)
                 reused += plan.program.load[k].is_reused;
             in_place += !test.allocation[CHAIN_FIRST_OUTPUT];
         }

@@ -1,11 +1,10 @@
 /* Chains with rows and dropouts, through the rule and the kernel's own source. The references play
- * the vendor's threads one by one. Operands are allocated to the byte, so the sanitizer sees any
- * stray access. */
-#include "dispatch/cuda/run/run.h"
-#include "rules/chain/build.h"
+ * the vendor's threads one by one. */
+#include "dispatch/cuda/context.h"
 #include "rules/op/row_order.h"
 #include "rules/tensor/arithmetic.h"
 #include "tests/standin/standin.h"
+#include "tests/unit/chains.h"
 #include "tests/unit/floats.h"
 #include "tests/unit/unit.h"
 
@@ -15,71 +14,8 @@
 #include <string.h>
 
 enum {
-    MOST_LANES = 32 * ROW_MOST_SETS,
-    MOST_BUFFERS = 32
+    MOST_LANES = 32 * ROW_MOST_SETS
 };
-
-static char *buffers[MOST_BUFFERS];
-static int buffer_count;
-
-static char *noise(int64_t count, DType type, double centre) {
-    char *data = buffers[buffer_count++] = malloc((size_t)(count * dtype_bytes[type]));
-    for (int64_t i = 0; i < count; i++)
-        store_float(data + i * dtype_bytes[type], type,
-                    centre + (random_below(20001) - 10000) / 3001.0);
-    return data;
-}
-
-static void free_buffers(void) {
-    while (buffer_count)
-        free(buffers[--buffer_count]);
-}
-
-static float at(const char *data, DType type, int64_t index) {
-    return (float)load_float(data + index * dtype_bytes[type], type);
-}
-
-static DType random_type(void) {
-    return RANDOM_PICK(DTYPE_F32, DTYPE_F32, DTYPE_BF16, DTYPE_F16);
-}
-
-static void expect_element(const char *data, DType type, int64_t index, float expected) {
-    float rounded = type == DTYPE_F32 ? expected : (float)round_to_type(expected, type);
-    float found = at(data, type, index);
-    if (found != rounded && !(isnan(found) && isnan(rounded)))
-        fail_msg("element %ld is %a, not %a", index, found, rounded);
-}
-
-static void run_as(RuleId rule, const Op *op, const CudaCall *call) {
-    Decision decision;
-    rules_choose_at_any_cost(op, &decision);
-    assert_int_equal(decision.decline, DECLINE_NONE);
-    assert_int_equal(decision.plan.rule, rule);
-    assert_int_equal(cuda_run(call, op, &decision.plan), DECLINE_NONE);
-}
-
-/* The op goes through its line, which must read back as the same op. */
-static void run_launch(const Steps *steps) {
-    CudaCall call = {{cuda_context_current()}};
-    Op op, parsed;
-    op_init(&op, OP_CHAIN, call.queue.context->device);
-    chain_of_launch(steps->step, steps->count, &op.chain, &call.chain);
-    char line[OP_LINE_BYTES];
-    TextBuffer buffer = TEXT_BUFFER(line);
-    op_print(&op, &buffer);
-    parse_op(line, op.device, &parsed);
-    assert_memory_equal(&parsed, &op, op_key_bytes(&op));
-    run_as(RULE_FUSE_ROWS, &op, &call);
-    assert_string_equal(standin_last_kernel(), "shunt_chain_rows");
-}
-
-static void run_line(const char *line, const ChainArguments *arguments) {
-    CudaCall call = {{cuda_context_current()}, .chain = *arguments};
-    Op op;
-    parse_op(line, call.queue.context->device, &op);
-    chain_set_addresses(&op.chain, arguments);
-    run_as(chain_needs_rows_kernel(&op.chain) ? RULE_FUSE_ROWS : RULE_FUSE_MAP, &op, &call);
-}
 
 static float tree(float *terms, int count, int step, bool joins_neighbours) {
     for (int distance = 1; joins_neighbours && distance < count; distance *= 2)
@@ -159,19 +95,22 @@ static void vendor_softmax(Function function, int columns, float *row, const flo
     }
 }
 
-/* The first row is wholly masked, the second partly, and the third holds a NaN. */
+/* The first row is wholly masked, the second partly, the third holds a NaN, and the fourth
+ * has shares that are nearly too small for a float. */
 static void plant_extremes(char *source, DType type, int columns) {
     for (int i = 0; i < 2 * columns - 1; i++)
         store_float(source + (ptrdiff_t)i * dtype_bytes[type], type, -INFINITY);
     store_float(source + (ptrdiff_t)(2 * columns + random_below(columns)) * dtype_bytes[type], type,
                 NAN);
+    store_float(source + (ptrdiff_t)(3 * columns) * dtype_bytes[type], type, 95);
 }
 
 TEST(softmaxes_and_their_gradients_have_the_vendor_s_bits) {
-    for (int i = 0; i < 60; i++, free_buffers()) {
+    int in_short_rows = 0, with_many_quads = 0;
+    for (int i = 0; i < 120; i++, free_buffers()) {
         Function function = FUNCTION_SOFTMAX + i % 4;
-        int columns = RANDOM_PICK(2, 3, 7, 16, 17, 49, 64, 197, 512, 1000, 2048);
-        int rows = 4 + random_below(MAX(2000 / columns, 2));
+        int columns = RANDOM_PICK(2, 3, 7, 16, 17, 49, 64, 96, 197, 512, 1000, 1023, 2048);
+        int rows = 4 + random_below(RANDOM_PICK(2000, 2000, 12000) / columns + 2);
         DType type = random_type(), result_type = RANDOM_PICK(DTYPE_F32, type);
         char *operands[] = {noise((int64_t)rows * columns, result_type, 0),
                             noise((int64_t)rows * columns, type, 0),
@@ -181,7 +120,9 @@ TEST(softmaxes_and_their_gradients_have_the_vendor_s_bits) {
         Step *step = steps_add(&steps, function, rows, columns);
         for (int k = 0; k <= MIN(function_info[function].inputs, 2); k++)
             step_add_operand(step, operands[k], k ? type : result_type, (uint32_t)columns, 1);
-        run_launch(&steps);
+        const char *kernel = run_launch(&steps);
+        in_short_rows += strstr(kernel, "short_softmax") != NULL;
+        with_many_quads += strstr(kernel, "large") != NULL;
         for (int64_t first = 0; first < (int64_t)rows * columns; first += columns) {
             float row[2048], outputs[2048];
             read_row(operands[1], type, first, columns, row);
@@ -191,78 +132,45 @@ TEST(softmaxes_and_their_gradients_have_the_vendor_s_bits) {
                 expect_element(operands[0], result_type, first + x, row[x]);
         }
     }
+    assert_true(in_short_rows > 40 && with_many_quads > 4);
 }
 
-static void expect_short_rows(Function function, int rows, int columns, RowOrder order) {
-    bool is_sum = function_is_sum(function);
-    DType type = random_type(), result_type = RANDOM_PICK(DTYPE_F32, type);
-    char *source = noise((int64_t)rows * columns, type, 1);
-    char *result = noise((int64_t)rows * (is_sum ? 1 : columns), result_type, 0);
-    if (rows > 3)
-        plant_extremes(source, type, columns);
-    Steps steps = {0};
-    Step *step = steps_add(&steps, function, rows, columns);
-    step_add_operand(step, result, result_type, is_sum ? 1 : (uint32_t)columns, !is_sum);
-    step_add_operand(step, source, type, (uint32_t)columns, 1);
-    step->formula.scalar[0] = function == FUNCTION_MEAN ? 0.3F : 1;
-    step->order = order;
-
-    CudaCall call = {{cuda_context_current()}};
-    Op op;
-    op_init(&op, OP_CHAIN, call.queue.context->device);
-    op.policy.enabled = RULE_BIT(RULE_REDUCE_SHORT);
-    chain_of_launch(step, 1, &op.chain, &call.chain);
-    run_as(RULE_REDUCE_SHORT, &op, &call);
-    for (int y = 0; y < rows; y++) {
-        float row[2048];
-        read_row(source, type, (int64_t)y * columns, columns, row);
-        if (is_sum) {
-            float sum = vendor_sum(row, columns, order);
-            expect_element(result, result_type, y, sum * step->formula.scalar[0]);
-            continue;
-        }
-        vendor_softmax(function, columns, row, NULL);
-        for (int x = 0; x < columns; x++)
-            expect_element(result, result_type, (int64_t)y * columns + x, row[x]);
-    }
-}
-
-TEST(short_rows_alone_have_the_vendor_s_bits) {
+TEST(short_sums_alone_have_the_vendor_s_bits) {
     for (int i = 0; i < 90; i++, free_buffers()) {
-        Function function = RANDOM_PICK(FUNCTION_SUM, FUNCTION_MEAN, FUNCTION_SOFTMAX);
         int columns = i % 2 ? 2 + random_below(126) : RANDOM_PICK(3, 6, 8, 16, 24, 49, 64, 120);
-        RowOrder order = {0};
-        if (function_is_sum(function)) {
-            order.joins_neighbours = (uint8_t)random_below(2);
-            assert_true(row_order_set(1, RANDOM_PICK(1, 2, 4, 16, 32), 1, &order));
-        } else if (i % 3 == 0) {
-            columns = RANDOM_PICK(197, 256, 512, 1000, 1023, 1024);
+        int rows = 2 + random_below(30000 / columns);
+        DType type = random_type(), result_type = RANDOM_PICK(DTYPE_F32, type);
+        char *source = noise((int64_t)rows * columns, type, 1),
+             *result = noise(rows, result_type, 0);
+        Steps steps = {0};
+        Step *step = steps_add(&steps, RANDOM_PICK(FUNCTION_SUM, FUNCTION_MEAN), rows, columns);
+        step_add_operand(step, result, result_type, 1, 0);
+        step_add_operand(step, source, type, (uint32_t)columns, 1);
+        step->formula.scalar[0] = step->formula.function == FUNCTION_MEAN ? 0.3F : 1;
+        step->order = (RowOrder){.lanes = row_order_bits(columns / 2 + 1, 32),
+                                 .joins_neighbours = (uint8_t)random_below(2)};
+        assert_non_null(strstr(run_launch(&steps), "short_sum"));
+        for (int y = 0; y < rows; y++) {
+            float row[128];
+            read_row(source, type, (int64_t)y * columns, columns, row);
+            expect_element(result, result_type, y,
+                           vendor_sum(row, columns, step->order) * step->formula.scalar[0]);
         }
-        expect_short_rows(function, 2 + random_below(20000 / columns), columns, order);
     }
 }
 
-static Decline decline_of(const char *fields, const Device *device,
-                          void (*choose)(const Op *, Decision *)) {
-    char line[OP_LINE_BYTES];
-    snprintf(line, sizeof line, "chain dtype=f32 %s", fields);
-    Op op;
-    Decision decision;
-    parse_op(line, device, &op);
-    choose(&op, &decision);
-    return decision.decline;
-}
-
-TEST(short_rows_wait_to_be_enabled_and_leave_other_layouts_alone) {
+TEST(short_rows_alone_are_taken_where_the_vendor_s_lanes_idle) {
     static const struct {
         const char *fields;
         Decline decline;
     } cases[] = {
-        {"shape=5000000x3 steps=sum:a out1=1x0 order=1x2x1", DECLINE_UNMEASURED},
-        {"shape=100000x197 steps=softmax:a", DECLINE_UNMEASURED},
-        {"shape=100x197 steps=softmax:a", DECLINE_TOO_SMALL},
-        {"shape=100000x197 steps=softmax:a a_offset=4", DECLINE_MISALIGNED},
-        {"shape=100000x197 steps=softmax:a a=200x1", DECLINE_VENDOR_IS_FAST},
+        {"shape=5000000x3 steps=sum:a out1=1x0 order=1x2x1", DECLINE_NONE},
+        {"shape=500000x49 a_dtype=bf16 steps=softmax.f32.bf16:a", DECLINE_NONE},
+        {"shape=100000x512 steps=softmax:a", DECLINE_VENDOR_IS_FAST},
+        {"shape=100x49 steps=softmax:a", DECLINE_TOO_SMALL},
+        {"shape=500000x49 a_dtype=bf16 steps=softmax.f32.bf16:a a_offset=4",
+         DECLINE_VENDOR_IS_FAST},
+        {"shape=500000x49 a_dtype=bf16 steps=softmax.f32.bf16:a a=52x1", DECLINE_VENDOR_IS_FAST},
         {"shape=10000x2048 steps=softmax:a", DECLINE_VENDOR_IS_FAST},
     };
     for (int i = 0; i < COUNT_OF(cases); i++)
@@ -398,6 +306,118 @@ TEST(a_chain_of_rows_gives_the_bits_of_its_parts) {
     }
 }
 
+static void welford_join(float *lower, const float *upper) {
+    if (upper[2] == 0)
+        return;
+    float terms = lower[2] + upper[2], share = upper[2] / terms, gap = upper[0] - lower[0];
+    lower[0] = fmaf(gap, share, lower[0]);
+    lower[1] = fmaf(gap * gap * lower[2], share, lower[1] + upper[1]);
+    lower[2] = terms;
+}
+
+/* The first lane ends up with the mean, the squared distances from it, and the number of terms. */
+static void vendor_moments(const float *row, int columns, float lanes[MOST_LANES][3]) {
+    for (int i = 0; i < columns; i++) {
+        float *lane = lanes[i % MOST_LANES], step = row[i] - lane[0];
+        lane[0] += step / ++lane[2];
+        lane[1] = fmaf(step, row[i] - lane[0], lane[1]);
+    }
+    for (int half = 16; half; half /= 2)
+        for (int lane = 0; lane < MOST_LANES; lane++)
+            if (lane % 32 < half)
+                welford_join(lanes[lane], lanes[lane + half]);
+    for (int half = MOST_LANES / 2; half >= 32; half /= 2)
+        for (int lane = 0; lane < half; lane += 32)
+            welford_join(lanes[lane], lanes[lane + half]);
+}
+
+TEST(ragged_norms_have_the_vendor_s_bits) {
+    static float row[STEP_MAX_COLUMNS];
+    for (int i = 0; i < 30; i++, free_buffers()) {
+        int columns = RANDOM_PICK(3, 50, 513, 1539, 4099), rows = 2 + random_below(3);
+        bool is_centred = i % 2;
+        DType type = random_type();
+        char *input = noise((int64_t)rows * columns, type, RANDOM_PICK(0, 100)),
+             *result = noise((int64_t)rows * columns, type, 0);
+        char *weight = noise(columns, type, 0), *bias = noise(columns, type, 0),
+             *rstds = noise(rows, DTYPE_F32, 0);
+        char line[OP_LINE_BYTES];
+        const char *name = dtype_names[type];
+        snprintf(line, sizeof line,
+                 "chain dtype=f32 shape=%dx%d a_dtype=%s b_dtype=%s b=0x1 out1=1x0 %s.f32.%s%s%s",
+                 rows, columns, name, name,
+                 is_centred ? "steps=ragged_mean:a,ragged_rstd:a,normalise"
+                            : "steps=ragged_rms_rstd:a,rescale",
+                 name, is_centred ? ":a:1:2:b:c stores=2,3 c=0x1 c_dtype=" : ":a:1:b stores=1,2",
+                 is_centred ? name : "");
+        run_line(line, &(ChainArguments){
+                           {input, weight, bias, [CHAIN_FIRST_OUTPUT] = rstds, result}, {0.25F}});
+        for (int y = 0; y < rows; y++) {
+            float lanes[MOST_LANES][3] = {0};
+            read_row(input, type, (int64_t)y * columns, columns, row);
+            vendor_moments(row, columns, lanes);
+            float mean = lanes[0][0], variance = lanes[0][1] / lanes[0][2];
+            float rstd = 1 / sqrtf((is_centred ? variance : fmaf(mean, mean, variance)) + 0.25F);
+            expect_element(rstds, DTYPE_F32, y, rstd);
+            for (int x = 0; x < columns; x++)
+                expect_element(result, type, (int64_t)y * columns + x,
+                               is_centred ? fmaf((row[x] - mean) * rstd, at(weight, type, x),
+                                                 at(bias, type, x))
+                                          : row[x] * rstd * at(weight, type, x));
+        }
+    }
+}
+
+TEST(a_batch_norm_s_forward_pass_is_a_step_in_either_layout) {
+    for (int i = 0; i < 40; i++, free_buffers()) {
+        ChannelOp norm = {.type = random_type(), .has_float_weight = (uint8_t)random_below(2)};
+        int channels = RANDOM_PICK(3, 8, 64), inner = RANDOM_PICK(1, 1, 49, 64, 196);
+        assert_true(channels_set_shape(&norm, 1 + random_below(7), channels, inner));
+        int64_t count = norm.outer * norm.pitch;
+        DType weights = channels_weight_type(&norm);
+        ChannelArguments given = {.input = noise(count, norm.type, 0),
+                                  .result = noise(count, norm.type, 0),
+                                  .weight = noise(channels, weights, 0),
+                                  .bias = noise(channels, weights, 0),
+                                  .mean = noise(channels, DTYPE_F32, 0),
+                                  .rstd = noise(channels, DTYPE_F32, 0)};
+        Steps steps = {0};
+        assert_true(channels_as_step(&norm, &given, &steps));
+        run_launch(&steps);
+        for (int64_t k = 0; k < count; k++) {
+            int64_t channel = k / inner % channels;
+            float centred = at(given.input, norm.type, k) - at(given.mean, DTYPE_F32, channel);
+            expect_element(given.result, norm.type, k,
+                           fmaf(at(given.weight, weights, channel) * centred,
+                                at(given.rstd, DTYPE_F32, channel),
+                                at(given.bias, weights, channel)));
+        }
+    }
+}
+
+TEST(a_roll_is_loaded_in_any_layout) {
+    for (int i = 0; i < 60; i++, free_buffers()) {
+        int period = RANDOM_PICK(7, 16, 96, 640), rows = 1 + random_below(9);
+        int shift = i % 2 ? random_below(period) : random_below(period) / 4 * 4;
+        DType type = random_type();
+        uint32_t bytes = (uint32_t)dtype_bytes[type];
+        char *input = noise((int64_t)rows * period, type, 0),
+             *result = noise((int64_t)rows * period, type, 0);
+        bool transposes = i % 3 == 0;
+        char line[OP_LINE_BYTES];
+        snprintf(line, sizeof line, "chain dtype=%s shape=%dx%d steps=roll:a,neg:1 a=%dx%d",
+                 dtype_names[type], transposes ? period : rows, transposes ? rows : period,
+                 transposes ? 1 : period, transposes ? period : 1);
+        run_line(line, &(ChainArguments){{input, [CHAIN_FIRST_OUTPUT] = result},
+                                         .roll = {input, divider_make((uint32_t)period * bytes),
+                                                  (uint32_t)shift * bytes}});
+        for (int y = 0; y < rows; y++)
+            for (int x = 0; x < period; x++)
+                expect_element(result, type, transposes ? x * rows + y : y * period + x,
+                               -at(input, type, y * period + (x + shift) % period));
+    }
+}
+
 TEST(what_the_kernel_cannot_run_is_declined) {
     static const struct {
         const char *line;
@@ -410,6 +430,12 @@ TEST(what_the_kernel_cannot_run_is_declined) {
         {"shape=4x8 steps=rms_norm:a,norm_rstd,neg:2", DECLINE_OPERANDS},
         {"shape=32 steps=keep:a,keep:a a_dtype=u8", DECLINE_OPERANDS},
         {"shape=32 steps=keep:a", DECLINE_TYPES},
+        {"shape=32 steps=neg:a,roll:1", DECLINE_OPERANDS},
+        {"shape=32 steps=roll:a,add:1:a", DECLINE_OPERANDS},
+        {"shape=4x6 steps=neg:a,ragged_rms_rstd:1 out1=1x0", DECLINE_OPERANDS},
+        {"shape=4x8 steps=column_sum:a,neg:1 out1=1x0", DECLINE_OPERANDS},
+        {"shape=4x8 steps=column_sum:a", DECLINE_OPERANDS},
+        {"shape=4x8 steps=softmax:a,column_sum:1 out1=1x0", DECLINE_OPERANDS},
         {"shape=4x8 steps=softmax:a a_dtype=u8", DECLINE_TYPES},
     };
     for (int i = 0; i < COUNT_OF(cases); i++)
@@ -422,12 +448,15 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sums_are_added_in_the_order_that_they_are_given),
         cmocka_unit_test(softmaxes_and_their_gradients_have_the_vendor_s_bits),
-        cmocka_unit_test(short_rows_alone_have_the_vendor_s_bits),
-        cmocka_unit_test(short_rows_wait_to_be_enabled_and_leave_other_layouts_alone),
+        cmocka_unit_test(short_sums_alone_have_the_vendor_s_bits),
+        cmocka_unit_test(short_rows_alone_are_taken_where_the_vendor_s_lanes_idle),
         cmocka_unit_test(a_norm_and_its_gradient_have_the_same_bits_in_a_chain_and_alone),
         cmocka_unit_test(the_first_random_numbers_are_philox_s),
         cmocka_unit_test(each_of_the_vendor_s_threads_counts_through_its_own_sequence),
         cmocka_unit_test(a_chain_of_rows_gives_the_bits_of_its_parts),
+        cmocka_unit_test(ragged_norms_have_the_vendor_s_bits),
+        cmocka_unit_test(a_batch_norm_s_forward_pass_is_a_step_in_either_layout),
+        cmocka_unit_test(a_roll_is_loaded_in_any_layout),
         cmocka_unit_test(what_the_kernel_cannot_run_is_declined),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -101,6 +101,83 @@ TEST(sums) {
             assert_in_range(uses[kernel], 3, 180);
 }
 
+TEST(narrow_rows_are_folded_in_order) {
+    device.sm_count = 132;
+    int folded = 0;
+    for (int i = 0; i < 45; i++) {
+        int lanes = RANDOM_PICK(2, 4, 8), rows = lanes * 4 * (4 + random_below(12));
+        Plan plan =
+            check_sum(i % 3, 1 + random_below(40), rows, RANDOM_PICK(2, 3, 7, 12), lanes, 1);
+        folded += plan.reduce.geometry.fold == (uint32_t)lanes * 4;
+    }
+    assert_in_range(folded, 20, 44);
+}
+
+TEST(only_plans_in_the_vendor_s_order_run_in_mode_exact) {
+    static const struct {
+        const char *line;
+        Decline decline;
+    } cases[] = {
+        {"reduce shape=65536x256 dim=0 dtype=bf16 order=4x256", DECLINE_NONE},
+        {"reduce shape=65536x255 dim=0 dtype=bf16 order=16x64", DECLINE_NOT_EXACT},
+        {"reduce fn=affine shape=65536x256 dim=0 dtype=f32 order=32x1", DECLINE_NONE},
+        {"norm shape=65536x96 dtype=f32", DECLINE_NONE},
+        {"norm fn=log_softmax shape=512x50256 dtype=f32", DECLINE_NOT_EXACT},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Op op;
+        Decision decision;
+        parse_op(cases[i].line, device_find("h100"), &op);
+        op.policy.mode = MODE_EXACT;
+        rules_choose(&op, &decision);
+        assert_int_equal(decision.decline, cases[i].decline);
+    }
+}
+
+/* The chain adds a matrix that may be transposed, stores that, and sums it and its squares. */
+TEST(chains_end_in_sums_over_columns) {
+    int shares[COLUMN_RUNNING_QUAD + 1] = {0};
+    for (int i = 0; i < 90; i++) {
+        device.sm_count = RANDOM_PICK(0, 132);
+        int lanes = RANDOM_PICK(1, 2, 4, 4, 16), blocks = RANDOM_PICK(1, 1, 2, 19);
+        int slabs = RANDOM_PICK(1, 1, 5), rows = 2 + random_below(RANDOM_PICK(30, 500));
+        int columns = RANDOM_PICK(3, 12, 12, 35, 64, 140), count = slabs * rows * columns;
+        bool is_transposed = i % 4 == 0;
+        float *all[] = {noise(count),           noise(count),           noise(count),
+                        noise(slabs * columns), noise(slabs * columns), noise(count)};
+        char line[OP_LINE_BYTES], dense[64];
+        snprintf(dense, sizeof dense, "%dx1x%d", rows * columns, columns);
+        snprintf(line, sizeof line,
+                 "chain dtype=f32 shape=%dx%dx%d steps=add:a:b,column_sum:1,square:1,column_mean:3 "
+                 "stores=1,2,4 "
+                 "column_order=%dx%d a=%s out1=%s out2=%dx1x0 out3=1x%dx0 b=%dx%dx%d",
+                 slabs, columns, rows, lanes, blocks, dense, dense, columns, slabs, rows * columns,
+                 is_transposed ? rows : 1, is_transposed ? 1 : columns);
+        Op op;
+        parse_op(line, &device, &op);
+        CudaCall call = {
+            queue, .chain = {{(char *)all[0], (char *)all[1], [CHAIN_FIRST_OUTPUT] = (char *)all[2],
+                              (char *)all[3], (char *)all[4]},
+                             {1, 0.3F}}};
+        shares[run(&op, call).chain.columns.share]++;
+        for (int k = 0; k < count; k++) {
+            int turned = k - k % (rows * columns) + k % columns * rows + k / columns % rows;
+            assert_same(all[2][k], all[0][k] + all[1][is_transposed ? turned : k]);
+            all[5][k] = all[2][k] * all[2][k];
+        }
+        for (int k = 0; k < slabs * columns; k++) {
+            int first = k / columns * rows * columns + k % columns;
+            assert_same(all[3][k], sum_in_order(all[2] + first, rows, columns, lanes, blocks));
+            assert_same(all[4][k % columns * slabs + k / columns],
+                        0.3F * sum_in_order(all[5] + first, rows, columns, lanes, blocks));
+        }
+        for (int j = 0; j < COUNT_OF(all); j++)
+            free(all[j]);
+    }
+    for (int share = 0; share < COUNT_OF(shares); share++)
+        assert_in_range(shares[share], 5, 90);
+}
+
 TEST(a_norms_parameter_gradients) {
     for (int i = 0; i < 24; i++) {
         device.sm_count = RANDOM_PICK(1, 132);
@@ -236,6 +313,9 @@ TEST(overflowing_layer_norms) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sums),
+        cmocka_unit_test(narrow_rows_are_folded_in_order),
+        cmocka_unit_test(only_plans_in_the_vendor_s_order_run_in_mode_exact),
+        cmocka_unit_test(chains_end_in_sums_over_columns),
         cmocka_unit_test(a_norms_parameter_gradients),
         cmocka_unit_test(layer_norms),
         cmocka_unit_test(overflowing_layer_norms),

@@ -229,7 +229,8 @@ TEST(plans_for_any_size_fit_the_hardware_and_the_scratch) {
         assert_in_range(plan->launch.shared_bytes, 4, 227 << 10);
         assert_in_range(plan->scratch_bytes, 0, REDUCE_DEFAULT_SCRATCH);
         assert_in_range(plan->partials.launch.shared_bytes, 0, 64 << 10);
-        assert_true(!plan->geometry.order.lanes || plan->launch.threads <= REDUCE_ORDERED_THREADS);
+        assert_true(!plan->geometry.order.lanes || plan->geometry.fold > 1 ||
+                    plan->launch.threads <= REDUCE_ORDERED_THREADS);
         assert_true(plan->geometry.splits == 1 || plan->geometry.order.lanes ||
                     plan->geometry.tiles.divisor <= REDUCE_MAX_SPLIT_TILES);
         planned++;

@@ -49,6 +49,9 @@ inline unsigned long long atomicAdd(unsigned long long *address, unsigned long l
 inline uint32_t atomicOr(uint32_t *address, uint32_t value) {
     return std::exchange(*address, *address | value);
 }
+inline int __ffs(int bits) {
+    return __builtin_ffs(bits);
+}
 inline void __threadfence_system() {}
 inline int64_t device_clock_ns() {
     return standin_advance_clock(0);
@@ -98,7 +101,7 @@ inline void copy_aligned(void *to, const void *from, uint32_t bytes, uint32_t al
     std::memcpy(to, from, bytes);
 }
 
-template <int Bytes = 16> void copy_async(void *shared, const void *global) {
+template <int Bytes = 16, bool IsReused = false> void copy_async(void *shared, const void *global) {
     copy_aligned(shared, global, Bytes, Bytes);
 }
 inline void copy_async_wait() {}
