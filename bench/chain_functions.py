@@ -157,7 +157,31 @@ def interleaved(x: Tensor) -> Tensor:
     return torch.stack([-x[..., 1::2], x[..., ::2]], -1).flatten(-2)
 
 
+def position_bias_gradient(x: Tensor, y: Tensor) -> Results:
+    """The rows are 32 images of HEADS heads each, and the result has the heads last."""
+    return ((x + y).view(32, HEADS, -1).permute(0, 2, 1).sum(0),)
+
+
+def bias_gradient(gradient: Tensor, x: Tensor) -> Results:
+    inner = aten.gelu_backward(gradient, x)
+    return inner, inner.sum(0)
+
+
+def shifted_window(x: Tensor, y: Tensor) -> Results:
+    return (x.view(-1, 16, x.shape[-1]).roll(3, 1).add_(y.view(-1, 16, x.shape[-1])),)
+
+
+def layer_norm_alone_gradient(gradient: Tensor, x: Tensor, rstd: Tensor, weight: Tensor) -> Results:
+    operands = gradient, x, weight.shape, rstd, rstd, weight, weight
+    return tuple(aten.native_layer_norm_backward(*operands, [True] * 3))
+
+
 ROW_CHAINS = {
+    "add, permute, sum": Chain(position_bias_gradient, "dense dense"),
+    "GELU's gradient, bias sum": Chain(bias_gradient, "dense dense"),
+    "roll, residual": Chain(shifted_window, "dense dense"),
+    "layer norm alone": Chain(lambda x, w: (F.layer_norm(x, w.shape, w, w),), "dense row"),
+    "its three gradients": Chain(layer_norm_alone_gradient, "dense dense f32_column row"),
     "RMS norm": Chain(rms_norm, "dense row"),
     "RMS norm's gradient": Chain(rms_norm_gradient, "dense f32 f32_column f32_row"),
     "residual, layer norm, cast": Chain(residual_layer_norm, "dense f32 f32_row"),

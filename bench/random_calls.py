@@ -9,7 +9,9 @@ from typing import Any
 
 import torch
 from arms import serve
-from random_draw import MAX_SPAN_BYTES, Op, View
+from random_views import MAX_SPAN_BYTES, Op, View
+from slow_calls import SLOW_FUNCTIONS, draw_ids
+from timing import copy_us
 from torch import Tensor
 
 aten = torch.ops.aten
@@ -47,6 +49,7 @@ FUNCTIONS: dict[str, Callable[..., object]] = {
     "cat": lambda *pieces, dim: torch.cat(pieces, dim),
     "stack": lambda *pieces, dim: torch.stack(pieces, dim),
     "bmm": bmm,
+    **SLOW_FUNCTIONS,
 }
 
 
@@ -80,6 +83,10 @@ class Bench:
     def bind(self, op: Op) -> Callable[[], object]:
         inputs = [(self.masks if v.dtype == "bool" else self.numbers).take(v) for v in op.inputs]
         options = op.options | ({"out": self.results.take(op.out)} if op.out else {})
+        if "ids" in options:
+            view = op.inputs[0]
+            ids = draw_ids(*options.pop("ids"), view.span_bytes // 8)
+            inputs[0] = ids.as_strided(view.shape, view.strides)
         if "dtype" in options:
             options["dtype"] = getattr(torch, options["dtype"])
         function = FUNCTIONS.get(op.function) or getattr(torch, op.function)
@@ -104,6 +111,9 @@ class Bench:
             logged.append(self.new_log_text())
         torch.cuda.synchronize()
         return logged
+
+    def time_copies(self, sizes: list[int]) -> list[float]:
+        return [copy_us(size) for size in sizes]
 
     def time(self, indices: list[int]) -> list[float]:
         """Microseconds a call, for each of these prepared ops."""

@@ -14,7 +14,8 @@ from statistics import geometric_mean, median
 from typing import Any
 
 from arms import LIBRARY, Worker, verdict
-from random_draw import KINDS, Op, named_ops, random_ops
+from random_draw import KINDS, named_ops, random_ops
+from random_views import Op
 
 SEED, COUNT = 2251, 8000  # no limit was fitted on this draw
 BATCH = 100

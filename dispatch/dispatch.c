@@ -90,10 +90,10 @@ void dispatch_count_forwarded(const char *name, Decline reason) {
     counter_add(ledger_tally(name, reason), 1);
 }
 
-bool dispatch_has_plan(Op *op) {
+const Plan *dispatch_find_plan(Op *op) {
     op->policy = dispatch_policy();
     const LedgerEntry *entry = ledger_entry(op);
-    return entry && !entry->decision.decline;
+    return entry && !entry->decision.decline ? &entry->decision.plan : NULL;
 }
 
 bool dispatch_keeps_bits(Op *op) {

@@ -62,9 +62,8 @@ void dispatch_count(const Op *op, Decline failure);
 /* Counts a call of the vendor's function `name` that did not become an op. */
 void dispatch_count_forwarded(const char *name, Decline reason);
 
-/* Returns true if the op has a plan that may fire, and counts nothing. It serves a call of several
- * ops, of which all or none must be substituted. */
-bool dispatch_has_plan(Op *op);
+/* Returns the plan if it may fire, or else NULL. It counts nothing. */
+const Plan *dispatch_find_plan(Op *op);
 
 /* Returns true if the op is forwarded, or has a plan with the vendor's bits. It counts nothing. */
 bool dispatch_keeps_bits(Op *op);

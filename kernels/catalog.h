@@ -9,7 +9,11 @@
 #include "kernels/chain/short_rows.h"
 #include "kernels/check/shadow.h"
 #include "kernels/check/step_clock.h"
+#include "kernels/conv/depthwise.h"
+#include "kernels/index/index.h"
 #include "kernels/map/map.h"
+#include "kernels/matmul/product.h"
+#include "kernels/norm/across.h"
 #include "kernels/norm/channels.h"
 #include "kernels/norm/norm.h"
 #include "kernels/reduce/reduce.h"
@@ -34,6 +38,12 @@
     X(chain, ragged_norm, RAGGED_NORM_KERNELS)                                                     \
     X(chain, short_rows, SHORT_ROWS_KERNELS)                                                       \
     X(chain, foreach, FOREACH_KERNELS)                                                             \
+    X(index, gather, INDEX_GATHER_KERNELS)                                                         \
+    X(index, atomic, INDEX_ATOMIC_KERNELS)                                                         \
+    X(index, segments, INDEX_SEGMENT_KERNELS)                                                      \
+    X(norm, across, ACROSS_KERNELS)                                                                \
+    X(conv, depthwise, CONV_KERNELS)                                                               \
+    X(matmul, product, PRODUCT_KERNELS)                                                            \
     X(map, tile, MAP_TILE_KERNELS)
 
 #define KERNEL_ID(name, ...) KERNEL_##name,
@@ -43,6 +53,13 @@ typedef enum {
 } KernelId;
 #undef KERNEL_MODULE_IDS
 #undef KERNEL_ID
+
+/* Initialises an array of kernels that is indexed by the DType. */
+#define KERNELS_BY_TYPE(name)                                                                      \
+    {                                                                                              \
+        [DTYPE_F32] = KERNEL_##name##_f32, [DTYPE_F16] = KERNEL_##name##_f16,                      \
+        [DTYPE_BF16] = KERNEL_##name##_bf16                                                        \
+    }
 
 typedef struct {
     KernelId kernel;

@@ -15,6 +15,8 @@ static const double picoseconds_saved[RULE_COUNT + 1] = {
 static const double copies_saved[RULE_COUNT + 1] = {
     [RULE_REDUCE_TMA] = 1.0,     [RULE_REDUCE_DIRECT] = 1.0,     [RULE_REDUCE_NORM] = 0.5,
     [RULE_REDUCE_SOFTMAX] = 0.4, [RULE_REDUCE_BATCH_NORM] = 1.5, [RULE_REDUCE_GROUP_NORM] = 0.5,
+    [RULE_INDEX_GATHER] = 1.0,   [RULE_INDEX_ADD] = 1.0,         [RULE_CONV_DEPTHWISE] = 3.0,
+    [RULE_MATMUL_SMALL] = 1.0,
 };
 
 /* The host takes this long to plan a new map, sum or norm, as measured in a job on an H100. */
@@ -47,7 +49,7 @@ Gain estimate_gain(const Op *op, const Plan *plan) {
         return (Gain){map_gain_ns(&op->map, plan->rule), planning_ns};
     if (op->kind == OP_CHAIN)
         return chain_gain(op->device, &op->chain);
-    if (op->kind == OP_MATMUL)
+    if (op->kind == OP_MATMUL && plan->rule != RULE_MATMUL_SMALL)
         return matmul_gain(op->device, &plan->matmul);
     if (copies_saved[plan->rule] == 0)
         return (Gain){0};

@@ -6,6 +6,8 @@
 enum {
     RULE_EXACT = 1,    /* The rule gives the vendor's result bit for bit. */
     RULE_CORRECTS = 2, /* It mends a wrong result, so it fires on unmeasured hardware too. */
+    /* Its chooser tells from the op alone whether it is exact, in every mode. */
+    RULE_EXACT_BY_OP = 4
 };
 
 /* Each row holds an id, the released name, the kind of op, flags, and the Chooser that implements
@@ -19,6 +21,10 @@ enum {
     X(REDUCE_SOFTMAX, "reduce.softmax", OP_NORM, 0, norm_softmax_chooser)                          \
     X(REDUCE_BATCH_NORM, "reduce.batch_norm", OP_CHANNELS, 0, norm_batch_chooser)                  \
     X(REDUCE_GROUP_NORM, "reduce.group_norm", OP_CHANNELS, 0, norm_group_chooser)                  \
+    X(INDEX_GATHER, "index.gather", OP_INDEX, RULE_EXACT, index_gather_chooser)                    \
+    X(INDEX_ADD, "index.add", OP_INDEX, RULE_EXACT_BY_OP, index_add_chooser)                       \
+    X(CONV_DEPTHWISE, "conv.depthwise", OP_CONV, RULE_EXACT_BY_OP, conv_depthwise_chooser)         \
+    X(MATMUL_SMALL, "matmul.small", OP_MATMUL, 0, matmul_small_chooser)                            \
     X(MATMUL_FOLD, "matmul.fold", OP_MATMUL, 0, matmul_fold_chooser)                               \
     X(MATMUL_PAD, "matmul.pad", OP_MATMUL, 0, matmul_pad_chooser)                                  \
     X(MATMUL_TILE, "matmul.tile", OP_MATMUL, 0, matmul_tile_chooser)                               \

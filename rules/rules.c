@@ -31,7 +31,8 @@ bool rules_keep_bits(const Op *op, const Plan *plan) {
 }
 
 bool rules_promise_bits(const Op *op, RuleId rule) {
-    return rules[rule].flags & RULE_EXACT || op->policy.mode == MODE_EXACT;
+    return rules[rule].flags & RULE_EXACT || op->policy.mode == MODE_EXACT ||
+           (rules[rule].flags & RULE_EXACT_BY_OP && rules[rule].chooser->keeps_bits(op, NULL));
 }
 
 static void choose(const Op *op, bool weigh_cost, Decision *decision) {

@@ -30,7 +30,7 @@ dispatch/settings/
 dispatch/
 rules/rules rules/estimate
 rules/matmul/
-rules/map/ rules/reduce/ rules/norm/ rules/agmm/
+rules/map/ rules/reduce/ rules/norm/ rules/index/ rules/conv/ rules/agmm/
 rules/chain/
 rules/chooser
 rules/plan/
@@ -39,7 +39,7 @@ rules/device/
 rules/tensor/
 rules/
 kernels/catalog
-kernels/map/ kernels/chain/ kernels/reduce/ kernels/norm/ kernels/check/
+kernels/map/ kernels/chain/ kernels/reduce/ kernels/norm/ kernels/index/ kernels/conv/ kernels/matmul/ kernels/check/
 kernels/common/
 shim/
 """

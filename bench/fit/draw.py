@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 
-from random_draw import BYTES, FLOATS, MAX_SPAN_BYTES, Op, dense, log_uniform, reduction, rounded
+from random_draw import reduction
+from random_views import BYTES, FLOATS, MAX_SPAN_BYTES, Op, dense, log_uniform, rounded
 
 LEAST_FLOPS, MOST_FLOPS = 4e9, 2e11
 MOST_MATMUL_BYTES = 400e6

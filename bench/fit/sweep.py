@@ -10,7 +10,7 @@ from statistics import median
 from typing import Any
 
 from arms import LIBRARY, Worker
-from random_draw import MAX_SPAN_BYTES, Op, dense
+from random_views import MAX_SPAN_BYTES, Op, dense
 
 from fit import draw
 

@@ -10,7 +10,7 @@ from pathlib import Path
 if Path(sys.argv[1]).absolute().parents[1].joinpath("version.py").exists():
     sys.path.insert(0, str(Path(sys.argv[1]).absolute().parents[2]))
 import torch
-from torch.nn.functional import batch_norm, group_norm, layer_norm
+from torch.nn.functional import batch_norm, conv2d, group_norm, layer_norm
 
 BF16 = torch.bfloat16
 
@@ -52,6 +52,8 @@ torch.backends.cudnn.enabled = False
 torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
 torch.manual_seed(0)
 tails = [integers(k, 256, dtype=BF16) for k in (4097, 4993, 8451)]
+rows = torch.randint(4096, [1 << 18], device="cuda")
+terms, taps = integers(1 << 18, 16), integers(64, 1, 3, 3)
 verdicts = {
     "permute.rows": moves(lambda x: x.transpose(0, 1).contiguous(), integers(96, 128, 256)),
     "permute.gather": moves(lambda x: x.T.contiguous(), integers(300_000, 12)),
@@ -67,6 +69,12 @@ verdicts = {
         lambda x: batch_norm(x, None, None, training=True), integers(64, 32, 1024), tolerance=1e-4
     ),
     "reduce.group_norm": moves(lambda x: group_norm(x, 8), integers(8, 32, 8192), tolerance=1e-4),
+    "index.gather": moves(lambda x, ids: x[ids], integers(4096, 16), rows),
+    "index.add": moves(lambda x, ids, y: x.index_add(0, ids, y), integers(4096, 16), rows, terms),
+    "conv.depthwise": moves(
+        lambda x, weight: conv2d(x, weight, groups=64), integers(32, 64, 32, 32), taps
+    ),
+    "matmul.small": multiplies(integers(200_000, 3, 3), integers(200_000, 3, 3)),
     "matmul.fold": multiplies(
         integers(64, 2, 1024, dtype=BF16), integers(1024, 2048, dtype=BF16).expand(64, -1, -1)
     ),

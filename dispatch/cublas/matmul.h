@@ -23,6 +23,9 @@ typedef struct {
 /* This backend's `call` is a MatmulCall. */
 extern const Backend matmul_backend;
 
+/* Takes the place of dispatch_call for a matmul, and picks the backend that its plan needs. */
+bool matmul_dispatch(Op *op, MatmulCall *call);
+
 Checked matmul_check(const Substitute *substitute);
 
 /* Sets the vendor's choice for a call that names no algorithm, by asking what the heuristic would

@@ -144,7 +144,8 @@ static bool try_config(const LtProblem *problem, const MatmulOp *matmul, const L
  * then run on it. */
 static bool adopt(const LtProblem *problem, const Op *product, cublasLtMatmulAlgo_t *algorithm) {
     Op op = *product;
-    op.policy.disabled |= RULE_BIT(RULE_MATMUL_FOLD) | RULE_BIT(RULE_MATMUL_PAD);
+    op.policy.disabled |=
+        RULE_BIT(RULE_MATMUL_SMALL) | RULE_BIT(RULE_MATMUL_FOLD) | RULE_BIT(RULE_MATMUL_PAD);
     op.policy.disabled &= ~RULE_BIT(RULE_MATMUL_SPLITK_TAIL);
     LtConfig config;
     Decision decision;

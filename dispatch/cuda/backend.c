@@ -1,7 +1,7 @@
 #include "dispatch/cuda/backend.h"
 
-#include "dispatch/cuda/check/shadow_chain.h"
 #include "dispatch/cuda/check/shadow_check.h"
+#include "dispatch/cuda/check/shadow_staged.h"
 #include "dispatch/cuda/run/run.h"
 
 #include <stdlib.h>
@@ -11,8 +11,8 @@ static Decline run(void *call, const Op *op, const Plan *plan) {
 }
 
 static Checked check(const Substitute *substitute) {
-    if (substitute->op->kind == OP_CHAIN)
-        return cuda_shadow_check_chain(substitute);
+    if (substitute->op->kind == OP_CHAIN || substitute->op->kind == OP_INDEX)
+        return cuda_shadow_check_on_stage(substitute);
     const CudaCall *call = substitute->call;
     ShadowSubject subject;
     cuda_describe(call, substitute->op, &subject);
@@ -35,7 +35,7 @@ static bool all_pieces_have_plans(const Op *whole, const CudaCall *whole_call) {
         Op op;
         CudaCall call;
         make_piece(whole, whole_call, i, &op, &call);
-        if (!dispatch_has_plan(&op)) {
+        if (!dispatch_find_plan(&op)) {
             dispatch_plan(&op);
             return false;
         }

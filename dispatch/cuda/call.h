@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dispatch/cuda/context.h"
+#include "kernels/matmul/product.h"
 #include "rules/op/op.h"
 
 /* The output's elements are counted in their logical order. */
@@ -28,6 +29,9 @@ typedef struct {
         ReduceArguments reduce;
         NormArguments norm;
         ChannelArguments channels;
+        IndexArguments index;
+        ConvArguments conv;
+        ProductArguments product;
         ConcatArguments concat;
         ChainArguments chain;
     };

@@ -52,7 +52,7 @@ __attribute__((noinline)) static bool run_chain(const Issuing *issuing, const Dr
     OperandName origins[CHAIN_MAX_OPERANDS];
     op_init(&op, OP_CHAIN, issuing->held->queue.context->device);
     chain_build(issuing->graph, draft, &op.chain, &call.chain, origins);
-    if (!dispatch_has_plan(&op))
+    if (!dispatch_find_plan(&op))
         return false;
     const ProfilerTag *tag = &launch_of(issuing, steps_last(draft->steps))->tag;
     profiler_resume(tag);

@@ -1,6 +1,6 @@
 #include "dispatch/window/foreach_issue.h"
 
-#include "dispatch/cuda/check/shadow_chain.h"
+#include "dispatch/cuda/check/shadow_staged.h"
 #include "dispatch/cuda/run/run.h"
 #include "rules/tensor/arithmetic.h"
 
@@ -83,7 +83,7 @@ static Checked check(const Substitute *substitute) {
     Op op = *substitute->op;
     CudaCall call = {*issue->queue, {run_vendor, issue}};
     choose_sample(issue->batch, substitute->checks, &op, &call.chain);
-    Checked checked = cuda_shadow_check_chain(
+    Checked checked = cuda_shadow_check_on_stage(
         &(Substitute){&sample_backend, &call, &op, substitute->plan, substitute->checks});
     return (Checked){substitute_run(substitute), .postponed = checked.postponed};
 }
@@ -100,7 +100,7 @@ static bool pays(const Batches *batches, int launches) {
  * has none is counted with its reason. */
 static bool all_have_plans(Batches *batches) {
     for (int i = 0; i < batches->count; i++)
-        if (!dispatch_has_plan(&batches->batch[i].op)) {
+        if (!dispatch_find_plan(&batches->batch[i].op)) {
             dispatch_plan(&batches->batch[i].op);
             return false;
         }

@@ -31,6 +31,10 @@ const AtenFamily aten_families[] = {
     {FAMILY(foreach, 6, 16), .decode_list = foreach_list},
     {OF_OPS(batch_norm, 6, 16), WITH_STEPS(batch_norm, FUSE_ROWS)},
     {OF_OPS(group_norm, 6, 14)},
+    {OF_OPS(index, 6, 16)},
+    {OF_OPS(embedding, 6, 16)},
+    {OF_OPS(spatial_softmax, 6, 16)},
+    {OF_OPS(depthwise, 6, 16)},
 };
 const int aten_family_count = COUNT_OF(aten_families);
 

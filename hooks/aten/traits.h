@@ -28,6 +28,13 @@ typedef struct {
 } NormTraits;
 
 typedef struct {
+    uint8_t kernel; /* This numbers the kernels of the family's file. */
+    IndexFunction function;
+    DType type, index_type;
+    int thread_elements;
+} IndexTraits;
+
+typedef struct {
     DType type;
     bool is_centred, normalises;
     bool counts_rows; /* The first parameter is the number of rows. */
@@ -54,3 +61,8 @@ typedef struct {
     bool takes_batch; /* The shape is one struct, with room for the axes of a batch. */
     bool is_tall;     /* The kernel can take a batch, or more rows of tiles than a grid has. */
 } TransposeTraits;
+
+typedef struct {
+    ConvPass pass;
+    DType type;
+} ConvTraits;

@@ -28,6 +28,11 @@ static const struct {
     {"t", NO_CODE, DTYPE_I16},
     {"j", NO_CODE, DTYPE_I32},
     {"m", NO_CODE, DTYPE_I64},
+    /* Kernels that only move elements name them by their size. */
+    {"NS0_10OpaqueTypeILi2EEE", NO_CODE, DTYPE_I16},
+    {"NS0_10OpaqueTypeILi4EEE", NO_CODE, DTYPE_I32},
+    {"NS0_10OpaqueTypeILi8EEE", NO_CODE, DTYPE_I64},
+    {"NS0_10OpaqueTypeILi16EEE", NO_CODE, DTYPE_C128},
     {"N3c1011Float8_e5m2E", NO_CODE, DTYPE_FP8},
     {"N3c1013Float8_e4m3fnE", NO_CODE, DTYPE_FP8},
     {"N3c1014Float8_e8m0fnuE", NO_CODE, DTYPE_FP8},

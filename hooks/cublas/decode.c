@@ -104,7 +104,7 @@ bool decode_dispatch(CublasEntry *entry, Decline decline, MatmulCall *call, Op *
                          call->problem.cublas->version};
     call->planned = plan_file_find(&origin, matmul);
     matmul->planned = call->planned;
-    bool substituted = dispatch_call(op, &matmul_backend, call);
+    bool substituted = matmul_dispatch(op, call);
     if (op->policy.mode == MODE_EXACT && matmul_drops_tail(matmul, &matmul->choice))
         warn_of_kept_fault();
     if (!substituted)

@@ -7,6 +7,7 @@
 //   element   0   1   2   3   4   5   6   7   8
 //   thread    t0  t1  t2  t3  t0  t1  t2  t3  t0
 #include "kernels/check/shadow.h"
+#include "kernels/common/digest.cuh"
 #include "kernels/common/dtype.h"
 #include "kernels/common/hardware.cuh"
 
@@ -103,19 +104,12 @@ DEVICE void move_element(const ShadowParams &params, uint64_t index) {
     store_bits(copy, bytes, bits);
 }
 
-// This is the finaliser of SplitMix64, by Steele, Lea and Flood, with David Stafford's constants.
-DEVICE uint64_t mix(uint64_t word) {
-    word = (word ^ word >> 30) * 0xbf58476d1ce4e5b9;
-    word = (word ^ word >> 27) * 0x94d049bb133111eb;
-    return word ^ word >> 31;
-}
-
 DEVICE uint64_t digest_term(const ShadowParams &params, uint64_t index) {
     const char *element = element_at(params.view, index);
     Bits bits = params.pass == SHADOW_DIGEST_ADD_COPY
                     ? take_copy(params, index)
                     : load_bits(element, params.view.element_bytes);
-    uint64_t term = mix(mix(mix(reinterpret_cast<uintptr_t>(element)) + bits.low) + bits.high);
+    uint64_t term = digest_of(element, bits.low, bits.high);
     return params.pass == SHADOW_DIGEST_SUBTRACT ? 0 - term : term;
 }
 

@@ -22,3 +22,9 @@ typedef enum {
     DTYPES(DTYPE_ID) DTYPE_COUNT
 } DType;
 #undef DTYPE_ID
+
+/* Makes a row in a list of kernels for each type of float. The type is the row's last entry. */
+#define KERNELS_OF_TYPES(X, name, ...)                                                             \
+    X(name##_f32, __VA_ARGS__, DTYPE_F32)                                                          \
+    X(name##_f16, __VA_ARGS__, DTYPE_F16)                                                          \
+    X(name##_bf16, __VA_ARGS__, DTYPE_BF16)

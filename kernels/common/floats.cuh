@@ -99,3 +99,12 @@ DEVICE float over_group(float value, uint32_t group, uint32_t slot, Combine comb
 DEVICE float group_sum(float value, uint32_t group, uint32_t slot) {
     return over_group(value, group, slot, [](float a, float b) { return a + b; });
 }
+
+// The quick exponential is off by about 1e-6, which would show only in an f32 result.
+template <int Type> DEVICE float exponential(float x) {
+    return Type == DTYPE_F32 ? expf(x) : quick_exp(x);
+}
+
+template <int Type> DEVICE float load_float(const char *address, bool inside = true) {
+    return unpack<Type, 1>(load_or_zero<type_bytes<Type>>(address, inside)).at[0];
+}

@@ -2,6 +2,9 @@
 // for the CPU against a synchronous twin of it, so all inline assembly belongs here.
 #pragma once
 
+#include "kernels/common/dtype.h"
+
+#include <assert.h>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <stdint.h>
@@ -139,6 +142,62 @@ DEVICE float shuffle_xor(float value, uint32_t bits) {
     return __shfl_xor_sync(~0U, value, static_cast<int>(bits));
 }
 
+// These two must be called by the whole block. The first gives a thread near the warp's end its own
+// value.
+DEVICE uint32_t shuffle_down(uint32_t value, uint32_t distance) {
+    return __shfl_down_sync(~0U, value, distance);
+}
+
+DEVICE uint32_t warp_votes(bool vote) {
+    return __ballot_sync(~0U, vote);
+}
+
+// Fails as PyTorch's own kernels do: the thread ends, and the job gets a device-side assert.
+DEVICE void fail_index_assert() {
+    __assert_fail("index out of bounds", "Shunt's kernel", 0, "in the place of PyTorch's");
+}
+
+// Adds 4 or 16 aligned bytes of floats of this DType to memory. Each element is added atomically.
+template <int Type, int Words> DEVICE void add_to_memory(char *address, const uint32_t *word) {
+#if __CUDA_ARCH__ >= 900
+#define ADD_VECTOR(kind)                                                                           \
+    asm volatile("red.global.add." kind " [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(word[0]),   \
+                 "r"(word[1]), "r"(word[2]), "r"(word[3])                                          \
+                 : "memory")
+    if constexpr (Words == 4) {
+        if constexpr (Type == DTYPE_F32)
+            ADD_VECTOR("v4.f32");
+        else if constexpr (Type == DTYPE_BF16)
+            ADD_VECTOR("noftz.v4.bf16x2");
+        else
+            ADD_VECTOR("noftz.v4.f16x2");
+    }
+#undef ADD_VECTOR
+    constexpr int words_left = Words % 4;
+#else
+    constexpr int words_left = Words;
+#endif
+#pragma unroll
+    for (int i = 0; i < words_left; i++) {
+        auto low = static_cast<uint16_t>(word[i]), high = static_cast<uint16_t>(word[i] >> 16);
+        if constexpr (Type == DTYPE_F32)
+            atomicAdd(reinterpret_cast<float *>(address) + i, __uint_as_float(word[i]));
+        else if constexpr (Type == DTYPE_BF16)
+            atomicAdd(reinterpret_cast<__nv_bfloat162 *>(address) + i,
+                      __nv_bfloat162(__nv_bfloat162_raw{low, high}));
+        else
+            atomicAdd(reinterpret_cast<__half2 *>(address) + i, __half2(__half2_raw{low, high}));
+    }
+}
+
+// Does the same for one element of 16 bits, which is much slower than for a pair.
+template <int Type> DEVICE void add_half_to_memory(char *address, uint16_t bits) {
+    if constexpr (Type == DTYPE_BF16)
+        atomicAdd(reinterpret_cast<__nv_bfloat16 *>(address), __ushort_as_bfloat16(bits));
+    else
+        atomicAdd(reinterpret_cast<__half *>(address), __ushort_as_half(bits));
+}
+
 // Returns true in the last of `blocks` blocks to call it. That block sees all that the others wrote
 // before their calls, and the ticket is then zero again. The whole block must call this.
 DEVICE bool is_last_block(uint32_t *ticket, uint32_t blocks) {
@@ -154,4 +213,42 @@ DEVICE bool is_last_block(uint32_t *ticket, uint32_t blocks) {
 
 DEVICE float quick_exp(float x) {
     return __expf(x);
+}
+
+// This is one predicated instruction. Written as an `if`, it can become a branch, across which no
+// load is started early.
+DEVICE void add_product_if(bool counts, float a, float b, float &sum) {
+    asm("{\n.reg .pred counts;\nsetp.ne.u32 counts, %3, 0;\n@counts fma.rn.f32 %0, %1, %2, %0;\n}"
+        : "+f"(sum)
+        : "f"(a), "f"(b), "r"(static_cast<uint32_t>(counts)));
+}
+
+// A warp loads four matrices of 8 by 8 halves from shared memory, one for each word. Lane 8i + r
+// points at row r of matrix i. The whole block must call this and the next.
+template <bool Transposes> DEVICE void load_matrices(const char *row, uint32_t (&word)[4]) {
+#define LOAD_MATRICES(kind)                                                                        \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" kind ".shared.b16 {%0, %1, %2, %3}, [%4];"        \
+                 : "=r"(word[0]), "=r"(word[1]), "=r"(word[2]), "=r"(word[3])                      \
+                 : "r"(shared_address(row))                                                        \
+                 : "memory")
+    if constexpr (Transposes)
+        LOAD_MATRICES(".trans");
+    else
+        LOAD_MATRICES("");
+#undef LOAD_MATRICES
+}
+
+// A warp adds the product of 16 by 16 and 16 by 8 halves to its sums, on the tensor cores.
+template <int Type>
+DEVICE void multiply_matrices(const uint32_t (&a)[4], uint32_t b0, uint32_t b1, float (&sums)[4]) {
+#define MULTIPLY(kind)                                                                             \
+    asm("mma.sync.aligned.m16n8k16.row.col.f32." kind "." kind ".f32 {%0, %1, %2, %3}, "           \
+        "{%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                                            \
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                               \
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
+    if constexpr (Type == DTYPE_BF16)
+        MULTIPLY("bf16");
+    else
+        MULTIPLY("f16");
+#undef MULTIPLY
 }

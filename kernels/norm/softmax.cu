@@ -95,11 +95,6 @@ template <int Type> struct Row {
     }
 };
 
-// The quick exponential is off by about 1e-6, which would show only in an f32 result.
-template <int Type> DEVICE float exponential(float x) {
-    return Type == DTYPE_F32 ? expf(x) : quick_exp(x);
-}
-
 // Each thread keeps its sum of exponentials relative to the largest value that it has seen.
 template <int Type> DEVICE void log_softmax_forward(const NormParams &params) {
     constexpr int width = Row<Type>::width;

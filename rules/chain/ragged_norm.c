@@ -71,9 +71,7 @@ static Decline covers(const Op *op) {
 }
 
 static Decline plan_norm(const Op *op, Plan *any) {
-    static const KernelId kernels[] = {[DTYPE_F32] = KERNEL_ragged_norm_f32,
-                                       [DTYPE_F16] = KERNEL_ragged_norm_f16,
-                                       [DTYPE_BF16] = KERNEL_ragged_norm_bf16};
+    static const KernelId kernels[] = KERNELS_BY_TYPE(ragged_norm);
     const ChainOp *chain = &op->chain;
     RaggedNormPlan *plan = &any->ragged_norm;
     *plan = find_operands(chain);

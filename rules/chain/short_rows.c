@@ -58,10 +58,8 @@ static uint32_t sharer_bits(const ChainOp *chain) {
 }
 
 static Decline plan_short_rows(const Op *op, Plan *any) {
-    static const KernelId sums[] = {KERNEL_short_sum_f32, KERNEL_short_sum_f16,
-                                    KERNEL_short_sum_bf16};
-    static const KernelId softmaxes[] = {KERNEL_short_softmax_f32, KERNEL_short_softmax_f16,
-                                         KERNEL_short_softmax_bf16};
+    static const KernelId sums[] = KERNELS_BY_TYPE(short_sum);
+    static const KernelId softmaxes[] = KERNELS_BY_TYPE(short_softmax);
     const ChainOp *chain = &op->chain;
     DType type = chain->operand[0].type;
     uint32_t row_bytes = (uint32_t)(columns_of(chain) * dtype_bytes[type]);

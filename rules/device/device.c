@@ -15,7 +15,8 @@
      RULE_BIT(RULE_REDUCE_SOFTMAX) | RULE_BIT(RULE_PERMUTE_ROWS) | RULE_BIT(RULE_PERMUTE_GATHER) | \
      RULE_BIT(RULE_PERMUTE_TRANS) | RULE_BIT(RULE_LAUNCH_QUEUE) | RULE_BIT(RULE_FUSE_MAP) |        \
      RULE_BIT(RULE_FUSE_ROWS) | RULE_BIT(RULE_FUSE_FOREACH) | RULE_BIT(RULE_REDUCE_BATCH_NORM) |   \
-     RULE_BIT(RULE_REDUCE_GROUP_NORM))
+     RULE_BIT(RULE_REDUCE_GROUP_NORM) | RULE_BIT(RULE_INDEX_GATHER) | RULE_BIT(RULE_INDEX_ADD) |   \
+     RULE_BIT(RULE_CONV_DEPTHWISE) | RULE_BIT(RULE_MATMUL_SMALL))
 
 /* These come from 16 tilings of 30 sums, and 2,160 random sums, on an H100. Keeping the vendor's
  * order costs 5% in the mean. It costs 6 us where 2,112 of the vendor's blocks fill the GPU. */
@@ -48,8 +49,9 @@
                    .max_steps = 64},                                                               \
         .scalar = {256, .tile_items = 64, .wide_tile_items = 128, .sm_threads = 1536,              \
                    .max_steps = 64},                                                               \
-        .order = HOPPER_ORDER, .affine = HOPPER_AFFINE, .least_long_rows = 4096,                   \
-        .reordering_speedup = 1.12, .fast_backward_columns = {.from = 352, .below = 1024},         \
+        .order = HOPPER_ORDER, .affine = HOPPER_AFFINE, .across_sm_groups = 12,                    \
+        .least_long_rows = 4096, .reordering_speedup = 1.12,                                       \
+        .fast_backward_columns = {.from = 352, .below = 1024},                                     \
         .softmax = {                                                                               \
             {16 * KIB, 256, 48 * KIB}, {48 * KIB, 512, 96 * KIB}, {128 * KIB, 1024, 160 * KIB}},   \
     }
@@ -93,6 +95,15 @@
         .short_softmax_ps = 1.1                                                                    \
     }
 
+#define HOPPER_INDEX                                                                               \
+    { .block_row_bytes = 2048, .sm_blocks = 16, .least_sorted = 4096 }
+
+#define HOPPER_CONV                                                                                \
+    { .least_plane = 16, .sm_warps = 128, .least_lane_tiles = 2 }
+
+#define HOPPER_PRODUCT                                                                             \
+    { .size_scale = 8 }
+
 #define HOPPER_TILING_GATES                                                                        \
     { .least_outputs = 128 * 96, .least_k = 256, .least_us = 14, .least_gain_us = 0.5 }
 
@@ -122,8 +133,8 @@
 /* Every CUDA card starts from these. Launching early saves 1 to 2 us a call. */
 #define CUDA_THRESHOLDS                                                                            \
     .vendor = VENDOR_CUDA, .min_bytes = 1024 * KIB, .launch_early = true, .map = HOPPER_MAP,       \
-    .chain = HOPPER_CHAIN, .reduce = HOPPER_REDUCE, .fold = HOPPER_FOLD,                           \
-    .matmul = HOPPER_MATMUL_LIMITS
+    .chain = HOPPER_CHAIN, .index = HOPPER_INDEX, .product = HOPPER_PRODUCT, .conv = HOPPER_CONV,  \
+    .reduce = HOPPER_REDUCE, .fold = HOPPER_FOLD, .matmul = HOPPER_MATMUL_LIMITS
 
 /* A card's file may include another's, and then sets some of its numbers again. */
 #pragma GCC diagnostic ignored "-Woverride-init"

@@ -4,8 +4,11 @@
 
 #include "rules/device/agmm_limits.h"
 #include "rules/device/chain_limits.h"
+#include "rules/device/conv_limits.h"
+#include "rules/device/index_limits.h"
 #include "rules/device/map_limits.h"
 #include "rules/device/matmul_limits.h"
+#include "rules/device/product_limits.h"
 #include "rules/device/reduce_limits.h"
 #include "rules/rule_list.h"
 
@@ -32,6 +35,9 @@ typedef struct {
     bool launch_early;         /* A kernel may start before the last has ended: see KernelLaunch. */
     MapLimits map;
     ChainLimits chain;
+    IndexLimits index;
+    ProductLimits product;
+    ConvLimits conv;
     BufferedLimits buffered;
     AgmmLimits agmm;
     ReduceLimits reduce;

@@ -84,5 +84,6 @@ typedef struct {
     struct {
         int from, below;
     } fast_backward_columns;
-    int least_long_rows; /* A norm of the longest rows that Shunt takes needs this many of them. */
+    int least_long_rows;  /* A norm of the longest rows that Shunt takes needs this many of them. */
+    int across_sm_groups; /* A softmax down long columns aims at this many groups for each SM. */
 } ReduceLimits;

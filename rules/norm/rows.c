@@ -1,6 +1,6 @@
 /* reduce.norm and reduce.softmax keep a row on chip between summing it and writing its output, so
  * that memory is read only once. */
-#include "rules/chooser.h"
+#include "rules/norm/across.h"
 #include "rules/tensor/arithmetic.h"
 
 typedef struct {
@@ -36,11 +36,13 @@ static Decline covers(const Op *op) {
 }
 
 static Decline norm_covers(const Op *op) {
-    return op->norm.function == NORM_LOG_SOFTMAX ? DECLINE_NO_RULE : covers(op);
+    return norm_is_softmax(&op->norm) || op->norm.inner ? DECLINE_NO_RULE : covers(op);
 }
 
 static Decline softmax_covers(const Op *op) {
-    return op->norm.function == NORM_LOG_SOFTMAX ? covers(op) : DECLINE_NO_RULE;
+    const NormOp *norm = &op->norm;
+    bool has_kernel = norm->inner ? norm_is_softmax(norm) : norm->function == NORM_LOG_SOFTMAX;
+    return has_kernel ? covers(op) : DECLINE_NO_RULE;
 }
 
 /* The kernels are built for rows of a power of two of vectors, so the count is rounded up. */
@@ -85,6 +87,8 @@ static Decline norm_pays(const Op *op, const Plan *plan) {
 /* The device lists a block size for each range of row lengths, and none for short rows. */
 static Decline softmax_plan(const Op *op, Plan *plan) {
     const NormOp *norm = &op->norm;
+    if (norm->inner)
+        return across_plan(op, &plan->across);
     if (norm->misalignment)
         return DECLINE_MISALIGNED;
     int64_t row_bytes = norm->columns * dtype_bytes[norm->type];
@@ -106,6 +110,8 @@ static Decline softmax_plan(const Op *op, Plan *plan) {
 }
 
 static void describe(const Plan *plan, PlanFields *fields) {
+    if (across_is_planned(plan))
+        return across_describe(&plan->across, fields);
     const NormPlan *norm = &plan->norm;
     plan_add_word(fields, "kernel", kernel_names[norm->launch.kernel]);
     plan_add_number(fields, "row_threads", norm->geometry.group);

@@ -2,7 +2,6 @@
  *
  *   channels fn=batch pass=backward shape=256x64x3136 dtype=bf16 float_weight=1
  *   channels fn=group pass=statistics shape=1x2048x16384 dtype=f32 spread=rstd */
-#include "rules/device/scratch_share.h"
 #include "rules/op/fields_view.h"
 #include "rules/op/op.h"
 
@@ -10,10 +9,6 @@ static const char *const function_names[CHANNEL_FUNCTION_COUNT] = {"batch", "gro
 static const char *const pass_names[CHANNEL_PASS_COUNT] = {"statistics", "forward", "sums",
                                                            "input_gradient", "backward"};
 static const char *const spread_names[SPREAD_COUNT] = {"variance", "rstd", "rstd_or_zero"};
-
-static int64_t default_scratch(void) {
-    return scratch_plan_bytes(SCRATCH_DEFAULT_CAP, SCRATCH_SMALL);
-}
 
 size_t channel_op_key_bytes(const Op *op) {
     return offsetof(Op, channels) + sizeof op->channels;
@@ -38,8 +33,7 @@ void channel_op_print(const Op *op, TextBuffer *line) {
         text_append(line, " float_weight=1");
     if (norm->is_frozen)
         text_append(line, " frozen=1");
-    if (norm->scratch_bytes != default_scratch())
-        fields_print_numbers(line, "scratch", &norm->scratch_bytes, 1);
+    fields_print_scratch(line, norm->scratch_bytes);
     if (norm->misalignment)
         text_append(line, " offset=%d", norm->misalignment);
     if (norm->overlaps)
@@ -55,7 +49,6 @@ bool channel_op_parse(Fields *fields, Op *op) {
     if (view.rank < 2)
         return fields_fail(fields, "shape= needs at least an outer size and the channels");
     norm->type = (uint8_t)type;
-    norm->scratch_bytes = default_scratch();
     channels_set_shape(norm, view.size[0], view.size[1],
                        layout_elements(&view) / view.size[0] / view.size[1]);
     return fields_choice(fields, "fn", function_names, CHANNEL_FUNCTION_COUNT, &norm->function) &&
@@ -65,6 +58,5 @@ bool channel_op_parse(Fields *fields, Op *op) {
            fields_flag(fields, "frozen", &norm->is_frozen) &&
            fields_flag(fields, "overlap", &norm->overlaps) &&
            fields_misalignment(fields, "offset", &norm->misalignment) &&
-           (!fields_has(fields, "scratch") ||
-            fields_number(fields, "scratch", 0, INT64_MAX, &norm->scratch_bytes));
+           fields_scratch(fields, &norm->scratch_bytes);
 }

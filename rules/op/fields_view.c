@@ -1,5 +1,6 @@
 #include "rules/op/fields_view.h"
 
+#include "rules/device/scratch_share.h"
 #include <string.h>
 
 static bool parse_per_axis(Fields *fields, const char *name, int rank, int64_t *values) {
@@ -60,4 +61,14 @@ void fields_print_strides(TextBuffer *line, const char *name, const Layout *view
     if (!layout_dense(view->rank, view->size, view->element_bytes, &dense) ||
         memcmp(view->stride, dense.stride, (size_t)view->rank * sizeof *view->stride) != 0)
         fields_print_numbers(line, name, view->stride, view->rank);
+}
+
+bool fields_scratch(Fields *fields, int64_t *bytes) {
+    *bytes = scratch_plan_bytes(SCRATCH_DEFAULT_CAP, SCRATCH_SMALL);
+    return !fields_has(fields, "scratch") || fields_number(fields, "scratch", 0, INT64_MAX, bytes);
+}
+
+void fields_print_scratch(TextBuffer *line, int64_t bytes) {
+    if (bytes != scratch_plan_bytes(SCRATCH_DEFAULT_CAP, SCRATCH_SMALL))
+        fields_print_numbers(line, "scratch", &bytes, 1);
 }

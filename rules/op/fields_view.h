@@ -18,3 +18,8 @@ bool fields_misalignment(Fields *fields, const char *name, uint8_t *misalignment
 
 /* Appends the strides, unless they are those of a dense view. */
 void fields_print_strides(TextBuffer *line, const char *name, const Layout *view);
+
+/* These read and write scratch=, which is left out where it is the default share for small plans.
+ */
+bool fields_scratch(Fields *fields, int64_t *bytes);
+void fields_print_scratch(TextBuffer *line, int64_t bytes);

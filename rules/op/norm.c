@@ -1,5 +1,6 @@
 #include "rules/op/norm.h"
 
+#include "rules/tensor/arithmetic.h"
 #include "rules/tensor/layout.h"
 
 #include <stddef.h>
@@ -12,9 +13,10 @@ static bool shares_bytes(const char *a, const char *b, int64_t bytes) {
 bool norm_set(NormOp *norm, NormFunction function, DType type, int64_t rows, int64_t columns,
               const NormArguments *arguments) {
     Layout matrix;
-    if (!layout_dense(2, (int64_t[]){rows, columns}, dtype_bytes[type], &matrix))
+    if (!layout_dense(3, (int64_t[]){rows, columns, MAX(norm->inner, 1)}, dtype_bytes[type],
+                      &matrix))
         return false;
-    int64_t bytes = rows * columns * dtype_bytes[type];
+    int64_t bytes = layout_span_bytes(&matrix);
     uintptr_t addresses = (uintptr_t)arguments->input | (uintptr_t)arguments->gradient |
                           (uintptr_t)arguments->result | (uintptr_t)arguments->weight |
                           (uintptr_t)arguments->bias;

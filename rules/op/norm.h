@@ -9,19 +9,29 @@ typedef enum {
     NORM_LAYER,
     NORM_RMS,
     NORM_LOG_SOFTMAX,
+    NORM_SOFTMAX,
     NORM_FUNCTION_COUNT
 } NormFunction;
 
 typedef struct {
     int64_t rows, columns;
-    uint8_t function; /* This is a NormFunction. */
+    /* If `inner` is set, a softmax runs along the middle axis of `rows` by `columns` by `inner`. In
+     * a part of such a tensor, that axis steps by a pitch of more than `inner` elements. */
+    int64_t inner, pitch, result_pitch;
+    int64_t scratch_bytes; /* Such a softmax may take this much. */
+    uint8_t function;      /* This is a NormFunction. */
     uint8_t backward;
     uint8_t type;
     uint8_t misalignment; /* The operands' addresses modulo 16 are ORed together here. */
     uint8_t overlaps;     /* The result shares bytes with an input. */
 } NormOp;
 
-/* A call with a gradient is a backward pass. Returns false for a size that no matrix has. */
+static inline bool norm_is_softmax(const NormOp *norm) {
+    return norm->function == NORM_LOG_SOFTMAX || norm->function == NORM_SOFTMAX;
+}
+
+/* Set `inner` and its pitches first, if at all. A call with a gradient is a backward pass. Returns
+ * false for a size that no matrix has. */
 bool norm_set(NormOp *norm, NormFunction function, DType type, int64_t rows, int64_t columns,
               const NormArguments *arguments);
 

@@ -7,7 +7,9 @@
 #include "rules/op/chain.h"
 #include "rules/op/channels.h"
 #include "rules/op/concat.h"
+#include "rules/op/conv.h"
 #include "rules/op/fields.h"
+#include "rules/op/index.h"
 #include "rules/op/map.h"
 #include "rules/op/matmul.h"
 #include "rules/op/norm.h"
@@ -23,7 +25,9 @@
     X(AGMM, "agmm", agmm_op)                                                                       \
     X(NORM, "norm", norm_op)                                                                       \
     X(CHAIN, "chain", chain_op)                                                                    \
-    X(CHANNELS, "channels", channel_op)
+    X(CHANNELS, "channels", channel_op)                                                            \
+    X(INDEX, "index", index_op)                                                                    \
+    X(CONV, "conv", conv_op)
 
 #define OP_ID(id, word, prefix) OP_##id,
 typedef enum {
@@ -47,6 +51,8 @@ typedef struct {
         ConcatOp concat;
         ChainOp chain;
         ChannelOp channels;
+        IndexOp index;
+        ConvOp conv;
     };
 } Op;
 

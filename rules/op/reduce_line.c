@@ -57,8 +57,7 @@ void reduce_op_print(const Op *op, TextBuffer *line) {
         text_append(line, " out_dtype=%s", dtype_names[reduce->result_type]);
     if (reduce->result_misalignment)
         text_append(line, " out_offset=%d", reduce->result_misalignment);
-    if (reduce->scratch_bytes != REDUCE_DEFAULT_SCRATCH)
-        fields_print_numbers(line, "scratch", &reduce->scratch_bytes, 1);
+    fields_print_scratch(line, reduce->scratch_bytes);
     if (reduce->order.lanes)
         fields_print_numbers(line, "order", (int64_t[]){reduce->order.lanes, reduce->order.blocks},
                              2);
@@ -126,7 +125,6 @@ bool reduce_op_parse(Fields *fields, Op *op) {
            fields_flag(fields, "overlap", &reduce->overlaps) &&
            fields_misalignment(fields, "offset", &reduce->source_misalignment) &&
            fields_misalignment(fields, "out_offset", &reduce->result_misalignment) &&
-           (!fields_has(fields, "scratch") ||
-            fields_number(fields, "scratch", 0, INT64_MAX, &reduce->scratch_bytes)) &&
-           parse_order(fields, &reduce->order) && parse_result_strides(fields, reduce);
+           fields_scratch(fields, &reduce->scratch_bytes) && parse_order(fields, &reduce->order) &&
+           parse_result_strides(fields, reduce);
 }

@@ -74,11 +74,35 @@ typedef struct {
 
 typedef struct {
     KernelLaunch launch;
+    AcrossGeometry geometry;
+    uint32_t merging_blocks; /* Only a plan with several chunks has this and the next. */
+    int64_t scratch_bytes;
+} AcrossPlan;
+
+typedef struct {
+    KernelLaunch launch;
+    KernelLaunch finish; /* Only a weight's gradient has this second launch, and scratch. */
+    ConvGeometry geometry;
+    int64_t scratch_bytes;
+} ConvPlan;
+
+typedef struct {
+    KernelLaunch launch;
+    ProductGeometry geometry;
+} ProductPlan;
+
+typedef struct {
+    KernelLaunch launch;
     KernelLaunch input_gradient; /* This second launch runs only if it has any blocks. */
     ChannelGeometry geometry;
     /* Scratch holds the blocks' partial sums, and then the totals that the second launch reads. */
     int64_t scratch_bytes, totals_offset;
 } ChannelPlan;
+
+typedef struct {
+    KernelLaunch launch;
+    IndexGeometry geometry;
+} IndexPlan;
 
 typedef struct {
     RuleId rule;
@@ -88,6 +112,10 @@ typedef struct {
         ReducePlan reduce;
         NormPlan norm;
         ChannelPlan channels;
+        IndexPlan index;
+        AcrossPlan across;
+        ConvPlan conv;
+        ProductPlan product;
         MatmulPlan matmul;
         ChainPlan chain;
         ShortRowsPlan short_rows;

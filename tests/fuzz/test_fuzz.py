@@ -44,7 +44,7 @@ def launch(_):
 
 def op_line(record):
     manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
-    kinds = "permute|chain|reduce|norm|channels|matmul|agmm"
+    kinds = "permute|chain|reduce|norm|channels|index|conv|matmul|agmm"
     lines = re.findall(rf'\b(?:{kinds}) \w+=[^"`\n]*', json.dumps(record) + manual)
     return map(str.encode, lines)
 

@@ -125,6 +125,22 @@ ANSWER(cudaDriverGetVersion, 13000)
 ANSWER(cudaRuntimeGetVersion, 13000)
 ANSWER(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, 2)
 
+/* CUB chooses its kernels by these two. */
+int cudaFuncGetAttributes(struct cudaFuncAttributes *attributes) {
+    attributes->ptxVersion = attributes->binaryVersion = 90;
+    return cudaSuccess;
+}
+
+int cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute) {
+    *value = attribute == cudaDevAttrComputeCapabilityMajor    ? 9
+             : attribute == cudaDevAttrComputeCapabilityMinor  ? 0
+             : attribute == cudaDevAttrMultiProcessorCount     ? 132
+             : attribute == cudaDevAttrMaxSharedMemoryPerBlock ? 48 << 10
+             : attribute == cudaDevAttrWarpSize                ? 32
+                                                               : INT16_MAX;
+    return cudaSuccess;
+}
+
 int cudaStreamIsCapturing(__attribute__((unused)) cudaStream_t stream, int *status) {
     *status = cudaStreamCaptureStatusNone;
     return cudaSuccess;

@@ -25,6 +25,7 @@ namespace {
 std::atomic<long> launches;
 std::atomic<CUresult> next_error, fault;
 std::atomic<bool> next_error_is_fault;
+std::atomic<int> asserts;
 std::atomic<int64_t> clock_ns{1};
 void (*run_vendor_kernel)(const char *, void **);
 thread_local const char *last_kernel = "";
@@ -65,6 +66,14 @@ CUresult device_fault() {
 void standin_fail_launch(CUresult error, bool is_fault) {
     next_error_is_fault = is_fault;
     next_error = error;
+}
+
+void standin_fail_assert() {
+    asserts++;
+}
+
+int standin_take_asserts() {
+    return asserts.exchange(0);
 }
 
 void standin_replace_kernel(CUkernel kernel, const char *name, int parameter_count,

@@ -27,5 +27,6 @@ char *grid_shared();
 void grid_yield();
 void grid_sync_block();
 
-// This repeats a declaration of standin.h, so that editing that header recompiles no kernel.
+// These repeat declarations of standin.h, so that editing that header recompiles no kernel.
+extern "C" void standin_fail_assert(void);
 extern "C" int64_t standin_advance_clock(int64_t nanoseconds);

@@ -27,6 +27,11 @@ void standin_require_cluster(CUkernel kernel, unsigned blocks);
  * launch and wait. */
 void standin_fail_launch(CUresult error, bool is_fault);
 
+/* A kernel of Shunt's calls the first for a device-side assert. The second counts those, and starts
+ * the count again. */
+void standin_fail_assert(void);
+int standin_take_asserts(void);
+
 /* From now on, launching a vendor's kernel also calls this. */
 void standin_set_vendor_kernels(void (*run)(const char *name, void **arguments));
 

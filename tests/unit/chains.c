@@ -60,17 +60,39 @@ void run_as(RuleId rule, const Op *op, const CudaCall *call) {
     assert_int_equal(cuda_run(call, op, &decision.plan), DECLINE_NONE);
 }
 
-/* The op goes through its line, which must read back as the same op. */
-const char *run_launch(const Steps *steps) {
-    CudaCall call = {{cuda_context_current()}};
-    Op op, parsed;
-    op_init(&op, OP_CHAIN, call.queue.context->device);
-    chain_of_launch(steps->step, steps->count, &op.chain, &call.chain);
+static void expect_line_to_read_back(const Op *op) {
+    Op parsed;
     char line[OP_LINE_BYTES];
     TextBuffer buffer = TEXT_BUFFER(line);
-    op_print(&op, &buffer);
-    parse_op(line, op.device, &parsed);
-    assert_memory_equal(&parsed, &op, op_key_bytes(&op));
+    op_print(op, &buffer);
+    parse_op(line, op->device, &parsed);
+    assert_memory_equal(&parsed, op, op_key_bytes(op));
+}
+
+void make_op(Op *op, const char *format, ...) {
+    char line[OP_LINE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    parse_op(line, cuda_context_current()->device, op);
+    expect_line_to_read_back(op);
+}
+
+void expect_close(const char *data, DType type, int64_t index, double expected, double scale) {
+    double rounding = type == DTYPE_BF16 ? 0x1p-8 : type == DTYPE_F16 ? 0x1p-11 : 0x1p-24;
+    double found = at(data, type, index), least = type == DTYPE_F16 ? 0x1p-25 : 0;
+    if (!(fabs(found - expected) <= fabs(expected) * rounding + scale * 0x1p-21 + least) &&
+        found != expected && !(isnan(found) && isnan(expected)))
+        fail_msg("%s element %ld is %.9g, not %.9g", dtype_names[type], index, found, expected);
+}
+
+const char *run_launch(const Steps *steps) {
+    CudaCall call = {{cuda_context_current()}};
+    Op op;
+    op_init(&op, OP_CHAIN, call.queue.context->device);
+    chain_of_launch(steps->step, steps->count, &op.chain, &call.chain);
+    expect_line_to_read_back(&op);
     run_as(RULE_FUSE_ROWS, &op, &call);
     return standin_last_kernel();
 }

@@ -1,4 +1,4 @@
-/* Runs chains through their rules and the kernels' own sources. Operands are allocated to the byte,
+/* Runs ops through their rules and the kernels' own sources. Operands are allocated to the byte,
  * so the sanitizer sees any stray access. */
 #pragma once
 
@@ -18,6 +18,12 @@ void expect_element(const char *data, DType type, int64_t index, float expected)
 /* Half the time the op is planned for a GPU that any op fills, and whose instructions are its
  * limit. */
 void run_as(RuleId rule, const Op *op, const CudaCall *call);
+
+/* Formats an op's line and parses it. What the op prints must read back as the same op. */
+__attribute__((format(printf, 2, 3))) void make_op(Op *op, const char *format, ...);
+
+/* This allows one rounding to the type, and a few of floats of about `scale`. */
+void expect_close(const char *data, DType type, int64_t index, double expected, double scale);
 
 /* Returns the name of the kernel that ran. */
 const char *run_launch(const Steps *steps);

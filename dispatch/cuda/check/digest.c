@@ -1,5 +1,6 @@
 #include "dispatch/cuda/check/digest.h"
 
+#include "dispatch/cuda/check/index_check.h"
 #include "dispatch/cuda/check/probation_part.h"
 #include "dispatch/cuda/check/probation_stage.h"
 
@@ -12,6 +13,8 @@ static bool digest_part(const void *comparison, const Part *part) {
 }
 
 Decline digest_add_from_stage(const Comparison *comparison, const Work *work, CUdeviceptr stage) {
+    if (work->op.kind == OP_INDEX)
+        return index_digest(comparison, work, SINK_ADD_DIGEST);
     Part part;
     cuda_describe(&work->call, &work->op, &part.subject);
     if (part_whole_bytes(&part.subject) > STAGE_BYTES)
@@ -27,4 +30,10 @@ bool digest_outputs(const Comparison *comparison, ShadowPass pass, const ShadowS
         queued = shadow_pass(comparison, pass, 0, &view, NULL);
     }
     return queued;
+}
+
+bool digest_subtract(const Comparison *comparison, const Work *work, const ShadowSubject *subject) {
+    return subject->has_unknown_extent
+               ? !index_digest(comparison, work, SINK_SUBTRACT_DIGEST)
+               : digest_outputs(comparison, SHADOW_DIGEST_SUBTRACT, subject);
 }

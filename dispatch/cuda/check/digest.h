@@ -11,3 +11,6 @@ Decline digest_add_from_stage(const Comparison *comparison, const Work *work, CU
 
 /* Adds or subtracts the outputs as they stand in the job's memory. */
 bool digest_outputs(const Comparison *comparison, ShadowPass pass, const ShadowSubject *subject);
+
+/* Takes the vendor's result off the digest. */
+bool digest_subtract(const Comparison *comparison, const Work *work, const ShadowSubject *subject);

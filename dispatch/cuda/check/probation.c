@@ -1,6 +1,7 @@
 #include "dispatch/cuda/check/probation.h"
 
 #include "dispatch/cuda/check/digest.h"
+#include "dispatch/cuda/check/index_check.h"
 #include "dispatch/cuda/check/probation_part.h"
 #include "dispatch/cuda/check/probation_stage.h"
 #include "dispatch/cuda/check/probation_weights.h"
@@ -60,7 +61,7 @@ static bool covers_outputs(Hearing *hearing) {
         idle.layout.element_bytes = dtype_bytes[output->type];
         hearing->idle[hearing->idle_count++] = shadow_view(&idle);
     }
-    return subject.output_count > 0;
+    return subject.output_count > 0 || subject.has_unknown_extent;
 }
 
 static bool digest_idle(const Hearing *hearing, ShadowPass pass) {
@@ -103,7 +104,8 @@ static Decline digest_substitute(Hearing *hearing, const Work *work) {
 static bool digest_vendor(Hearing *hearing, const Work *work) {
     ShadowSubject subject;
     cuda_describe(&work->call, &work->op, &subject);
-    bool queued = digest_outputs(&hearing->comparison, SHADOW_DIGEST_SUBTRACT, &subject);
+    bool queued = digest_subtract(&hearing->comparison, work, &subject);
+    hearing->report.evidence |= (uint32_t)subject.has_unknown_extent << shadow_output_number(0);
     for (int i = 0; queued && i < subject.output_count; i++)
         queued = subject.outputs[i].may_be_constant ||
                  demand_variety(hearing, shadow_output_number(i), &subject.outputs[i].operand);
@@ -166,9 +168,23 @@ static Decline hear_in_parts(Hearing *hearing, const Work *work, const ShadowSub
     return cuda_run(&permitted, &work->op, &work->plan);
 }
 
+/* Atomic adds round otherwise in every run, so the job may as well keep the vendor's result. */
+static Decline hear_atomics(Hearing *hearing, const Work *work) {
+    IndexWindow window;
+    Decline failure = index_add_to_window(&hearing->comparison, work, hearing->stage, &window);
+    hearing->report.evidence = INDEX_WINDOW_EVIDENCE;
+    return failure || (run_vendor(hearing) &&
+                       index_compare_window(&hearing->comparison, work, &window) &&
+                       send_report(hearing))
+               ? failure
+               : DECLINE_DRIVER_ERROR;
+}
+
 /* The device chooses which result the job gets, so no bit depends on when the host hears of it. */
 static Decline hear_rounding(Hearing *hearing) {
     const Work *work = hearing->candidate->works;
+    if (work->op.kind == OP_INDEX)
+        return hear_atomics(hearing, work);
     ShadowSubject subject;
     cuda_describe(&work->call, &work->op, &subject);
     for (int i = 0; i < subject.output_count; i++)

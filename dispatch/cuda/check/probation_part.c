@@ -72,11 +72,11 @@ static void move_reduce(Work *work, const ShadowOperand *outputs) {
 }
 
 static void narrow_norm(Work *work, int axis, int64_t first, int64_t count) {
-    (void)axis;
     NormOp *norm = &work->op.norm;
     NormArguments *arguments = &work->call.norm;
-    int64_t bytes = first * norm->columns * dtype_bytes[norm->type];
-    norm->rows = count;
+    int64_t stride = axis ? 1 : norm->columns * MAX(norm->pitch, 1);
+    int64_t bytes = first * stride * dtype_bytes[norm->type];
+    *(axis ? &norm->inner : &norm->rows) = count;
     arguments->input += bytes;
     arguments->result += bytes;
     arguments->gradient = advanced(arguments->gradient, bytes);
@@ -87,6 +87,7 @@ static void narrow_norm(Work *work, int axis, int64_t first, int64_t count) {
 static void move_norm(Work *work, const ShadowOperand *outputs) {
     (void)outputs;
     NormOp *norm = &work->op.norm;
+    norm->result_pitch = norm->inner;
     norm_set(norm, norm->function, norm->type, norm->rows, norm->columns, &work->call.norm);
 }
 
@@ -123,15 +124,50 @@ static void move_channels(Work *work, const ShadowOperand *outputs) {
     channels_set_addresses(norm, &work->call.channels);
 }
 
+/* The groups are cut only once a single image is left, so each tensor stays dense. */
+static void narrow_conv(Work *work, int axis, int64_t first, int64_t count) {
+    ConvOp *conv = &work->op.conv;
+    ConvArguments *arguments = &work->call.conv;
+    Layout input, output, weight;
+    conv_views(conv, &input, &output, &weight);
+    int64_t bytes = first * dtype_bytes[conv->type];
+    *(axis ? &conv->groups : &conv->images) = count;
+    arguments->input += bytes * input.stride[axis];
+    arguments->output += bytes * output.stride[axis];
+    arguments->weight += axis * bytes * weight.stride[axis];
+    arguments->bias = advanced(arguments->bias, axis * bytes * conv->multiplier);
+}
+
+static void narrow_product(Work *work, int axis, int64_t first, int64_t count) {
+    MatmulOp *matmul = &work->op.matmul;
+    ProductArguments *arguments = &work->call.product;
+    int64_t bytes = first * dtype_bytes[matmul->operand[MATMUL_D].type];
+    matmul->size[axis] = count;
+    arguments->a += bytes * matmul->operand[MATMUL_A].stride[axis];
+    arguments->b += bytes * matmul->operand[MATMUL_B].stride[axis];
+    arguments->bias = advanced(arguments->bias, bytes * matmul->operand[MATMUL_BIAS].stride[axis]);
+    arguments->d += bytes * matmul->operand[MATMUL_D].stride[axis];
+}
+
+static void move_product(Work *work, const ShadowOperand *outputs) {
+    MatmulOp *matmul = &work->op.matmul;
+    const ProductArguments *given = &work->call.product;
+    matmul->operand[MATMUL_D].stride[AXIS_BATCH] = outputs->layout.stride[AXIS_BATCH];
+    matmul->operand[MATMUL_D].stride[AXIS_M] = outputs->layout.stride[AXIS_M];
+    matmul_set_addresses(matmul, (const void *[]){given->a, given->b, NULL, given->d, given->bias});
+}
+
 static const struct {
     Narrower *narrow;
-    Mover *move;
+    Mover *move; /* This is NULL for an op that says nothing of addresses. */
     bool cuts_only_rows;
 } kinds[OP_KIND_COUNT] = {
     [OP_MAP] = {narrow_map, move_map},
     [OP_CHAIN] = {narrow_chain, move_chain},
     [OP_REDUCE] = {narrow_reduce, move_reduce},
-    [OP_NORM] = {narrow_norm, move_norm, true},
+    [OP_NORM] = {narrow_norm, move_norm},
+    [OP_CONV] = {narrow_conv},
+    [OP_MATMUL] = {narrow_product, move_product},
     [OP_CHANNELS] = {narrow_channels, move_channels, true},
 };
 
@@ -199,10 +235,14 @@ Decline part_run_whole(const Work *work, CUdeviceptr stage, Part *part) {
     return cuda_run(&call, &work->op, &work->plan);
 }
 
-/* The part is planned as if no op were too small, because the whole has already been judged. */
+/* The part is planned as if no op were too small, because the whole has already been judged. A
+ * matmul's part keeps its rule, since no other runs on Shunt's own kernels. */
 static Decline plan_and_run(Work *work) {
-    Decision decision;
-    rules_choose_at_any_cost(&work->op, &decision);
+    Decision decision = {.plan = work->plan};
+    if (work->op.kind == OP_MATMUL)
+        decision.decline = rules[work->plan.rule].chooser->plan(&work->op, &decision.plan);
+    else
+        rules_choose_at_any_cost(&work->op, &decision);
     return decision.decline ? DECLINE_PROBATION : cuda_run(&work->call, &work->op, &decision.plan);
 }
 
@@ -257,7 +297,8 @@ typedef struct {
 /* Returns DECLINE_PROBATION if no rule takes a part of this shape. */
 static Decline run_part(Walk *walk, Work work) {
     redirect(walk->staged, &work.call, &walk->part);
-    kinds[work.op.kind].move(&work, walk->staged);
+    if (kinds[work.op.kind].move)
+        kinds[work.op.kind].move(&work, walk->staged);
     Decline failure = plan_and_run(&work);
     return failure || walk->visit(walk->context, &walk->part) ? failure : DECLINE_DRIVER_ERROR;
 }
@@ -282,8 +323,11 @@ static Decline run_halves(Walk *walk, Work *work) {
 }
 
 /* A sum that accumulates cannot be cut: its addend must be laid out like the result, and a part's
- * result is packed anew. */
+ * result is packed anew. Nor can a gradient of weights, which is small. */
 static bool can_be_cut(const Op *op) {
+
+    if (op->kind == OP_CONV)
+        return op->conv.pass != CONV_WEIGHT_GRADIENT;
     return op->kind != OP_REDUCE || !op->reduce.accumulates;
 }
 

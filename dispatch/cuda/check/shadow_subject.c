@@ -112,10 +112,30 @@ static void describe_log_softmax(const CudaCall *call, const NormOp *norm, const
     add_output(subject, call, &arguments->result, matrix, norm->type, output);
 }
 
+/* The vendor can add up a whole column in one running sum. The softmax's axis comes last here. */
+static void describe_across(const CudaCall *call, const NormOp *norm, ShadowSubject *subject) {
+    Layout view = {3,
+                   dtype_bytes[norm->type],
+                   0,
+                   {norm->rows, norm->inner, norm->columns},
+                   {norm->columns * norm->pitch, 1, norm->pitch}};
+    double terms = (double)(norm->columns + ROW_ROUNDINGS);
+    ShadowOutput output = {.weight =
+                               norm->backward || norm->function == NORM_LOG_SOFTMAX ? terms : 0,
+                           .factors = add_input(subject, &view, call->norm.gradient, norm->type),
+                           .of_largest = (float)terms * FLT_EPSILON};
+    view.stride[0] = norm->columns * norm->result_pitch;
+    view.stride[2] = norm->result_pitch;
+    add_output(subject, call, &call->norm.result, &view, norm->type, output);
+}
+
 /* A row that is nearly constant magnifies rounding by its reciprocal deviation. */
 static void describe_norm(const CudaCall *call, const Op *op, ShadowSubject *subject) {
     const NormOp *norm = &op->norm;
     const NormArguments *arguments = &call->norm;
+    subject->keeps_rows_whole = true;
+    if (norm->inner)
+        return describe_across(call, norm, subject);
     Layout matrix;
     layout_dense(2, (int64_t[]){norm->rows, norm->columns}, dtype_bytes[norm->type], &matrix);
     if (norm->function == NORM_LOG_SOFTMAX)
@@ -254,9 +274,66 @@ static void describe_channels(const CudaCall *call, const Op *op, ShadowSubject 
                (ShadowOutput){.of_largest = ROW_ROUNDINGS * FLT_EPSILON});
 }
 
+static void describe_index(const CudaCall *call, const Op *op, ShadowSubject *subject) {
+    const IndexOp *index = &op->index;
+    subject->in_place = true;
+    subject->has_unknown_extent = index->function == INDEX_ADD || index_has_segments(index);
+    if (subject->has_unknown_extent)
+        return;
+    Layout list;
+    index_list_view(index, &list);
+    add_output(subject, call, &call->index.list, &list, index->type, (ShadowOutput){0});
+    if (!index_is_bag(index))
+        return;
+    Layout terms = {1, dtype_bytes[index->index_type], 0, {index->terms}, {1}};
+    Layout bags = {1, terms.element_bytes, 0, {list.size[0]}, {1}};
+    ShadowOutput numbers = {.may_be_constant = true};
+    add_output(subject, call, &call->index.bag_of, &terms, index->index_type, numbers);
+    add_output(subject, call, &call->index.bag_sizes, &bags, index->index_type, numbers);
+}
+
+static void describe_conv(const CudaCall *call, const Op *op, ShadowSubject *subject) {
+    const ConvOp *conv = &op->conv;
+    const ConvArguments *arguments = &call->conv;
+    struct {
+        char *const *address;
+        Layout view;
+    } of[] = {[CONV_FORWARD] = {&arguments->output},
+              [CONV_INPUT_GRADIENT] = {&arguments->input},
+              [CONV_WEIGHT_GRADIENT] = {&arguments->weight}};
+    conv_views(conv, &of[CONV_INPUT_GRADIENT].view, &of[CONV_FORWARD].view,
+               &of[CONV_WEIGHT_GRADIENT].view);
+    Extent plane = conv_output(conv);
+    ShadowOutput result = {.weight = (double)conv->images * plane.height * plane.width};
+    for (int pass = 0; pass < CONV_PASS_COUNT; pass++)
+        if (pass != conv->pass)
+            result.factors |= add_input(subject, &of[pass].view, *of[pass].address, conv->type);
+    Layout channels = {1, dtype_bytes[conv->type], 0, {conv->groups * conv->multiplier}, {1}};
+    add_input(subject, &channels, arguments->bias, conv->type);
+    add_output(subject, call, of[conv->pass].address, &of[conv->pass].view, conv->type, result);
+    subject->keeps_rows_whole = true;
+}
+
+static void describe_product(const CudaCall *call, const Op *op, ShadowSubject *subject) {
+    const MatmulOp *matmul = &op->matmul;
+    const ProductArguments *arguments = &call->product;
+    DType type = (DType)matmul->operand[MATMUL_D].type;
+    ShadowOutput result = {.weight = (double)matmul->size[AXIS_K] * (double)arguments->alpha};
+    Layout view;
+    matmul_view(matmul, MATMUL_A, &view);
+    result.factors = add_input(subject, &view, arguments->a, type);
+    matmul_view(matmul, MATMUL_B, &view);
+    result.factors |= add_input(subject, &view, arguments->b, type);
+    matmul_view(matmul, MATMUL_D, &view);
+    add_output(subject, call, &arguments->d, &view, type, result);
+    subject->rounds_on_the_way = true;
+    subject->least_exact = matmul->compute == COMPUTE_TF32 ? DTYPE_F16 : DTYPE_F32;
+}
+
 static Describer *const describers[OP_KIND_COUNT] = {
     [OP_MAP] = describe_map,   [OP_CHAIN] = describe_chain,       [OP_REDUCE] = describe_reduce,
-    [OP_NORM] = describe_norm, [OP_CHANNELS] = describe_channels,
+    [OP_NORM] = describe_norm, [OP_CHANNELS] = describe_channels, [OP_INDEX] = describe_index,
+    [OP_CONV] = describe_conv, [OP_MATMUL] = describe_product,
 };
 
 void cuda_describe(const CudaCall *call, const Op *op, ShadowSubject *subject) {

@@ -47,8 +47,9 @@ typedef struct {
     ShadowOperand inputs[SHADOW_MAX_INPUTS];
     int output_count, input_count;
 
-    bool keeps_rows_whole; /* No part of the call can take less than all of the last axis. */
-    bool in_place;         /* The call reads an output. Unless it is a chain, it has only one. */
+    bool has_unknown_extent; /* Indices decide what is written, so no output is listed. */
+    bool keeps_rows_whole;   /* No part of the call can take less than all of the last axis. */
+    bool in_place;           /* The call reads an output. Unless it is a chain, it has only one. */
     /* A part of an in-place call can run alone if it starts at a multiple of `granule`, and its
      * length is a multiple of `least_part`. */
     int64_t granule;

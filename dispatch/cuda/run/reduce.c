@@ -53,9 +53,3 @@ Decline cuda_run_reduce(const CudaCall *call, const Op *op, const Plan *plan) {
     scratch_release(&scratch);
     return decline;
 }
-
-Decline cuda_run_norm(const CudaCall *call, const Op *op, const Plan *plan) {
-    (void)op;
-    return cuda_launch(&call->queue, &plan->norm.launch,
-                       &(NormParams){call->norm, plan->norm.geometry});
-}

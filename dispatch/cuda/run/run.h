@@ -7,7 +7,8 @@
 
 typedef Decline CudaRunner(const CudaCall *call, const Op *op, const Plan *plan);
 
-CudaRunner cuda_run_map, cuda_run_reduce, cuda_run_norm, cuda_run_channels, cuda_run_chain;
+CudaRunner cuda_run_map, cuda_run_reduce, cuda_run_norm, cuda_run_channels, cuda_run_chain,
+    cuda_run_index, cuda_run_conv, cuda_run_product;
 
 /* Runs a chain over a list of one tensor, whose arguments are the call's. Checks use this. */
 CudaRunner cuda_run_foreach;

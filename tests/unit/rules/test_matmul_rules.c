@@ -81,8 +81,9 @@ TEST(panels_stay_within_scratch_at_any_size) {
 
 TEST(padding_is_left_out_where_it_would_lose) {
     assert_int_equal(decide("matmul m=255 k=255 n=255 dtype=bf16").decline, DECLINE_NO_GAIN);
-    assert_int_equal(decide("matmul batch=1536 m=197 k=64 n=197 dtype=bf16 b=12608x1x64").decline,
-                     DECLINE_NO_GAIN);
+    assert_int_equal(
+        decide("matmul batch=1536 m=197 k=64 n=197 dtype=bf16 b=12608x1x64 beta=1").decline,
+        DECLINE_NO_GAIN);
     assert_int_equal(decide("matmul m=4097 k=4097 n=4097 dtype=f32").decline, DECLINE_TYPES);
     planned_by(RULE_MATMUL_PAD, "matmul m=4097 k=4097 n=4097 dtype=f32 compute=tf32");
 }

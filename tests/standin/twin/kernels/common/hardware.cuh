@@ -2,6 +2,7 @@
 // Copies finish at once; threads are fibers that switch only where they wait.
 #pragma once
 
+#include "kernels/common/dtype.h"
 #include "tests/standin/grid.h"
 #include "tests/standin/tensor_map.h"
 
@@ -44,6 +45,9 @@ inline uint32_t atomicMax(uint32_t *address, uint32_t value) {
     return std::exchange(*address, max(*address, value));
 }
 inline unsigned long long atomicAdd(unsigned long long *address, unsigned long long value) {
+    return std::exchange(*address, *address + value);
+}
+inline uint32_t atomicAdd(uint32_t *address, uint32_t value) {
     return std::exchange(*address, *address + value);
 }
 inline uint32_t atomicOr(uint32_t *address, uint32_t value) {
@@ -185,6 +189,50 @@ inline float shuffle_xor(float value, uint32_t bits) {
     return other;
 }
 
+inline uint32_t shuffle_down(uint32_t value, uint32_t distance) {
+    static uint32_t values[1024];
+    values[threadIdx.x] = value;
+    __syncthreads();
+    uint32_t other = threadIdx.x % 32 + distance < 32 ? values[threadIdx.x + distance] : value;
+    __syncthreads();
+    return other;
+}
+
+inline uint32_t warp_votes(bool vote) {
+    static bool votes[1024];
+    votes[threadIdx.x] = vote;
+    __syncthreads();
+    uint32_t bits = 0;
+    for (uint32_t lane = 0; lane < 32; lane++)
+        bits |= uint32_t{votes[threadIdx.x / 32 * 32 + lane]} << lane;
+    __syncthreads();
+    return bits;
+}
+
+// The thread goes on here, and must leave out the access.
+inline void fail_index_assert() {
+    standin_fail_assert();
+}
+
+template <int Type> void add_half_to_memory(char *address, uint16_t bits) {
+    using Half = std::conditional_t<Type == DTYPE_BF16, __nv_bfloat16, __half>;
+    Half &sum = *reinterpret_cast<Half *>(address);
+    Half term;
+    std::memcpy(static_cast<void *>(&term), &bits, sizeof bits);
+    sum = Half(float(sum) + float(term));
+}
+
+template <int Type, int Words> void add_to_memory(char *address, const uint32_t *word) {
+    assert(reinterpret_cast<uintptr_t>(address) % (4 * Words) == 0);
+    for (int i = 0; i < Words; i++, address += 4)
+        if constexpr (Type == DTYPE_F32) {
+            *reinterpret_cast<float *>(address) += __uint_as_float(word[i]);
+        } else {
+            add_half_to_memory<Type>(address, static_cast<uint16_t>(word[i]));
+            add_half_to_memory<Type>(address + 2, static_cast<uint16_t>(word[i] >> 16));
+        }
+}
+
 inline bool is_last_block(uint32_t *ticket, uint32_t blocks) {
     __syncthreads();
     if (threadIdx.x == 0)
@@ -198,4 +246,39 @@ inline float quick_exp(float x) {
 }
 inline float rsqrtf(float x) {
     return 1 / std::sqrt(x);
+}
+
+inline void add_product_if(bool counts, float a, float b, float &sum) {
+    sum = counts ? std::fma(a, b, sum) : sum;
+}
+
+template <bool Transposes> void load_matrices(const char *row, uint32_t (&word)[4]) {
+    static const uint16_t *rows[1024];
+    assert(reinterpret_cast<uintptr_t>(row) % 16 == 0);
+    rows[threadIdx.x] = reinterpret_cast<const uint16_t *>(row);
+    __syncthreads();
+    size_t lane = threadIdx.x % 32, across = lane / 4, along = lane % 4 * 2;
+    for (size_t i = 0; i < 4; i++) {
+        const uint16_t **matrix = rows + threadIdx.x - lane + 8 * i;
+        word[i] = Transposes ? matrix[along][across] | uint32_t{matrix[along + 1][across]} << 16
+                             : matrix[across][along] | uint32_t{matrix[across][along + 1]} << 16;
+    }
+    __syncthreads();
+}
+
+template <int Type>
+void multiply_matrices(const uint32_t (&a)[4], uint32_t b0, uint32_t b1, float (&sums)[4]) {
+    static struct {
+        std::conditional_t<Type == DTYPE_BF16, __nv_bfloat16, __half> a[4][2], b[2][2];
+    } lanes[1024];
+    const uint32_t words[] = {a[0], a[1], a[2], a[3], b0, b1};
+    std::memcpy(static_cast<void *>(&lanes[threadIdx.x]), words, sizeof words);
+    __syncthreads();
+    uint32_t lane = threadIdx.x % 32;
+    const auto *warp = lanes + threadIdx.x - lane;
+    for (uint32_t i = 0; i < 4; i++)
+        for (uint32_t k = 0; k < 16; k++)
+            sums[i] += float(warp[lane / 4 * 4 + k % 8 / 2].a[i / 2 + k / 8 * 2][k % 2]) *
+                       float(warp[(lane % 4 * 2 + i % 2) * 4 + k % 8 / 2].b[k / 8][k % 2]);
+    __syncthreads();
 }
