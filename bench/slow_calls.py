@@ -13,7 +13,8 @@ BAG_SIZE = 16
 
 @lru_cache(1)
 def draw_ids(kind: str, rows: int, count: int) -> Tensor:
-    """Zipf's law gives the n-th commonest id a share of 1/n. Runs are clipped relative positions."""
+    """Zipf's law gives the n-th commonest id a share of 1/n.
+    Runs are clipped relative positions."""
     shares = torch.rand(count, device="cuda", generator=torch.Generator("cuda").manual_seed(0))
     if kind == "zipf":
         return (rows**shares).long() * 7919 % rows

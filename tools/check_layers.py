@@ -39,7 +39,8 @@ rules/device/
 rules/tensor/
 rules/
 kernels/catalog
-kernels/map/ kernels/chain/ kernels/reduce/ kernels/norm/ kernels/index/ kernels/conv/ kernels/matmul/ kernels/check/
+kernels/map/ kernels/chain/ kernels/norm/ kernels/index/ kernels/conv/ kernels/matmul/
+kernels/reduce/ kernels/check/
 kernels/common/
 shim/
 """

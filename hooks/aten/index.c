@@ -106,7 +106,7 @@ Decline index_recognise(const KernelSignature *signature, AtenTraits *any) {
     }
     if ((rest = aten_name_after(name, "_ZN2at6native24vectorized_gather_kernelILi16E"))) {
         *traits = (IndexTraits){BY_BLOCKS, .type = DTYPE_F32, *rest == 'i' ? DTYPE_I32 : DTYPE_I64};
-        return strchr("il", *rest) && !strncmp(rest + 1, "EEvPcS2_PT0_illllb", 19)
+        return (*rest == 'i' || *rest == 'l') && !strcmp(rest + 1, "EEvPcS2_PT0_illllb")
                    ? aten_check_parameters(signature, (size_t[]){8, 8, 8, 4, 8, 8, 8, 8, 1, 0})
                    : DECLINE_UNKNOWN_LAYOUT;
     }

@@ -88,8 +88,9 @@ static int64_t plan_tiles(const ChainOp *tiled, ColumnGeometry *columns, ChainGe
     int64_t size = tiled->axis[tiled->rank - 1].size, rows = tiled->axis[tiled->rank - 2].size;
     int64_t width = columns->share == COLUMN_STRAND_OF_SINGLE ? 1 : CHAIN_QUAD;
     int64_t lanes_y = order.lanes * (columns->share == COLUMN_RUNNING_QUAD ? REDUCE_TURNS : 1L);
-    int64_t most_lanes = MIN(MAX(CHAIN_THREADS / lanes_y, LEAST_LANES_X * CHAIN_QUAD / width),
-                             COLUMN_THREADS / lanes_y);
+    int64_t most_lanes =
+        MIN(MAX(CHAIN_THREADS / lanes_y, (int64_t)LEAST_LANES_X * CHAIN_QUAD / width),
+            COLUMN_THREADS / lanes_y);
     int64_t tiles_x = ceil_div(size / width, most_lanes);
     int64_t lanes_x =
         MIN(round_up(ceil_div(size / width, tiles_x), tiles_x > 1 ? LEAST_LANES_X : 1), most_lanes);

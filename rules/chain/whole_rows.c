@@ -143,7 +143,8 @@ static Decline plan_rows(const Op *op, Plan *any) {
     if (decline)
         return decline;
     int64_t columns = op->chain.axis[op->chain.rank - 1].size;
-    bool fills_threads = round_up(columns, CHAIN_MANY_QUADS * CHAIN_QUAD) < columns + columns / 8;
+    bool fills_threads =
+        round_up(columns, (int64_t)CHAIN_MANY_QUADS * CHAIN_QUAD) < columns + columns / 8;
     bool is_large = fills_threads && chain_wants_many_quads(&op->chain, op->device, &plan->program);
     return is_large && !plan_with(op, CHAIN_MANY_QUADS, plan)
                ? DECLINE_NONE

@@ -14,6 +14,7 @@ C_HEADERS = {
         for kind, bits in [("char", 8), ("short", 16), ("int", 32), ("long", 64)]
     )
     + "typedef unsigned long uintptr_t;\n#define INT32_MAX 0x7fffffff\n",
+    "assert.h": "#define __assert_fail(...) __assertfail(__VA_ARGS__, 1)\n",
     "float.h": "#define FLT_MAX 0x1.fffffep127f\n",
     "math.h": "#define INFINITY __int_as_float(0x7f800000)\n",
 }
