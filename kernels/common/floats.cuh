@@ -4,6 +4,8 @@
 
 #include "kernels/common/elements.cuh"
 
+#include <math.h>
+
 constexpr uint32_t warp_threads = 32;
 
 template <int Type> constexpr int type_bytes = Type == DTYPE_F32 ? 4 : 2;

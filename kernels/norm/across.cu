@@ -12,7 +12,6 @@
 #include "kernels/norm/across.h"
 
 #include <float.h>
-#include <math.h>
 
 template <bool IsVector, bool IsBackward, int Type> struct Columns {
     static constexpr int bytes = IsVector ? sizeof(Vector) : type_bytes<Type>;

@@ -10,7 +10,6 @@
 #include "kernels/norm/norm.h"
 
 #include <float.h>
-#include <math.h>
 
 // The block's row consists of aligned vectors, which are its body, and a few edge elements at
 // either end. A thread has at most one edge element.
