@@ -50,7 +50,8 @@ class Script:
         output = self.process.communicate(timeout=900)[0]
         assert self.process.returncode == 0, output[-4000:]
         # Probation would otherwise hide a wrong kernel from the tests, and a false alarm too.
-        assert self.is_misread or "result than Shunt's substitute" not in output, output[-4000:]
+        warnings = [line for line in output.splitlines() if "than Shunt's substitute" in line]
+        assert self.is_misread or not warnings, "\n".join(warnings)
         return output
 
     def report(self):

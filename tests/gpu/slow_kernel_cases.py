@@ -117,6 +117,11 @@ def widened(operand):
     return operand.double() if torch.is_tensor(operand) and operand.is_floating_point() else operand
 
 
+def typical_error(result, reference):
+    """A few common rows would decide a mean of squares, and their errors differ from run to run."""
+    return float((result.double() - reference).abs().sqrt().mean() ** 2 / reference.abs().mean())
+
+
 def results_of(call, operands):
     results = call(*operands)
     return results if isinstance(results, tuple) else [results]
@@ -131,7 +136,8 @@ def compare_all():
             second = digest(results)
             answer = {"kind": kind, "digest": second, "repeats": first == second}
             if kind != "bits":
-                answer["error"] = error(results[0], call(*map(widened, operands)))
+                measure = typical_error if kind == "atomic" else error
+                answer["error"] = measure(results[0], call(*map(widened, operands)))
             answers[f"{name} {dtype}"] = answer
     print(json.dumps(answers))
 
