@@ -1,6 +1,6 @@
 """The matmuls that are recorded. None may need a kernel of PyTorch's own.
 
-Each has a misaligned or a shared operand, so that a rule can take it once it is decoded. The
+Each has a misaligned, a shared or a skinny operand, so that a rule can take it once it is decoded. The
 numbers are small integers, so that every type holds the results exactly.
 """
 
@@ -26,6 +26,8 @@ CALLS = {
     "linear": lambda t: F.linear(t(24, 19), t(33, 19), t(33)),
     "linear relu": lambda t: torch._addmm_activation(t(33), t(24, 19), t(33, 19).T),
     "bmm": lambda t: torch.bmm(t(5, 3, 8), t(8, 16).expand(5, 8, 16)),
+    "tiny bmm": lambda t: torch.bmm(t(344, 3, 3), t(344, 3, 2)),
+    "skinny linear": lambda t: F.linear(t(1024, 4), t(6, 4), t(6)),
     "baddbmm in place": lambda t: t(5, 3, 16).baddbmm_(t(5, 3, 8), t(16, 8).T.expand(5, 8, 16)),
 }
 
