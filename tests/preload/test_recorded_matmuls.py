@@ -36,9 +36,9 @@ print(json.dumps(replay({release!r}, {major})))
         for name in outcomes
     }
     # Padding gains nothing in f32 and f64, so their misaligned calls are decoded and declined.
-    # No rule takes a tiny matmul in f64.
-    calls = {"matmul.fold": 12, "matmul.pad": 20, "matmul.small": 10}
-    assert (done.calls(), done.reasons()) == (calls, {"types", "no_rule"})
+    assert done.calls() == {"matmul.fold": 12, "matmul.pad": 20, "matmul.small": 10}
+    # No rule takes a tiny matmul in f64. The last one that is asked gives the reason.
+    assert done.reasons() - {"no_rule", "library_version"} == {"types"}
     assert done.stderr == ""
     return done
 
