@@ -87,6 +87,8 @@ class Bench:
             view = op.inputs[0]
             ids = draw_ids(*options.pop("ids"), view.span_bytes // 8)
             inputs[0] = ids.as_strided(view.shape, view.strides)
+            # An add must not write to the pool, whose bytes other ops read as other types.
+            inputs[1] = inputs[1].clone() if len(inputs) > 2 else inputs[1]
         if "dtype" in options:
             options["dtype"] = getattr(torch, options["dtype"])
         function = FUNCTIONS.get(op.function) or getattr(torch, op.function)

@@ -21,7 +21,7 @@ SEED, COUNT = 2251, 8000  # no limit was fitted on this draw
 BATCH = 100
 SUSPECT, RETIMINGS = 1.05, 5  # an op that seems this much slower is timed again so many times
 SLOWER, MOST_SLOWER, WORST = 1.1, 0.005, 1.5
-LOGGED_OP = re.compile(r"shunt: debug: (\w+ \w+=[^:]*):")
+LOGGED_OP = re.compile(r"shunt: debug: (\w+ \w+=.*?): ")
 
 
 @dataclass

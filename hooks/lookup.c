@@ -34,7 +34,7 @@ BEFORE_SANITIZERS static const LookupRow *row_for(const char *name) {
 }
 
 static void *lookup_and_wrap(void *handle, const char *name) {
-    void *real = symbols_next_dlsym()(handle, name);
+    void *real = symbols_in_handle(handle, name);
     if (!real)
         return NULL; /* The loader's own message stays in dlerror. */
     void *function = row_for(name)->wrap(name, real);

@@ -238,10 +238,22 @@ void *symbols_beside(const void *address, const char *name) {
     return symbols_in_loaded(object.path, name);
 }
 
+/* Nsight Compute answers a dlopen of the driver with its own library, which it takes to be the one
+ * that defines dlopen. Where Shunt is preloaded first, it thus hands out Shunt's handle. */
+void *symbols_in_handle(void *handle, const char *name) {
+    Dl_info info;
+    void *own = NULL;
+    dladdr1((void *)symbols_in_handle, &info, &own, RTLD_DL_LINKMAP);
+    void *function = symbols_next_dlsym()(handle == own ? RTLD_NEXT : handle, name);
+    /* RTLD_NEXT goes by the return address, so the call must not become a jump. */
+    __asm__ volatile("");
+    return function;
+}
+
 /* A handle that is never closed is what keeps a library loaded, here and below. */
 void *symbols_in_loaded(const char *soname, const char *name) {
     void *handle = open_loaded(soname);
-    void *function = handle ? symbols_next_dlsym()(handle, name) : NULL;
+    void *function = handle ? symbols_in_handle(handle, name) : NULL;
     dlerror();
     return function;
 }

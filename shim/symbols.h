@@ -84,6 +84,9 @@ const char *symbols_file_name(const void *address);
 /* Returns another library's dlsym if one stands before or after Shunt's, or else NULL. */
 void *symbols_rival_dlsym(void);
 
+/* Does what the job's dlsym would for a library's handle. */
+void *symbols_in_handle(void *handle, const char *name);
+
 /* These return what the job would have called: a later preload's function, or the C library's. */
 Dlsym symbols_next_dlsym(void);
 void *symbols_next_dlopen(void);

@@ -9,7 +9,7 @@
 
 enum {
     PREFETCHED_BYTES = 832, /* This covers the entry of a strided elementwise launch. */
-    MOST_IN_BATCH = 32,
+    MOST_IN_BATCH = 64,
     BATCH_SHARE = 8
 };
 

@@ -6,7 +6,7 @@
 #include "shim/clock.h"
 
 static const int64_t spin_ns = 500000;
-static const int64_t nap_ns = 2000000;
+static const int64_t nap_ns = 4000000;
 
 typedef struct {
     Queue *queue;

@@ -25,12 +25,6 @@ static CUresult issue(const void *payload, Window *window) {
     return launch_issue(queued->kernel, &queued->launch, window);
 }
 
-static CUresult issue_unread(const void *payload, Window *window) {
-    const QueuedLaunch *queued = payload;
-    CUresult failure = window_end(window, queued->kernel->name);
-    return failure ? failure : launch_forward(&queued->launch);
-}
-
 /* An observed launch is only decoded later, so the others need no copy of their parameters. */
 static bool enqueue(const LaunchSite *site, const Launch *launch, QueueIssue *how, Policy policy,
                     QueuePace pace) {
@@ -124,7 +118,6 @@ static bool pass_over_runtime(const LaunchSite *site, const Launch *launch) {
 
 typedef enum {
     WAY_QUEUE,
-    WAY_QUEUE_UNREAD,
     WAY_ALONE, /* The rules see the launch at once. */
     WAY_UNREAD
 } Way;
@@ -133,15 +126,13 @@ static Way way_alone(const LaunchSite *site, bool is_large) {
     return is_large || site->has_own_op ? WAY_ALONE : WAY_UNREAD;
 }
 
-/* Unless the launcher makes the launch, all that Shunt does with it costs the job's thread time. */
+/* Where the job's thread makes each launch at once, all that Shunt does with it is lost time. */
 static Way choose_way(const LaunchSite *site, const Launch *launch, QueuePace pace) {
-    if (pace == QUEUE_BY_LAUNCHER)
+    if (pace == QUEUE_BY_LAUNCHER || pace == QUEUE_IN_BATCHES)
         return WAY_QUEUE;
     if (pace == QUEUE_AT_ONCE)
         return site->vectors_per_thread ? WAY_QUEUE : way_alone(site, false);
     bool is_large = is_in_large_run(site, launch);
-    if (pace == QUEUE_IN_BATCHES)
-        return is_large || site->has_own_op ? WAY_QUEUE : WAY_QUEUE_UNREAD;
     bool has_backlog = backlog_exists(launch->stream);
     if (spare_core_exists())
         return has_backlog || is_large || site->has_own_op ? WAY_QUEUE : WAY_UNREAD;
@@ -154,10 +145,6 @@ static bool serve_proved(LaunchSite *site, const Launch *launch, Policy policy,
     Way way = choose_way(site, launch, pace);
     if (way == WAY_QUEUE && enqueue(site, launch, issue, policy, pace))
         return pace != QUEUE_OBSERVED || pass_over_runtime(site, launch);
-    if (way == WAY_QUEUE_UNREAD && enqueue(site, launch, issue_unread, policy, pace)) {
-        count_unread(site);
-        return true;
-    }
     if (way == WAY_UNREAD)
         pass_unread(site, launch, pace);
     else if (serve_now(site, launch, forwarding))

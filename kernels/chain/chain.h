@@ -29,7 +29,6 @@ typedef struct {
     uint32_t busy_threads; /* A block's other threads only help to add. */
     uint32_t rows, pitch;  /* The pitch counts floats. */
     uint32_t first_byte;
-    uint32_t rows_ahead; /* A thread has the row that is so far ahead fetched into L2. */
     RowOrder sum, softmax, norm, maximum;
 } ChainStage;
 

@@ -240,20 +240,6 @@ template <int Quads> struct RowInterpreter : Interpreter<Quads, TiledAccess<Quad
         return false;
     }
 
-    // A block waits for its rows with nothing else to do, so it finds them in L2 if it can.
-    DEVICE void fetch_ahead(const ChainProgram &program) const {
-        const ChainGeometry &geometry = stage.geometry;
-        uint32_t rows = stage.shape.rows_ahead;
-        if (!rows || access.y + rows >= geometry.size.y || access.inside.bits != Inside::all(Quads))
-            return;
-        Base::for_inputs(geometry.vector_inputs, [&](int i) {
-            Strip strip = access.strip(i);
-#pragma unroll
-            for (int quad = 0; quad < Quads && !program.load[i].is_reused; quad++)
-                prefetch(strip.first + rows * geometry.strides[i].y + quad * strip.quad_step);
-        });
-    }
-
     DEVICE void load(const ChainProgram &program) const {
         Base::for_inputs(Base::start_vector_loads(program, stage.geometry.vector_inputs),
                          [&](int i) {
@@ -269,7 +255,6 @@ template <int Quads> struct RowInterpreter : Interpreter<Quads, TiledAccess<Quad
                              else if (access.inside.bits)
                                  copy_async<4>(slot(input.slot).first, access.strip(i).first);
                          });
-        fetch_ahead(program);
         copy_async_wait();
         // One thread may overwrite a row's value in place, which all of that row's threads read.
         __syncthreads();

@@ -106,6 +106,12 @@ template <bool HasPartials, bool IsVector, int Type> struct Adder {
         return unpack<Type, 1>(from_floats(pair, Type)).at[0];
     }
 
+    DEVICE void fetch_ahead(const Segment &segment, uint32_t unit) const {
+        prefetch(target(segment, unit));
+        for (uint32_t i = 0; i < min(segment.length, uint32_t{INDEX_IN_FLIGHT}); i++)
+            prefetch(terms + place_of(segment.begin + i) * params.geometry.list[1] + unit * bytes);
+    }
+
     DEVICE void add_short(const Segment &segment, uint32_t unit) const {
         char *address = target(segment, unit * width);
         Floats<width> old = old_values<width>(address), sums = rounds() ? old : Floats<width>{};
@@ -211,11 +217,18 @@ DEVICE void add_segments(const IndexParams &params) {
 #pragma unroll 1
     for (uint32_t i = 0; i < found.long_count; i++)
         adder.add_long(found.list[INDEX_BLOCK_SEGMENTS - 1 - i], stage);
+    // Loads of single elements keep few bytes in flight, so each round has later rows fetched.
+    uint32_t items = found.short_count * geometry.tile.divisor, fetched = 0;
+    constexpr uint32_t batch = INDEX_THREADS / 4;
 #pragma unroll 1
-    for (uint32_t i = threadIdx.x; i < found.short_count * geometry.tile.divisor;
-         i += INDEX_THREADS) {
-        uint32_t segment = i, unit = split_off(segment, geometry.tile);
-        if (unit < adder.units)
+    for (uint32_t first = 0; first < items; first += INDEX_THREADS) {
+        if (!IsVector && !HasPartials && fetched < divide(first, geometry.tile) + batch / 2) {
+            if (uint32_t ahead = fetched + threadIdx.x / 4; ahead < found.short_count)
+                adder.fetch_ahead(found.list[ahead], threadIdx.x % 4 * (adder.units - 1) / 3);
+            fetched += batch;
+        }
+        uint32_t segment = first + threadIdx.x, unit = split_off(segment, geometry.tile);
+        if (segment < found.short_count && unit < adder.units)
             adder.add_short(found.list[segment], unit);
     }
     sink.finish();

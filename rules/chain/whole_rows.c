@@ -129,8 +129,6 @@ static Decline plan_with(const Op *op, int quads, ChainPlan *plan) {
     launch->threads = whole_warps(stage->busy_threads);
     launch->blocks = (uint32_t)ceil_div(plan->geometry.threads, stage->busy_threads);
     stage->first_byte = launch->threads * plan->program.units * (uint32_t)CHAIN_UNIT_BYTES(quads);
-    stage->rows_ahead = (uint32_t)(op->device->chain.ahead_bytes * chain_elements(&op->chain) /
-                                   chain_bytes_moved(&op->chain) / plan->geometry.size.x);
     launch->shared_bytes = stage->first_byte + stage_bytes(stage);
     bool fits = launch->shared_bytes <= (uint32_t)op->device->chain.most_shared_bytes &&
                 launch->threads <= (is_large ? CHAIN_LARGE_ROW_THREADS : CHAIN_ROW_THREADS);
@@ -145,7 +143,9 @@ static Decline plan_rows(const Op *op, Plan *any) {
     int64_t columns = op->chain.axis[op->chain.rank - 1].size;
     bool fills_threads =
         round_up(columns, (int64_t)CHAIN_MANY_QUADS * CHAIN_QUAD) < columns + columns / 8;
-    bool is_large = fills_threads && chain_wants_many_quads(&op->chain, op->device, &plan->program);
+    bool is_long = !chain_has_rows(&op->chain) || columns > op->device->chain.large_row_columns;
+    bool is_large =
+        fills_threads && is_long && chain_wants_many_quads(&op->chain, op->device, &plan->program);
     return is_large && !plan_with(op, CHAIN_MANY_QUADS, plan)
                ? DECLINE_NONE
                : plan_with(op, CHAIN_FEW_QUADS, plan);

@@ -6,8 +6,7 @@ typedef struct {
     int large_sm_elements;
     /* A block that needs more shared memory has fewer warps, so that blocks fill an SM well. */
     int block_shared_bytes;
-    int ahead_bytes; /* A block that holds rows has those fetched that come this many bytes later.
-                      */
+    int large_row_columns; /* Rows over this long get many quads, since few make the block wait. */
     int most_shared_bytes; /* A block that holds a long row may take this much. */
 
     /* These are the whole GPU's picoseconds for each element of a thread with few quads, whether

@@ -91,15 +91,16 @@
         .long_function_ps = 0.6, .vector_ps = 0.15, .element_ps = 0.55, .scattered_ps = 2,         \
         .vendor_ps = 0.7, .launch_us = 1.5, .start_us = 0.7, .most_shared_bytes = 160 * KIB,       \
         .stage_ps = 0.25, .sum_ps = 0.4, .lane_ps = 1.2, .draw_ps = 0.6, .rows_share = 0.85,       \
-        .round_us = 2, .ahead_bytes = 8192 * KIB, .vendor_row_ps = 25, .vendor_lane_ps = 1.4,      \
+        .round_us = 2, .large_row_columns = 4096, .vendor_row_ps = 25, .vendor_lane_ps = 1.4,      \
         .short_softmax_ps = 1.1                                                                    \
     }
 
 #define HOPPER_INDEX                                                                               \
-    { .block_row_bytes = 2048, .sm_blocks = 16, .least_sorted = 4096 }
+    { .block_row_bytes = 2048, .sm_blocks = 16, .least_sorted = 4096, .least_repeats = 4 }
 
+/* On an H200, results of 4x4 at stride 2 took up to 1.22 times as long as the vendor's. */
 #define HOPPER_CONV                                                                                \
-    { .least_plane = 16, .sm_warps = 128, .least_lane_tiles = 2 }
+    { .least_plane = 25, .sm_warps = 128, .least_lane_tiles = 2 }
 
 #define HOPPER_PRODUCT                                                                             \
     { .size_scale = 8 }

@@ -6,4 +6,5 @@ typedef struct {
                             on. */
     int sm_blocks;       /* Atomic adds of rows aim at this many blocks for each SM. */
     int least_sorted;    /* So many sorted indices can hold a run that takes the vendor long. */
+    int least_repeats;   /* Atomic adds of short rows need this many indices for each row. */
 } IndexLimits;

@@ -106,6 +106,18 @@ static Decline plan_add(const Op *op, Plan *plan) {
     return DECLINE_NONE;
 }
 
+/* A block finds few equal indices in a table that has nearly as many rows as the list. Rows of one
+ * vector then gain too little from wide atomics to pay for the search. */
+static Decline pays(const Op *op, const Plan *plan) {
+    const IndexOp *index = &op->index;
+    const IndexGeometry *geometry = &plan->index.geometry;
+    bool is_short = index->function == INDEX_ADD && geometry->block_rows &&
+                    index->axis[index->rank - 1].size * dtype_bytes[index->type] <= 16;
+    return is_short && geometry->items < index->rows * op->device->index.least_repeats
+               ? DECLINE_VENDOR_IS_FAST
+               : DECLINE_NONE;
+}
+
 static bool keeps_order(const Op *op, const Plan *plan) {
     (void)plan;
     return index_has_segments(&op->index);
@@ -114,5 +126,6 @@ static bool keeps_order(const Op *op, const Plan *plan) {
 const Chooser index_add_chooser = {.covers = covers,
                                    .worth_planning = worth_planning,
                                    .plan = plan_add,
+                                   .pays = pays,
                                    .describe = index_describe,
                                    .keeps_bits = keeps_order};

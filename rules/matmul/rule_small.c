@@ -10,7 +10,10 @@ enum {
     MOST_THREAD_SIDE = 16,
     LEAST_THREAD_ROWS = 1024,
     LEAST_BLOCK_BATCH = 8,
-    MOST_BLOCK_SIDE = 1024
+    MOST_BLOCK_SIDE = 1024,
+    /* A block does not load while it multiplies. On an H200 it tied at 100, and lost from 143 on.
+     */
+    MOST_BLOCK_K = 96
 };
 
 static int64_t shorter_side(const MatmulOp *matmul) {
@@ -28,7 +31,7 @@ static bool is_tiny_or_skinny(const MatmulOp *matmul) {
 static bool suits_blocks(const MatmulOp *matmul) {
     return dtype_bytes[matmul->operand[MATMUL_A].type] == 2 &&
            matmul->size[AXIS_BATCH] >= LEAST_BLOCK_BATCH &&
-           MAX(longer_side(matmul), matmul->size[AXIS_K]) <= MOST_BLOCK_SIDE &&
+           longer_side(matmul) <= MOST_BLOCK_SIDE && matmul->size[AXIS_K] <= MOST_BLOCK_K &&
            matmul_kernel_alignment(matmul) < MATMUL_VECTOR_BYTES;
 }
 

@@ -78,6 +78,13 @@ Decline across_plan(const Op *op, AcrossPlan *plan) {
     return DECLINE_NONE;
 }
 
+/* A thread that holds a few single elements does little more than the vendor's does. */
+Decline across_pays(const Op *op, const AcrossPlan *plan) {
+    return plan->geometry.units == op->norm.inner && op->norm.columns < ACROSS_SCALAR_DEPTH / 2
+               ? DECLINE_VENDOR_IS_FAST
+               : DECLINE_NONE;
+}
+
 #define IS_THIS_KERNEL(name, ...) plan->across.launch.kernel == KERNEL_##name ||
 
 bool across_is_planned(const Plan *plan) {

@@ -109,6 +109,10 @@ static Decline softmax_plan(const Op *op, Plan *plan) {
     return DECLINE_NONE;
 }
 
+static Decline softmax_pays(const Op *op, const Plan *plan) {
+    return op->norm.inner ? across_pays(op, &plan->across) : DECLINE_NONE;
+}
+
 static void describe(const Plan *plan, PlanFields *fields) {
     if (across_is_planned(plan))
         return across_describe(&plan->across, fields);
@@ -136,4 +140,5 @@ const Chooser norm_rows_chooser = {.covers = norm_covers,
 const Chooser norm_softmax_chooser = {.covers = softmax_covers,
                                       .worth_planning = chooser_large_reduction,
                                       .plan = softmax_plan,
+                                      .pays = softmax_pays,
                                       .describe = describe};

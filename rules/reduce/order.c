@@ -4,6 +4,7 @@
 #include "rules/tensor/arithmetic.h"
 
 enum {
+    VENDOR_WARP = 32,
     AFFINE_USUAL_LANES = 32
 };
 
@@ -44,6 +45,11 @@ bool tiling_choose_ordered(const Op *op, const ReduceShape *shape, Tiling *tilin
     ReduceOrder order = tiling->order = op->reduce.order;
     if (!order.lanes || order.blocks > (uint32_t)limits->max_blocks || shape->fold > 1 ||
         shape->planes.count || shape->columns.size % shape->width)
+        return false;
+    /* The vendor deals even a few rows out to a whole warp, and copying that takes four times as
+     * long. Only exact mode has no other choice. */
+    if (order.lanes >= VENDOR_WARP && op->policy.mode != MODE_EXACT &&
+        shape->rows.size < (int64_t)order.lanes * order.blocks * REDUCE_DEPTH)
         return false;
     int64_t vectors = row_vectors(shape);
     int64_t tile = tuning->tile_items * REDUCE_VECTOR_BYTES / vector_bytes(shape);

@@ -12,7 +12,7 @@ from channel_norm_cases import digest, error
 
 F32, BF16, F16 = torch.float32, torch.bfloat16, torch.float16
 aten = torch.ops.aten
-IS_SMALL = sys.argv[1:] == ["small"]
+IS_SMALL = sys.argv[1:2] == ["small"]
 
 
 def noise(dtype, *shape, centre=0):
@@ -48,22 +48,32 @@ def bags(table, index, weights, mode, padding):
     ]
 
 
-def index_cases(dtype):
+def index_operands(dtype):
     sizes = [(300, 3300, 8), (50, 3500, 3)]
     larger = [(1000, 70_001, width) for width in (1, 2, 16, 33, 136)] + [(700_000, 300_000, 4)]
     for (rows, count, width), skew in product(sizes + larger * (not IS_SMALL), (False, True)):
         name = f"{rows} {count} {width} {skew}"
         table, index = noise(dtype, rows, width), ids(rows, count, skew)
         terms, wide = noise(dtype, count, width), index[:, None].expand(-1, width)
+        yield name, table, index, terms, wide
+
+
+def gather_cases(dtype):
+    for name, table, index, _, wide in index_operands(dtype):
+        wrapped, weights = index - len(table) * (index % 2), noise(dtype, len(index))
         yield "bits", f"select {name}", torch.index_select, (table, 0, index)
         yield "bits", f"select columns {name}", torch.index_select, (table.T, 1, index.int())
-        yield "bits", f"index {name}", lambda x, i: x[i], (table, index - rows * skew)
+        yield "bits", f"index {name}", lambda x, i: x[i], (table, wrapped)
         yield "bits", f"gather {name}", torch.gather, (table, 0, wide)
-        yield "bits", f"bag sums {name}", bags, (table, index, noise(dtype, count), 0, -1)
+        yield "bits", f"bag sums {name}", bags, (table, index, weights, 0, -1)
         yield "bits", f"bag means {name}", bags, (table, index.int(), None, 1, 1)
+
+
+def add_cases(dtype):
+    for name, table, index, terms, wide in index_operands(dtype):
         yield "bits", f"put {name}", put, (table, index, terms)
         yield "bits", f"put columns {name}", put_columns, (table.T.contiguous(), index, terms.T)
-        yield ("bits", f"embedding {name}", embedding_backward, (terms, index, rows))
+        yield ("bits", f"embedding {name}", embedding_backward, (terms, index, len(table)))
         yield "atomic", f"add {name}", partial(torch.index_add, alpha=0.5), (table, 0, index, terms)
         yield "atomic", f"scatter {name}", torch.scatter_add, (table, 0, wide, terms)
 
@@ -129,9 +139,12 @@ def results_of(call, operands):
 
 def compare_all():
     answers = {}
-    families = index_cases, conv_cases, softmax_cases, product_cases
+    families = gather_cases, add_cases, conv_cases, softmax_cases, product_cases
+    if IS_SMALL:
+        families = [family for family in families if family.__name__.startswith(sys.argv[2])]
     for dtype, family in product([F32, BF16] if IS_SMALL else [F32, BF16, F16], families):
         for kind, name, call, operands in family(dtype):
+            print(name, dtype, flush=True)
             first, results = digest(results_of(call, operands)), results_of(call, operands)
             second = digest(results)
             answer = {"kind": kind, "digest": second, "repeats": first == second}

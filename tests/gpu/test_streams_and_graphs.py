@@ -1,8 +1,10 @@
 """Neither a race nor an earlier capture decides whether a plan runs."""
 
+from conftest import UNFUSED
+
 
 def test_every_call_gets_its_plan_and_the_same_bits(start):
-    script = start("on", "streams_job.py", SHUNT_MIN_BYTES="")
+    script = start("on", "streams_job.py", SHUNT_MIN_BYTES="", **UNFUSED)
     made = int(script.wait().split()[-1])
     substituted = script.substituted()
     assert substituted["matmul.pad"] == made

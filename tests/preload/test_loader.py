@@ -153,6 +153,30 @@ def test_a_later_preloads_dlsym_hook_still_runs(folder):
     assert with_and_without(folder, hooked_by_both, ["lookups"]) == 77
 
 
+def test_a_profiler_that_poses_as_the_driver_is_found(tmp_path):
+    """Nsight Compute finds its own library by the address of dlopen."""
+    (tmp_path / "profiler.c").write_text("""
+        #include <dlfcn.h>
+        #include <link.h>
+        int cuDriverGetVersion(int *version) { return *version = 42; }
+        void *dlopen(const char *path, int flags) {
+            Dl_info info;
+            void *own;
+            dladdr1(dlopen, &info, &own, RTLD_DL_LINKMAP);
+            return own;
+        }""")
+    (tmp_path / "main.c").write_text("""
+        #include <dlfcn.h>
+        #include <stdio.h>
+        int main(void) {
+            int (*ask)(int *) = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuDriverGetVersion");
+            printf("%d", ask ? ask(&(int){0}) : 0);
+        }""")
+    profiler = compile_library(tmp_path / "profiler.so", tmp_path / "profiler.c")
+    program = compile_c(tmp_path / "main", tmp_path / "main.c")
+    assert run(program, preload=[profiler]) == run(program, preload=[LIBRARY, profiler]) == "42"
+
+
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
 def test_a_sanitized_program_starts(tmp_path, sanitizer):
     source = tmp_path / "main.c"

@@ -50,7 +50,7 @@ void run_as(RuleId rule, const Op *op, const CudaCall *call) {
     Device device = *op->device;
     if (random_below(2)) {
         device.sm_count = 1;
-        device.chain.large_sm_elements = 0;
+        device.chain.large_sm_elements = device.chain.large_row_columns = 0;
         device.copy_bytes_per_us *= 100;
     }
     placed.device = &device;

@@ -71,7 +71,7 @@ TEST(tiny_and_skinny_matrices_match_in_any_layout) {
 
 TEST(misaligned_batches_match_on_the_tensor_cores) {
     static const int sizes[][3] = {
-        {49, 49, 32}, {49, 32, 49}, {68, 20, 100}, {18, 66, 34}, {24, 24, 68}};
+        {49, 49, 32}, {49, 32, 49}, {68, 20, 92}, {18, 66, 34}, {24, 24, 68}};
     for (int round = 0; round < 10; round++) {
         const int *size = sizes[round % COUNT_OF(sizes)];
         assert_non_null(strstr(
