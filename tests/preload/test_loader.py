@@ -157,13 +157,12 @@ def test_a_profiler_that_poses_as_the_driver_is_found(tmp_path):
     """Nsight Compute finds its own library by the address of dlopen."""
     (tmp_path / "profiler.c").write_text("""
         #include <dlfcn.h>
-        #include <link.h>
         int cuDriverGetVersion(int *version) { return *version = 42; }
         void *dlopen(const char *path, int flags) {
             Dl_info info;
-            void *own;
-            dladdr1(dlopen, &info, &own, RTLD_DL_LINKMAP);
-            return own;
+            dladdr(dlopen, &info);
+            void *(*next)(const char *, int) = dlsym(RTLD_NEXT, "dlopen");
+            return next(info.dli_fname, flags);
         }""")
     (tmp_path / "main.c").write_text("""
         #include <dlfcn.h>

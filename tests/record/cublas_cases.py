@@ -1,7 +1,7 @@
 """The matmuls that are recorded. None may need a kernel of PyTorch's own.
 
-Each has a misaligned, a shared or a skinny operand, so that a rule can take it once it is decoded. The
-numbers are small integers, so that every type holds the results exactly.
+Each has a misaligned, a shared or a skinny operand, so that a rule can take it.
+The numbers are small integers, so that every type holds the results exactly.
 """
 
 from functools import partial
