@@ -16,7 +16,7 @@
      RULE_BIT(RULE_PERMUTE_TRANS) | RULE_BIT(RULE_LAUNCH_QUEUE) | RULE_BIT(RULE_FUSE_MAP) |        \
      RULE_BIT(RULE_FUSE_ROWS) | RULE_BIT(RULE_FUSE_FOREACH) | RULE_BIT(RULE_REDUCE_BATCH_NORM) |   \
      RULE_BIT(RULE_REDUCE_GROUP_NORM) | RULE_BIT(RULE_INDEX_GATHER) | RULE_BIT(RULE_INDEX_ADD) |   \
-     RULE_BIT(RULE_CONV_DEPTHWISE) | RULE_BIT(RULE_MATMUL_SMALL))
+     RULE_BIT(RULE_CONV_DEPTHWISE))
 
 /* These come from 16 tilings of 30 sums, and 2,160 random sums, on an H100. Keeping the vendor's
  * order costs 5% in the mean. It costs 6 us where 2,112 of the vendor's blocks fill the GPU. */

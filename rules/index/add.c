@@ -111,8 +111,13 @@ static Decline plan_add(const Op *op, Plan *plan) {
 static Decline pays(const Op *op, const Plan *plan) {
     const IndexOp *index = &op->index;
     const IndexGeometry *geometry = &plan->index.geometry;
+    const IndexAxis *row = &index->axis[index->rank - 1];
+    /* Neighbours along a row never have one target, so adding them singly is all the vendor does.
+     */
+    if (index->function == INDEX_ADD && !geometry->block_rows && !row->index && row->table)
+        return DECLINE_VENDOR_IS_FAST;
     bool is_short = index->function == INDEX_ADD && geometry->block_rows &&
-                    index->axis[index->rank - 1].size * dtype_bytes[index->type] <= 16;
+                    row->size * dtype_bytes[index->type] <= 16;
     return is_short && geometry->items < index->rows * op->device->index.least_repeats
                ? DECLINE_VENDOR_IS_FAST
                : DECLINE_NONE;

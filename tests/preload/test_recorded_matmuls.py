@@ -24,12 +24,15 @@ assert ctypes.CDLL(STANDINS / "libcublasLt.so.13").standin_borrow_descriptors({b
 
 
 def check_replay(run_job, release, before="", major=None):
-    done = run_job(f"""{before}
+    done = run_job(
+        f"""{before}
 import json, sys
 sys.path.append({str(HERE)!r})
 from replay_matmuls import replay
 print(json.dumps(replay({release!r}, {major})))
-""")
+""",
+        SHUNT_ENABLE="matmul.small",
+    )
     outcomes = json.loads(done.stdout)
     assert outcomes == {
         name: {"right": True, "compute": COMPUTE_TYPES.get(name.split(", ")[1], COMPUTE_32F)}
