@@ -26,8 +26,7 @@ static CUresult issue(const void *payload, Window *window) {
 }
 
 /* An observed launch is only decoded later, so the others need no copy of their parameters. */
-static bool enqueue(const LaunchSite *site, const Launch *launch, QueueIssue *how, Policy policy,
-                    QueuePace pace) {
+static bool enqueue(const LaunchSite *site, const Launch *launch, Policy policy, QueuePace pace) {
     Launch whole = *launch;
     whole.function = site->function;
     whole.parameter_bytes = site->parameters.bytes;
@@ -43,7 +42,7 @@ static bool enqueue(const LaunchSite *site, const Launch *launch, QueueIssue *ho
         return false;
     queued->kernel = site->kernel;
     launch_copy(&whole, &queued->launch);
-    queue_commit(site->queue, how, policy, pace);
+    queue_commit(site->queue, issue, policy, pace);
     return true;
 }
 
@@ -91,18 +90,14 @@ static bool is_in_large_run(const LaunchSite *site, const Launch *launch) {
 }
 
 /* Only exact rules take a step, so no bit depends on whether one is looked at. */
-static void count_unread(LaunchSite *site) {
-    if (!site->unread)
-        site->unread = ledger_tally(site->kernel->name,
-                                    site->is_decoded ? DECLINE_TOO_SMALL : site->kernel->decline);
-    counter_add(site->unread, 1);
-}
-
 static void pass_unread(LaunchSite *site, const Launch *launch, QueuePace pace) {
     queue_barrier(REACH_STREAM, launch->stream);
     if (pace == QUEUE_OBSERVED && spare_core_exists())
         ledger_count_queued(true);
-    count_unread(site);
+    if (!site->unread)
+        site->unread = ledger_tally(site->kernel->name,
+                                    site->is_decoded ? DECLINE_TOO_SMALL : site->kernel->decline);
+    counter_add(site->unread, 1);
 }
 
 /* The runtime's own work on a launch costs about what Shunt's hook does, and a proved launch needs
@@ -143,7 +138,7 @@ static bool serve_proved(LaunchSite *site, const Launch *launch, Policy policy,
                          Forwarding *forwarding) {
     QueuePace pace = queue_pace(policy);
     Way way = choose_way(site, launch, pace);
-    if (way == WAY_QUEUE && enqueue(site, launch, issue, policy, pace))
+    if (way == WAY_QUEUE && enqueue(site, launch, policy, pace))
         return pace != QUEUE_OBSERVED || pass_over_runtime(site, launch);
     if (way == WAY_UNREAD)
         pass_unread(site, launch, pace);

@@ -82,9 +82,10 @@
  * are the limit, eight are up to 15% faster, and elsewhere up to 17% slower. The vendor's time is
  * that of an f32 product with a column, in a training step.
  *
- * The last five decide which chains of rows are fused, and were checked against the 45 cases of
+ * The five from `stage_ps` decide which chains of rows are fused, and were checked against
  * bench/chains.py on an H200. They give too short a time, as the cost of the vendor's norms and
- * softmaxes does. Its sums run at the speed of memory, and `sum_ps` makes up for that. */
+ * softmaxes does. Its sums run at the speed of memory, and `sum_ps` makes up for that. `round_us`
+ * and the last three are estimates that were not fitted. */
 #define HOPPER_CHAIN                                                                               \
     {                                                                                              \
         .large_sm_elements = 16384, .block_shared_bytes = 32 * KIB, .turn_ps = 0.1,                \

@@ -1,6 +1,6 @@
 #include "rules/op/fields_view.h"
 
-#include "rules/device/scratch_share.h"
+#include "rules/op/reduce.h"
 #include <string.h>
 
 static bool parse_per_axis(Fields *fields, const char *name, int rank, int64_t *values) {
@@ -64,11 +64,11 @@ void fields_print_strides(TextBuffer *line, const char *name, const Layout *view
 }
 
 bool fields_scratch(Fields *fields, int64_t *bytes) {
-    *bytes = scratch_plan_bytes(SCRATCH_DEFAULT_CAP, SCRATCH_SMALL);
+    *bytes = REDUCE_DEFAULT_SCRATCH;
     return !fields_has(fields, "scratch") || fields_number(fields, "scratch", 0, INT64_MAX, bytes);
 }
 
 void fields_print_scratch(TextBuffer *line, int64_t bytes) {
-    if (bytes != scratch_plan_bytes(SCRATCH_DEFAULT_CAP, SCRATCH_SMALL))
+    if (bytes != REDUCE_DEFAULT_SCRATCH)
         fields_print_numbers(line, "scratch", &bytes, 1);
 }

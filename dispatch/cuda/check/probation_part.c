@@ -323,9 +323,8 @@ static Decline run_halves(Walk *walk, Work *work) {
 }
 
 /* A sum that accumulates cannot be cut: its addend must be laid out like the result, and a part's
- * result is packed anew. Nor can a gradient of weights, which is small. */
+ * result is packed anew. Nor can a convolution's weight gradient, which sums over all images. */
 static bool can_be_cut(const Op *op) {
-
     if (op->kind == OP_CONV)
         return op->conv.pass != CONV_WEIGHT_GRADIENT;
     return op->kind != OP_REDUCE || !op->reduce.accumulates;
