@@ -42,8 +42,12 @@
     X(index, atomic, INDEX_ATOMIC_KERNELS)                                                         \
     X(index, segments, INDEX_SEGMENT_KERNELS)                                                      \
     X(norm, across, ACROSS_KERNELS)                                                                \
-    X(conv, depthwise, CONV_KERNELS)                                                               \
-    X(matmul, product, PRODUCT_KERNELS)                                                            \
+    X(conv, staged, CONV_STAGED_KERNELS)                                                           \
+    X(conv, pieces, CONV_PIECE_KERNELS)                                                            \
+    X(conv, finish, CONV_FINISH_KERNELS)                                                           \
+    X(matmul, threads, PRODUCT_THREAD_KERNELS)                                                     \
+    X(matmul, warps, PRODUCT_WARP_KERNELS)                                                         \
+    X(matmul, tiles, PRODUCT_TILE_KERNELS)                                                         \
     X(map, tile, MAP_TILE_KERNELS)
 
 #define KERNEL_ID(name, ...) KERNEL_##name,

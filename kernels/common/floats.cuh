@@ -31,6 +31,26 @@ template <int Type, int Count> DEVICE Floats<Count> unpack(const Vector &vector)
     return values;
 }
 
+// Where rows are not aligned, a thread can keep as much in flight with four elements that lie
+// `step` bytes apart. Each takes one word, and the first `count` exist.
+constexpr int spread_width = 4;
+
+template <int Type> DEVICE Vector load_spread(const char *address, uint32_t step, uint32_t count) {
+    Vector words;
+#pragma unroll
+    for (uint32_t i = 0; i < spread_width; i++, address += step)
+        words.word[i] = load_or_zero<type_bytes<Type>>(address, i < count).word[0];
+    return words;
+}
+
+template <int Type> DEVICE Floats<spread_width> unpack_spread(const Vector &words) {
+    Floats<spread_width> values;
+#pragma unroll
+    for (int i = 0; i < spread_width; i++)
+        values.at[i] = unpack<Type, 1>({{words.word[i]}}).at[0];
+    return values;
+}
+
 // Rounds the values and stores them in aligned accesses of up to 16 bytes.
 template <int Type, int Count> DEVICE void store_floats(char *address, const float *values) {
     constexpr int bytes = Count * type_bytes<Type>;
@@ -100,6 +120,17 @@ DEVICE float over_group(float value, uint32_t group, uint32_t slot, Combine comb
 
 DEVICE float group_sum(float value, uint32_t group, uint32_t slot) {
     return over_group(value, group, slot, [](float a, float b) { return a + b; });
+}
+
+// Adds the terms of the `later` lanes after this one, which form a run with it. The whole block
+// must call this.
+DEVICE float sum_of_run(float term, uint32_t later) {
+#pragma unroll
+    for (uint32_t distance = 1; distance < warp_threads; distance *= 2) {
+        float other = __uint_as_float(shuffle_down(__float_as_uint(term), distance));
+        term = distance <= later ? term + other : term;
+    }
+    return term;
 }
 
 // The quick exponential is off by about 1e-6, which would show only in an f32 result.

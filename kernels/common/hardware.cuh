@@ -46,8 +46,8 @@ DEVICE uint32_t opaque(uint32_t value) {
     return value;
 }
 
-DEVICE char *opaque_shared(char *pointer) {
-    return static_cast<char *>(__cvta_shared_to_generic(opaque(shared_address(pointer))));
+template <class Byte> DEVICE Byte *opaque_shared(Byte *pointer) {
+    return static_cast<Byte *>(__cvta_shared_to_generic(opaque(shared_address(pointer))));
 }
 
 // Starts a copy of 4, 8 or 16 aligned bytes to shared memory, which bypasses the registers. The
@@ -60,6 +60,13 @@ DEVICE void copy_async(void *shared, const void *global) {
     else
         asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(global), "n"(Bytes)
                      : "memory");
+}
+
+// Does the same for the first `bytes` of 16, and reads no others.
+DEVICE void copy_async_start(void *shared, const void *global, uint32_t bytes) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(shared)),
+                 "l"(global), "r"(bytes)
+                 : "memory");
 }
 
 // Waits for this thread's copy_async calls.
@@ -217,14 +224,14 @@ DEVICE float quick_exp(float x) {
 
 // This is one predicated instruction. Written as an `if`, it can become a branch, across which no
 // load is started early.
-DEVICE void add_product_if(bool counts, float a, float b, float &sum) {
+DEVICE void add_product_if(uint32_t counts, float a, float b, float &sum) {
     asm("{\n.reg .pred counts;\nsetp.ne.u32 counts, %3, 0;\n@counts fma.rn.f32 %0, %1, %2, %0;\n}"
         : "+f"(sum)
-        : "f"(a), "f"(b), "r"(static_cast<uint32_t>(counts)));
+        : "f"(a), "f"(b), "r"(counts));
 }
 
 // A warp loads four matrices of 8 by 8 halves from shared memory, one for each word. Lane 8i + r
-// points at row r of matrix i. The whole block must call this and the next.
+// points at row r of matrix i.
 template <bool Transposes> DEVICE void load_matrices(const char *row, uint32_t (&word)[4]) {
 #define LOAD_MATRICES(kind)                                                                        \
     asm volatile("ldmatrix.sync.aligned.m8n8.x4" kind ".shared.b16 {%0, %1, %2, %3}, [%4];"        \

@@ -120,12 +120,7 @@ template <int Bytes, int Type> DEVICE void add_rows(const IndexParams &params) {
 DEVICE bool join_neighbours(uint32_t target, float &term) {
     uint32_t lane = threadIdx.x % warp_threads;
     uint32_t ends = warp_votes(shuffle_down(target, 1) != target) | 1U << (warp_threads - 1);
-    uint32_t later = static_cast<uint32_t>(__ffs(static_cast<int>(ends >> lane))) - 1;
-#pragma unroll
-    for (uint32_t distance = 1; distance < warp_threads; distance *= 2) {
-        float other = __uint_as_float(shuffle_down(__float_as_uint(term), distance));
-        term = distance <= later ? term + other : term;
-    }
+    term = sum_of_run(term, static_cast<uint32_t>(__ffs(static_cast<int>(ends >> lane))) - 1);
     return (ends << 1 | 1) >> lane & 1;
 }
 

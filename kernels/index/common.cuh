@@ -31,14 +31,20 @@ struct Item {
         return integer_at(params.arguments.index + index, params.geometry.index_bytes);
     }
 
-    // Returns false, after a device-side assert, if the table has no such row.
-    DEVICE bool choose_row(const IndexGeometry &geometry, int64_t given) {
+    // Returns false if the table has no such row.
+    DEVICE bool try_row(const IndexGeometry &geometry, int64_t given) {
         uint64_t row =
             static_cast<uint64_t>(given) + (geometry.wraps && given < 0 ? geometry.rows : 0);
         table += row * geometry.row_bytes;
-        if (row >= geometry.rows)
-            fail_index_assert();
         return row < geometry.rows;
+    }
+
+    // Does the same, but first fails with a device-side assert.
+    DEVICE bool choose_row(const IndexGeometry &geometry, int64_t given) {
+        bool exists = try_row(geometry, given);
+        if (!exists)
+            fail_index_assert();
+        return exists;
     }
 };
 

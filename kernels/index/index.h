@@ -16,6 +16,9 @@ enum {
     INDEX_SINK_BYTES = 16 /* Shared memory starts with these. */
 };
 
+/* A gather keeps more small units in flight, and so does a bag. */
+#define INDEX_GATHER_DEPTH(unit_bytes) ((unit_bytes) < 16 ? 2 * INDEX_IN_FLIGHT : INDEX_IN_FLIGHT)
+
 /* This is how the vendor adds up the terms of one row, once the indices are sorted. */
 typedef enum {
     SEGMENT_IN_TURN,  /* It adds them in float, and then adds the row's old value. */
@@ -73,10 +76,12 @@ typedef struct {
     uint32_t wraps; /* A negative index counts from the end. */
     uint32_t order; /* This is a SegmentOrder. */
     uint32_t is_mean;
-    uint32_t terms; /* All bags together have this many indices. */
+    uint32_t is_plain; /* The list is dense, and has one index for each of its rows. */
+    uint32_t terms;    /* All bags together have this many indices. */
     /* A block takes `block_rows` rows or positions, and `tile` units of each. */
     uint32_t block_rows;
     Divider tile, tiles, chunks;
+    Divider row_threads; /* A short segment takes this many threads. */
 } IndexGeometry;
 
 typedef struct {
@@ -92,7 +97,9 @@ typedef struct {
     X(gather8, gather, 8)                                                                          \
     X(gather16, gather, 16)                                                                        \
     KERNELS_OF_TYPES(X, bags16, bags, 16)                                                          \
-    KERNELS_OF_TYPES(X, bags4, bags, 4)
+    KERNELS_OF_TYPES(X, bags4, bags, 4)                                                            \
+    X(bags2_f16, bags, 2, DTYPE_F16)                                                               \
+    X(bags2_bf16, bags, 2, DTYPE_BF16)
 
 #define INDEX_ATOMIC_KERNELS(X)                                                                    \
     KERNELS_OF_TYPES(X, add_rows16, add_rows, 16)                                                  \

@@ -1,12 +1,13 @@
 // These kernels add a list into a table once PyTorch has sorted the indices, in PyTorch's order. A
-// segment is all the terms of one row. A block finds the segments that start in its chunk, and
-// takes a tile of their columns. A thread adds up a short segment alone:
+// segment is all the terms of one row. Each chunk of the indices has a block for each tile of the
+// columns, which finds the segments that start there.
 //
 //   sorted indices   2   2   5   7   7   7   7   7 ...
-//   unit 0           | t0  | t2 | the whole block
-//   unit 1           | t1  | t3 |
+//   tile 0           |block|block|  block 0
+//   tile 1           |  0  |  1  |  block 1
 //
-// The whole block loads a long segment into shared memory, where a thread adds up each column.
+// Those blocks share out the short segments, of which a thread adds up a few columns alone. Each
+// loads its tile of a long segment into shared memory, where a thread adds up one column.
 #include "kernels/index/common.cuh"
 
 struct Segment {
@@ -38,7 +39,8 @@ DEVICE uint32_t length_of_run(const int64_t *sorted, uint32_t most) {
 }
 
 template <bool HasPartials>
-DEVICE void find_segments(const IndexParams &params, uint32_t chunk, Segments &found) {
+DEVICE void find_segments(const IndexParams &params, uint32_t chunk, uint32_t tile,
+                          Segments &found) {
     const IndexArguments &arguments = params.arguments;
     const IndexGeometry &geometry = params.geometry;
     uint32_t least_long = geometry.order == SEGMENT_BY_WARP ? warp_threads : 2 * warp_threads;
@@ -49,17 +51,23 @@ DEVICE void find_segments(const IndexParams &params, uint32_t chunk, Segments &f
         return integer_at(array + i * geometry.index_bytes, geometry.index_bytes);
     };
     for (uint32_t i = chunk * geometry.block_rows + threadIdx.x; i < end; i += INDEX_THREADS) {
+        uint32_t turn = (i - chunk * geometry.block_rows) * geometry.tiles.divisor;
+        bool takes_short = turn - tile * geometry.block_rows < geometry.block_rows;
         if constexpr (HasPartials) {
-            int64_t begin = entry(arguments.starts, i),
-                    row = entry(arguments.index, entry(arguments.firsts, i));
-            int64_t next =
-                i + 1 < count ? entry(arguments.starts, i + 1) : *arguments.partial_count;
-            if (row != arguments.padding)
-                found.add({static_cast<uint32_t>(begin), static_cast<uint32_t>(next - begin), row},
-                          least_long);
-        } else if (const auto *sorted = reinterpret_cast<const int64_t *>(arguments.index) + i;
-                   !i || sorted[-1] != *sorted) {
-            found.add({i, length_of_run(sorted, count - i), *sorted}, least_long);
+            int64_t begin = entry(arguments.starts, i);
+            auto length = static_cast<uint32_t>(
+                (i + 1 < count ? entry(arguments.starts, i + 1) : *arguments.partial_count) -
+                begin);
+            if (!takes_short && length < least_long)
+                continue;
+            if (int64_t row = entry(arguments.index, entry(arguments.firsts, i));
+                row != arguments.padding)
+                found.add({static_cast<uint32_t>(begin), length, row}, least_long);
+        } else {
+            const auto *sorted = reinterpret_cast<const int64_t *>(arguments.index) + i;
+            bool is_long = i + least_long <= count && sorted[least_long - 1] == *sorted;
+            if ((!i || sorted[-1] != *sorted) && (takes_short || is_long))
+                found.add({i, length_of_run(sorted, count - i), *sorted}, least_long);
         }
     }
 }
@@ -68,27 +76,25 @@ template <bool HasPartials, bool IsVector, int Type> struct Adder {
     static constexpr int term_type = HasPartials ? DTYPE_F32 : Type;
     static constexpr int term_bytes = type_bytes<term_type>;
     static constexpr int bytes = IsVector ? sizeof(Vector) : term_bytes, width = bytes / term_bytes;
-    // This many fill the stage.
-    static constexpr int staged_loads =
-        INDEX_STAGE_BYTES / INDEX_THREADS / (IsVector ? bytes : sizeof(float));
+    // Vectors fill the stage. More single elements than this would not fit in registers.
+    static constexpr int staged_loads = IsVector ? INDEX_STAGE_BYTES / INDEX_THREADS / bytes : 8;
     const IndexParams &params;
     const Sink &sink;
-    const char *terms; // These two point at the tile's first column.
+    const char *terms; // These two point at the plane.
     char *table;
-    Divider tile;
-    uint32_t units; // The last tile of a row may have fewer than the others.
 
-    DEVICE uint64_t place_of(uint32_t position) const {
-        return HasPartials ? position : static_cast<uint64_t>(params.arguments.places[position]);
+    // A list has under 2^32 elements.
+    DEVICE uint32_t place_of(uint32_t position) const {
+        return HasPartials ? position : static_cast<uint32_t>(params.arguments.places[position]);
     }
 
-    DEVICE Vector load(uint64_t place, uint32_t unit) const {
-        return load_bytes<bytes>(terms + place * params.geometry.list[1] + unit * bytes);
+    DEVICE const char *term_at(uint32_t place, uint32_t unit) const {
+        return terms + uint64_t{place} * params.geometry.list[1] + uint64_t{unit} * bytes;
     }
 
     DEVICE char *target(const Segment &segment, uint32_t column) const {
         return table + static_cast<uint64_t>(segment.row) * params.geometry.row_bytes +
-               column * type_bytes<Type>;
+               uint64_t{column} * type_bytes<Type>;
     }
 
     template <int Count> DEVICE Floats<Count> old_values(const char *address) const {
@@ -106,51 +112,50 @@ template <bool HasPartials, bool IsVector, int Type> struct Adder {
         return unpack<Type, 1>(from_floats(pair, Type)).at[0];
     }
 
-    DEVICE void fetch_ahead(const Segment &segment, uint32_t unit) const {
-        prefetch(target(segment, unit));
-        for (uint32_t i = 0; i < min(segment.length, uint32_t{INDEX_IN_FLIGHT}); i++)
-            prefetch(terms + place_of(segment.begin + i) * params.geometry.list[1] + unit * bytes);
-    }
-
+    // Without vectors, a thread takes columns that lie `row_threads` apart.
     DEVICE void add_short(const Segment &segment, uint32_t unit) const {
+        constexpr int columns = IsVector ? width : spread_width;
+        uint32_t step = params.geometry.row_threads.divisor;
+        uint32_t count =
+            divide(params.geometry.size[0].divisor - unit + step - 1, params.geometry.row_threads);
         char *address = target(segment, unit * width);
-        Floats<width> old = old_values<width>(address), sums = rounds() ? old : Floats<width>{};
+        Floats<columns> old;
+        if constexpr (IsVector)
+            old = old_values<width>(address);
+        else
+            old = unpack_spread<Type>(
+                load_spread<Type>(address, step * type_bytes<Type>, HasPartials ? 0 : count));
+        Floats<columns> sums = rounds() ? old : Floats<columns>{};
 #pragma unroll 1
         for (uint32_t next = 0; next < segment.length; next += INDEX_IN_FLIGHT) {
-            uint64_t places[INDEX_IN_FLIGHT];
+            uint32_t places[INDEX_IN_FLIGHT];
             Vector loaded[INDEX_IN_FLIGHT];
 #pragma unroll
             for (uint32_t i = 0; i < INDEX_IN_FLIGHT; i++)
                 places[i] = place_of(segment.begin + min(next + i, segment.length - 1));
 #pragma unroll
             for (uint32_t i = 0; i < INDEX_IN_FLIGHT; i++)
-                loaded[i] = load(places[i], unit);
+                loaded[i] =
+                    IsVector
+                        ? load_or_zero<bytes>(term_at(places[i], unit), next + i < segment.length)
+                        : load_spread<term_type>(term_at(places[i], unit), step * bytes,
+                                                 next + i < segment.length ? count : 0);
 #pragma unroll
             for (uint32_t i = 0; i < INDEX_IN_FLIGHT && next + i < segment.length; i++)
 #pragma unroll
-                for (int j = 0; j < width; j++)
-                    sums.at[j] = with_term(sums.at[j], unpack<term_type, width>(loaded[i]).at[j]);
+                for (int j = 0; j < columns; j++)
+                    sums.at[j] = with_term(
+                        sums.at[j], IsVector
+                                        ? unpack<term_type, columns>(loaded[i]).at[j]
+                                        : unpack_spread<term_type>(loaded[i]).at[j % spread_width]);
         }
-        sink.put_floats<Type>(address, rounds() || HasPartials ? sums : old + sums);
-    }
-
-    DEVICE void fill_stage(char *stage, uint32_t begin, uint32_t rows) const {
-        uint64_t places[staged_loads];
-        Vector loaded[staged_loads];
+        sums = rounds() || HasPartials ? sums : old + sums;
+        if constexpr (IsVector)
+            sink.put_floats<Type>(address, sums);
+        else
 #pragma unroll
-        for (uint32_t i = 0; i < staged_loads; i++)
-            places[i] =
-                place_of(begin + min(divide(threadIdx.x + i * INDEX_THREADS, tile), rows - 1));
-#pragma unroll
-        for (uint32_t i = 0; i < staged_loads; i++) {
-            uint32_t row = threadIdx.x + i * INDEX_THREADS;
-            loaded[i] = load(places[i], min(split_off(row, tile), units - 1));
-        }
-        __syncthreads();
-#pragma unroll
-        for (uint32_t i = 0; i < staged_loads; i++)
-            store_bytes<bytes>(stage + (threadIdx.x + i * INDEX_THREADS) * bytes, loaded[i]);
-        __syncthreads();
+            for (uint32_t j = 0; j < columns && j < count; j++, address += step * type_bytes<Type>)
+                sink.put_floats<Type>(address, Floats<1>{{sums.at[j]}});
     }
 
     // Adds `count` staged terms, which lie `step` terms apart.
@@ -164,19 +169,48 @@ template <bool HasPartials, bool IsVector, int Type> struct Adder {
         return sum;
     }
 
-    // While these threads add, the block's other warps already load the next batch. By warp, a row
-    // is one element, and each batch but the last is whole rounds.
-    DEVICE void add_long(const Segment &segment, char *stage) const {
+    // While one batch is added up, the next one's terms are on their way, and the places of the one
+    // after that. By warp, a row is one element, and each batch but the last is whole rounds.
+    DEVICE void add_long(const Segment &segment, uint32_t first_unit, char *stage) const {
+        const Divider &tile = params.geometry.tile;
+        uint32_t units = min(tile.divisor, params.geometry.size[0].divisor - first_unit);
+        uint32_t batch_rows = divide(INDEX_THREADS, tile) * staged_loads;
+        uint32_t row = threadIdx.x, unit = first_unit + min(split_off(row, tile), units - 1);
+        uint32_t places[staged_loads];
+        Vector loaded[staged_loads];
+        auto load_places = [&](uint32_t done) {
+            uint32_t next = opaque(segment.begin + done + row),
+                     last = segment.begin + segment.length - 1;
+#pragma unroll
+            for (uint32_t i = 0; i < staged_loads; i++, next += batch_rows / staged_loads)
+                places[i] = place_of(min(next, last));
+        };
+        auto load_terms = [&](uint32_t done) {
+#pragma unroll
+            for (uint32_t i = 0; i < staged_loads; i++)
+                loaded[i] = load_bytes<bytes>(term_at(places[i], unit));
+            load_places(done + batch_rows);
+        };
+        load_places(0);
+        load_terms(0);
         bool by_warp = !IsVector && params.geometry.order == SEGMENT_BY_WARP;
         bool adds = threadIdx.x < (by_warp ? warp_threads : units * width);
         bool stores = by_warp ? threadIdx.x == 0 : adds;
-        char *address = target(segment, threadIdx.x);
+        char *address = target(segment, first_unit * width + threadIdx.x);
         float old = stores ? old_values<1>(address).at[0] : 0, sum = rounds() ? old : 0;
-        uint32_t batch_rows = divide(staged_loads * INDEX_THREADS, tile), rows = 0;
+        uint32_t loaders = batch_rows / staged_loads * tile.divisor, rows = 0;
 #pragma unroll 1
         for (uint32_t done = 0; done < segment.length; done += rows) {
             rows = min(batch_rows, segment.length - done);
-            fill_stage(stage, segment.begin + done, rows);
+            __syncthreads();
+            char *own = opaque_shared(stage + threadIdx.x * bytes);
+#pragma unroll
+            for (uint32_t i = 0; i < staged_loads; i++, own += loaders * bytes)
+                if (threadIdx.x < loaders)
+                    store_bytes<bytes>(own, loaded[i]);
+            __syncthreads();
+            if (done + rows < segment.length)
+                load_terms(done + rows);
             if (adds)
                 sum = with_terms(sum, stage, threadIdx.x,
                                  by_warp ? warp_threads : tile.divisor * width,
@@ -198,38 +232,24 @@ DEVICE void add_segments(const IndexParams &params) {
     char *stage = dynamic_shared() + INDEX_SINK_BYTES;
     Segments &found = *reinterpret_cast<Segments *>(stage + INDEX_STAGE_BYTES);
     uint32_t plane = blockIdx.x;
-    uint32_t first_unit = split_off(plane, geometry.tiles) * geometry.tile.divisor;
-    uint32_t chunk = split_off(plane, geometry.chunks);
+    uint32_t tile = split_off(plane, geometry.tiles), chunk = split_off(plane, geometry.chunks);
     if (threadIdx.x == 0)
         found.short_count = found.long_count = 0;
     __syncthreads();
-    find_segments<HasPartials>(params, chunk, found);
+    find_segments<HasPartials>(params, chunk, tile, found);
     __syncthreads();
 
-    Own adder = {params,
-                 sink,
-                 params.arguments.list + uint64_t{plane} * geometry.list[2] +
-                     first_unit * Own::bytes,
-                 params.arguments.table + uint64_t{plane} * geometry.table[2] +
-                     first_unit * Own::width * type_bytes<Type>,
-                 geometry.tile,
-                 min(geometry.tile.divisor, geometry.size[0].divisor - first_unit)};
+    Own adder = {params, sink, params.arguments.list + uint64_t{plane} * geometry.list[2],
+                 params.arguments.table + uint64_t{plane} * geometry.table[2]};
 #pragma unroll 1
     for (uint32_t i = 0; i < found.long_count; i++)
-        adder.add_long(found.list[INDEX_BLOCK_SEGMENTS - 1 - i], stage);
-    // Loads of single elements keep few bytes in flight, so each round has later rows fetched.
-    uint32_t items = found.short_count * geometry.tile.divisor, fetched = 0;
-    constexpr uint32_t batch = INDEX_THREADS / 4;
+        adder.add_long(found.list[INDEX_BLOCK_SEGMENTS - 1 - i], tile * geometry.tile.divisor,
+                       stage);
 #pragma unroll 1
-    for (uint32_t first = 0; first < items; first += INDEX_THREADS) {
-        if (!IsVector && !HasPartials && fetched < divide(first, geometry.tile) + batch / 2) {
-            if (uint32_t ahead = fetched + threadIdx.x / 4; ahead < found.short_count)
-                adder.fetch_ahead(found.list[ahead], threadIdx.x % 4 * (adder.units - 1) / 3);
-            fetched += batch;
-        }
-        uint32_t segment = first + threadIdx.x, unit = split_off(segment, geometry.tile);
-        if (segment < found.short_count && unit < adder.units)
-            adder.add_short(found.list[segment], unit);
+    for (uint32_t i = threadIdx.x; i < found.short_count * geometry.row_threads.divisor;
+         i += INDEX_THREADS) {
+        uint32_t segment = i, unit = split_off(segment, geometry.row_threads);
+        adder.add_short(found.list[segment], unit);
     }
     sink.finish();
 }

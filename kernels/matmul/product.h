@@ -5,12 +5,13 @@
 #include "kernels/common/dtype.h"
 
 enum {
-    PRODUCT_THREADS = 128,
-    PRODUCT_THREAD_SIDE = 4, /* A thread alone takes this many rows and columns, or one. */
-    PRODUCT_BLOCK_SIDE = 64, /* A block on the tensor cores takes this much of m, n and k. */
+    PRODUCT_MOST_THREADS = 256,
+    PRODUCT_TILE_SIDE = 128, /* A block that copies tiles takes this much of m and of n, */
+    PRODUCT_TILE_DEPTH = 64, /* and this much of k at a time. */
     /* In shared memory, a row is padded so that eight rows lie in different banks. */
-    PRODUCT_TILE_PITCH = 2 * PRODUCT_BLOCK_SIDE + 16,
-    PRODUCT_SHARED_BYTES = 2 * PRODUCT_BLOCK_SIDE * PRODUCT_TILE_PITCH
+    PRODUCT_ROW_PADDING = 16,
+    PRODUCT_TILE_BYTES = PRODUCT_TILE_SIDE * (2 * PRODUCT_TILE_DEPTH + PRODUCT_ROW_PADDING),
+    PRODUCT_TILES_SHARED_BYTES = 4 * PRODUCT_TILE_BYTES
 };
 
 /* This is D = alpha A B + bias. The bias may be NULL. */
@@ -27,10 +28,19 @@ typedef struct {
     uint32_t side, k, unit;
 } ProductMatrix;
 
+/* A block that stages its matrices takes `batches` of them, or `rows` rows of one. A's copy starts
+ * its shared memory. */
 typedef struct {
-    uint32_t m, n, k, tiles;
+    uint32_t batches, rows, b_room, d_room;
+    Divider chunks;
+} ProductStage;
+
+/* With a stage, the tiles are those of a block. */
+typedef struct {
+    uint32_t batches, m, n, k;
     Divider row_tiles, column_tiles;
     ProductMatrix a, b, d;
+    ProductStage stage;
 } ProductGeometry;
 
 typedef struct {
@@ -38,11 +48,21 @@ typedef struct {
     ProductGeometry geometry;
 } ProductParams;
 
+/* These list the rows and columns of results that a thread or a warp can take at once. */
+#define PRODUCT_THREAD_SHAPES(X, ...)                                                              \
+    X(__VA_ARGS__, 1, 1) X(__VA_ARGS__, 1, 4) X(__VA_ARGS__, 4, 1) X(__VA_ARGS__, 4, 4)
+#define PRODUCT_WARP_SHAPES(X, ...)                                                                \
+    X(__VA_ARGS__, 16, 16) X(__VA_ARGS__, 32, 16) X(__VA_ARGS__, 32, 32)
+
 /* A row gives a kernel's name, its function and that function's template arguments. */
-#define PRODUCT_KERNELS(X)                                                                         \
-    KERNELS_OF_TYPES(X, product1x1, by_threads, 1, 1)                                              \
-    KERNELS_OF_TYPES(X, product1x4, by_threads, 1, PRODUCT_THREAD_SIDE)                            \
-    KERNELS_OF_TYPES(X, product4x1, by_threads, PRODUCT_THREAD_SIDE, 1)                            \
-    KERNELS_OF_TYPES(X, product4x4, by_threads, PRODUCT_THREAD_SIDE, PRODUCT_THREAD_SIDE)          \
-    X(product_tiles_f16, by_blocks, DTYPE_F16)                                                     \
-    X(product_tiles_bf16, by_blocks, DTYPE_BF16)
+#define PRODUCT_THREAD_SHAPE_KERNELS(X, rows, columns)                                             \
+    KERNELS_OF_TYPES(X, product##rows##x##columns, in_place, rows, columns)                        \
+    KERNELS_OF_TYPES(X, product_staged##rows##x##columns, staged, rows, columns)
+#define PRODUCT_WARP_SHAPE_KERNELS(X, rows, columns)                                               \
+    X(product_staged##rows##x##columns##_f16, by_warps, rows, columns, DTYPE_F16)                  \
+    X(product_staged##rows##x##columns##_bf16, by_warps, rows, columns, DTYPE_BF16)
+
+#define PRODUCT_THREAD_KERNELS(X) PRODUCT_THREAD_SHAPES(PRODUCT_THREAD_SHAPE_KERNELS, X)
+#define PRODUCT_WARP_KERNELS(X) PRODUCT_WARP_SHAPES(PRODUCT_WARP_SHAPE_KERNELS, X)
+#define PRODUCT_TILE_KERNELS(X)                                                                    \
+    X(product_tiles_f16, by_blocks, DTYPE_F16) X(product_tiles_bf16, by_blocks, DTYPE_BF16)

@@ -13,10 +13,12 @@
 
 #include <float.h>
 
-template <bool IsVector, bool IsBackward, int Type> struct Columns {
-    static constexpr int bytes = IsVector ? sizeof(Vector) : type_bytes<Type>;
-    static constexpr int width = bytes / type_bytes<Type>;
-    static constexpr uint32_t depth = IsVector ? ACROSS_VECTOR_DEPTH : ACROSS_SCALAR_DEPTH;
+template <AcrossUnit Unit, bool IsBackward, int Type> struct Columns {
+    static constexpr bool is_spread = Unit == ACROSS_SPREAD;
+    static constexpr int bytes = Unit == ACROSS_VECTOR ? sizeof(Vector) : type_bytes<Type>;
+    static constexpr int width = is_spread ? spread_width : bytes / type_bytes<Type>;
+    static constexpr uint32_t depth = ACROSS_DEPTH(Unit);
+    static_assert(ACROSS_SPREAD_COLUMNS == spread_width);
 
     // Forward, the sum is of exponentials relative to the peak. Backward, it is of the gradient.
     struct Totals {
@@ -27,6 +29,7 @@ template <bool IsVector, bool IsBackward, int Type> struct Columns {
     const AcrossGeometry &geometry = params.geometry;
     uint32_t lanes = geometry.lanes.divisor, lane, unit, chunk = 0, slab;
     uint32_t first_row, rows = 0; // The thread has this many rows, which lie `lanes` apart.
+    uint32_t spread_count = 0;
     bool is_inside;
     Vector held[depth];
     Totals totals;
@@ -46,6 +49,7 @@ template <bool IsVector, bool IsBackward, int Type> struct Columns {
             rows = divide(end - first_row + lanes - 1, geometry.lanes);
 #pragma unroll
         for (int j = 0; j < width; j++) {
+            spread_count += unit + j * geometry.units < geometry.columns;
             totals.peak.at[j] = -FLT_MAX;
             totals.sum.at[j] = 0;
         }
@@ -60,7 +64,26 @@ template <bool IsVector, bool IsBackward, int Type> struct Columns {
         const char *address = tensor + offset(first, geometry.pitch);
 #pragma unroll
         for (uint32_t d = 0; d < Count; d++, address += uint64_t{lanes} * geometry.pitch)
-            units[d] = load_or_zero<bytes>(address, first + d < rows);
+            units[d] = is_spread ? load_spread<Type>(address, geometry.units * bytes,
+                                                     first + d < rows ? spread_count : 0)
+                                 : load_or_zero<bytes>(address, first + d < rows);
+    }
+
+    DEVICE static Floats<width> values_of(const Vector &unit) {
+        if constexpr (is_spread)
+            return unpack_spread<Type>(unit);
+        else
+            return unpack<Type, width>(unit);
+    }
+
+    DEVICE void store(char *address, const Floats<width> &values) const {
+        if constexpr (!is_spread)
+            store_floats<Type, width>(address, values.at);
+        else
+#pragma unroll
+            for (uint32_t j = 0; j < width; j++, address += geometry.units * bytes)
+                if (j < spread_count)
+                    store_floats<Type, 1>(address, values.at + j);
     }
 
     DEVICE void hold(uint32_t first) {
@@ -86,13 +109,13 @@ template <bool IsVector, bool IsBackward, int Type> struct Columns {
             Floats<width> peak = totals.peak;
 #pragma unroll
             for (uint32_t d = 0; d < depth && d < count; d++)
-                peak = larger(peak, unpack<Type, width>(held[d]));
+                peak = larger(peak, values_of(held[d]));
             raise_peak(peak);
         }
         Floats<width> sum = {};
 #pragma unroll
         for (uint32_t d = 0; d < depth && d < count; d++) {
-            Floats<width> values = unpack<Type, width>(fresh(held[d]));
+            Floats<width> values = values_of(fresh(held[d]));
 #pragma unroll
             for (int j = 0; j < width; j++)
                 sum.at[j] +=
@@ -104,7 +127,7 @@ template <bool IsVector, bool IsBackward, int Type> struct Columns {
     // Without this, the compiler would keep a whole batch unpacked, in twice the registers.
     DEVICE static Vector fresh(Vector vector) {
 #pragma unroll
-        for (int i = 0; i < bytes / 4 && Type != DTYPE_F32; i++)
+        for (int i = 0; i < (is_spread ? width : bytes / 4) && Type != DTYPE_F32; i++)
             vector.word[i] = opaque(vector.word[i]);
         return vector;
     }
@@ -174,12 +197,12 @@ template <bool IsVector, bool IsBackward, int Type> struct Columns {
                 load(params.arguments.input, first + start, outputs);
 #pragma unroll
             for (uint32_t d = 0; d < half && first + start + d < rows; d++) {
-                Floats<width> values = unpack<Type, width>(fresh(held[start + d]));
+                Floats<width> values = values_of(fresh(held[start + d]));
 #pragma unroll
                 for (int j = 0; j < width; j++)
                     values.at[j] =
-                        result<IsLogarithm>(j, values.at[j], unpack<Type, width>(outputs[d]).at[j]);
-                store_floats<Type, width>(address, values.at);
+                        result<IsLogarithm>(j, values.at[j], values_of(outputs[d]).at[j]);
+                store(address, values);
                 address += uint64_t{lanes} * geometry.result_pitch;
             }
         }
@@ -226,9 +249,10 @@ template <bool IsVector, bool IsBackward, int Type> struct Columns {
     }
 };
 
-#define DEFINE(name, is_vector, is_backward, Type)                                                 \
-    KERNEL(name, AcrossParams, ACROSS_MAX_THREADS, is_vector ? 1 : 2) {                            \
+#define DEFINE(name, unit, is_backward, Type)                                                      \
+    KERNEL(name, AcrossParams, ACROSS_MAX_THREADS,                                                 \
+           unit == ACROSS_VECTOR || (unit == ACROSS_SPREAD && is_backward) ? 1 : 2) {              \
         wait_for_earlier_work();                                                                   \
-        Columns<is_vector, is_backward, Type>(params).run();                                       \
+        Columns<unit, is_backward, Type>(params).run();                                            \
     }
 ACROSS_KERNELS(DEFINE)

@@ -8,10 +8,19 @@
 
 enum {
     ACROSS_MAX_THREADS = 512,
-    /* A thread holds this many units at once. A unit is a vector of columns, or one column. */
-    ACROSS_VECTOR_DEPTH = 8,
-    ACROSS_SCALAR_DEPTH = 16
+    ACROSS_SPREAD_COLUMNS = 4
 };
+
+/* These are the kinds of unit that a thread takes from each of its rows. */
+typedef enum {
+    ACROSS_VECTOR,
+    ACROSS_SPREAD, /* Its columns lie `units` apart. */
+    ACROSS_COLUMN,
+    ACROSS_UNIT_COUNT
+} AcrossUnit;
+
+/* A thread holds this many units at once. */
+#define ACROSS_DEPTH(unit) ((unit) == ACROSS_COLUMN ? 16 : 8)
 
 /* Columns that are few and long are cut into chunks, and then take the last three launches. */
 typedef enum {
@@ -23,7 +32,7 @@ typedef enum {
 
 /* A group of `tile` by `lanes` threads takes `tile` units of one chunk. */
 typedef struct {
-    uint32_t slabs, length, units;
+    uint32_t slabs, length, columns, units;
     uint32_t pitch, result_pitch; /* The rows of a slab lie this many bytes apart. */
     Divider tile, lanes, tiles, chunks;
     uint32_t chunk_length, block_groups;
@@ -38,9 +47,11 @@ typedef struct {
         *partials; /* This holds two floats for each column of each chunk, and then of each slab. */
 } AcrossParams;
 
-/* A row gives a kernel's name, whether a unit is a vector, whether it is backward, and the type. */
+/* A row gives a kernel's name, its unit, whether it is backward, and the type. */
 #define ACROSS_KERNELS(X)                                                                          \
-    KERNELS_OF_TYPES(X, across_forward_vectors, true, false)                                       \
-    KERNELS_OF_TYPES(X, across_forward, false, false)                                              \
-    KERNELS_OF_TYPES(X, across_backward_vectors, true, true)                                       \
-    KERNELS_OF_TYPES(X, across_backward, false, true)
+    KERNELS_OF_TYPES(X, across_forward_vectors, ACROSS_VECTOR, false)                              \
+    KERNELS_OF_TYPES(X, across_forward_spread, ACROSS_SPREAD, false)                               \
+    KERNELS_OF_TYPES(X, across_forward, ACROSS_COLUMN, false)                                      \
+    KERNELS_OF_TYPES(X, across_backward_vectors, ACROSS_VECTOR, true)                              \
+    KERNELS_OF_TYPES(X, across_backward_spread, ACROSS_SPREAD, true)                               \
+    KERNELS_OF_TYPES(X, across_backward, ACROSS_COLUMN, true)

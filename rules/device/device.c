@@ -50,8 +50,8 @@
         .scalar = {256, .tile_items = 64, .wide_tile_items = 128, .sm_threads = 1536,              \
                    .max_steps = 64},                                                               \
         .order = HOPPER_ORDER, .affine = HOPPER_AFFINE, .across_sm_groups = 12,                    \
-        .least_long_rows = 4096, .reordering_speedup = 1.12,                                       \
-        .fast_backward_columns = {.from = 352, .below = 1024},                                     \
+        .across_spread_length = 64, .across_tile_bytes = 64, .least_long_rows = 4096,              \
+        .reordering_speedup = 1.12, .fast_backward_columns = {.from = 352, .below = 1024},         \
         .softmax = {                                                                               \
             {16 * KIB, 256, 48 * KIB}, {48 * KIB, 512, 96 * KIB}, {128 * KIB, 1024, 160 * KIB}},   \
     }
@@ -101,10 +101,14 @@
 
 /* On an H200, results of 4x4 at stride 2 took up to 1.22 times as long as the vendor's. */
 #define HOPPER_CONV                                                                                \
-    { .least_plane = 25, .sm_warps = 128, .least_lane_tiles = 2 }
+    {                                                                                              \
+        .least_plane = 25, .least_staged_plane = 16, .least_threads = 96,                          \
+        .most_shared_bytes = 96 * KIB, .larger_block_gain = 1.08, .sm_warps = 128,                 \
+        .least_lane_tiles = 2                                                                      \
+    }
 
 #define HOPPER_PRODUCT                                                                             \
-    { .size_scale = 8 }
+    { .size_scale = 8, .stage_bytes = 20 * KIB, .most_stage_bytes = 72 * KIB }
 
 #define HOPPER_TILING_GATES                                                                        \
     { .least_outputs = 128 * 96, .least_k = 256, .least_us = 14, .least_gain_us = 0.5 }

@@ -3,4 +3,6 @@
 
 typedef struct {
     int size_scale; /* A product must move this many times the device's min_bytes. */
+    int stage_bytes,
+        most_stage_bytes; /* A block aims to stage the first, and may stage the second. */
 } ProductLimits;

@@ -6,6 +6,7 @@
 enum {
     GROUPED_ROW_BYTES = 12,  /* A row takes its two places and a bucket in shared memory. */
     MOST_GROUPED_UNITS = 32, /* A block groups its rows again for each tile of so many units. */
+    SPREAD_COLUMNS = 4,
     SEGMENT_BYTES = 16
 };
 
@@ -58,11 +59,11 @@ static void plan_atomics(const Op *op, IndexPlan *plan) {
     int unit = index_unit_bytes(index);
     if (unit >= 4 && row->list == 1 && row->table == 1 && !row->index)
         return plan_rows(op, unit == 16 ? unit : 4, plan);
-    index_plan_units(op, dtype_bytes[index->type], elements[index->type], plan);
+    index_plan_units(op, dtype_bytes[index->type], INDEX_IN_FLIGHT, elements[index->type], plan);
 }
 
-/* Each of the partial sums' rows is a segment, so a block takes only as many as fill its threads.
- */
+/* A block takes enough positions to fill its threads if each starts a segment, as each row of the
+ * partial sums does. Otherwise it takes more, as long as the GPU has enough blocks. */
 static void plan_segments(const Op *op, IndexPlan *plan) {
     static const KernelId sorted_vectors[] = KERNELS_BY_TYPE(add_sorted_vectors),
                           sorted[] = KERNELS_BY_TYPE(add_sorted),
@@ -76,8 +77,14 @@ static void plan_segments(const Op *op, IndexPlan *plan) {
     IndexGeometry *geometry = &plan->geometry;
     index_fill_geometry(index, is_vector ? 16 : term_bytes, geometry);
     set_tiles(INDEX_TILE_BYTES / (is_vector ? 16 : (int)sizeof(float)), geometry);
+    geometry->row_threads =
+        divider_make((uint32_t)ceil_div(geometry->size[0].divisor, is_vector ? 1 : SPREAD_COLUMNS));
+    int64_t least_rows =
+        ceil_div((int64_t)INDEX_THREADS * geometry->tiles.divisor, geometry->row_threads.divisor);
+    int64_t rows = geometry->items / geometry->size[0].divisor * geometry->tiles.divisor /
+                   ((int64_t)op->device->sm_count * op->device->index.sm_blocks);
     geometry->block_rows =
-        has_partials ? INDEX_THREADS / geometry->tile.divisor : INDEX_BLOCK_SEGMENTS;
+        (uint32_t)MIN(has_partials ? least_rows : MAX(rows, least_rows), INDEX_BLOCK_SEGMENTS);
     geometry->chunks =
         divider_make((uint32_t)ceil_div(geometry->size[1].divisor, geometry->block_rows));
     const KernelId *kernels = has_partials ? (is_vector ? partial_vectors : partials)

@@ -6,26 +6,34 @@ static Decline covers(const Op *op) {
     const IndexOp *index = &op->index;
     if (index->function != INDEX_GATHER && !index_is_bag(index))
         return DECLINE_NO_RULE;
-    Decline decline = index_check(index);
-    return !decline && index_is_bag(index) && index_unit_bytes(index) < 4 ? DECLINE_MISALIGNED
-                                                                          : decline;
+    return index_check(index);
+}
+
+static bool is_plain(const IndexGeometry *geometry, uint32_t unit) {
+    uint64_t row_bytes = (uint64_t)geometry->size[0].divisor * unit;
+    return geometry->axes == 2 && geometry->list[0] == unit && geometry->table[0] == unit &&
+           !geometry->index[0] && geometry->list[1] == row_bytes && !geometry->table[1] &&
+           geometry->index_bytes == sizeof(int64_t) && geometry->index[1] == sizeof(int64_t);
 }
 
 static Decline plan_gather(const Op *op, Plan *any) {
     static const KernelId gathers[] = {
         [2] = KERNEL_gather2, [4] = KERNEL_gather4, [8] = KERNEL_gather8, [16] = KERNEL_gather16};
-    static const KernelId vector_bags[] = KERNELS_BY_TYPE(bags16),
-                          word_bags[] = KERNELS_BY_TYPE(bags4);
+    static const KernelId bags[][DTYPE_COUNT] = {
+        [2] = {[DTYPE_F16] = KERNEL_bags2_f16, [DTYPE_BF16] = KERNEL_bags2_bf16},
+        [4] = KERNELS_BY_TYPE(bags4),
+        [16] = KERNELS_BY_TYPE(bags16)};
     const IndexOp *index = &op->index;
     IndexPlan *plan = &any->index;
     int unit = index_unit_bytes(index);
-    if (!index_is_bag(index)) {
-        index_plan_units(op, unit, gathers[unit], plan);
-        return DECLINE_NONE;
+    if (index_is_bag(index)) {
+        unit = unit == 8 ? 4 : unit;
+        index_plan_units(op, unit, 1, bags[unit][index->type], plan);
+        plan->launch.shared_bytes += (INDEX_THREADS + 1) * sizeof(uint32_t);
+    } else {
+        index_plan_units(op, unit, INDEX_GATHER_DEPTH(unit), gathers[unit], plan);
+        plan->geometry.is_plain = is_plain(&plan->geometry, (uint32_t)unit);
     }
-    index_plan_units(op, unit == 16 ? unit : 4, (unit == 16 ? vector_bags : word_bags)[index->type],
-                     plan);
-    plan->launch.blocks = (uint32_t)ceil_div(plan->geometry.items, INDEX_THREADS);
     return DECLINE_NONE;
 }
 
@@ -38,9 +46,11 @@ static Decline pays(const Op *op, const Plan *plan) {
     if (index_is_bag(index))
         return plan->index.launch.blocks < (uint32_t)op->device->sm_count ? DECLINE_VENDOR_IS_FAST
                                                                           : DECLINE_NONE;
-    bool gains = index->by_blocks
-                     ? index->axis[index->rank - 1].size * bytes < limits->block_row_bytes
-                     : index_unit_bytes(index) > bytes;
+    bool gains =
+        index->by_blocks
+            ? index->axis[index->rank - 1].size * bytes < limits->block_row_bytes
+            : index_unit_bytes(index) > bytes ||
+                  (plan->index.geometry.is_plain && plan->index.geometry.size[0].divisor > 1);
     return gains ? DECLINE_NONE : DECLINE_VENDOR_IS_FAST;
 }
 

@@ -71,10 +71,10 @@ void index_fill_geometry(const IndexOp *index, int unit_bytes, IndexGeometry *ge
     }
 }
 
-void index_plan_units(const Op *op, int unit_bytes, KernelId kernel, IndexPlan *plan) {
+void index_plan_units(const Op *op, int unit_bytes, int depth, KernelId kernel, IndexPlan *plan) {
     index_fill_geometry(&op->index, unit_bytes, &plan->geometry);
     plan->launch = (KernelLaunch){
-        kernel, (uint32_t)ceil_div(plan->geometry.items, (int64_t)INDEX_THREADS * INDEX_IN_FLIGHT),
+        kernel, (uint32_t)ceil_div(plan->geometry.items, (int64_t)INDEX_THREADS * depth),
         INDEX_THREADS, INDEX_SINK_BYTES, op->device->launch_early};
 }
 

@@ -1,6 +1,7 @@
 /* matmul.small: matrices that are tiny, skinny, or small and misaligned run on Shunt's own kernels.
  * Such a product is limited by memory, and most of a vendor's tile would be empty. */
 #include "rules/chooser.h"
+#include "rules/matmul/small_kernels.h"
 #include "rules/matmul/steps.h"
 #include "rules/tensor/arithmetic.h"
 
@@ -11,9 +12,7 @@ enum {
     LEAST_THREAD_ROWS = 1024,
     LEAST_BLOCK_BATCH = 8,
     MOST_BLOCK_SIDE = 1024,
-    /* A block does not load while it multiplies. On an H200 it tied at 100, and lost from 143 on.
-     */
-    MOST_BLOCK_K = 96
+    MOST_BLOCK_K = 1024
 };
 
 static int64_t shorter_side(const MatmulOp *matmul) {
@@ -78,41 +77,16 @@ static ProductMatrix matrix_of(const MatmulOp *matmul, MatmulRole role) {
 }
 
 static Decline plan_small(const Op *op, Plan *any) {
-    static const KernelId one_result[] = KERNELS_BY_TYPE(product1x1),
-                          one_row[] = KERNELS_BY_TYPE(product1x4),
-                          one_column[] = KERNELS_BY_TYPE(product4x1),
-                          square[] = KERNELS_BY_TYPE(product4x4);
     const MatmulOp *matmul = &op->matmul;
     const int64_t *size = matmul->size;
-    int32_t type = matmul->operand[MATMUL_D].type;
-    int64_t rows = PRODUCT_BLOCK_SIDE, columns = PRODUCT_BLOCK_SIDE;
-    bool by_threads = is_tiny_or_skinny(matmul);
-    if (by_threads) {
-        rows = size[AXIS_M] < PRODUCT_THREAD_SIDE ? 1 : PRODUCT_THREAD_SIDE;
-        columns = size[AXIS_N] < PRODUCT_THREAD_SIDE ? 1 : PRODUCT_THREAD_SIDE;
-    }
-    int64_t row_tiles = ceil_div(size[AXIS_M], rows),
-            column_tiles = ceil_div(size[AXIS_N], columns);
-    uint32_t tiles = (uint32_t)(size[AXIS_BATCH] * row_tiles * column_tiles);
     ProductPlan *plan = &any->product;
-    plan->geometry = (ProductGeometry){(uint32_t)size[AXIS_M],
-                                       (uint32_t)size[AXIS_N],
-                                       (uint32_t)size[AXIS_K],
-                                       tiles,
-                                       divider_make((uint32_t)row_tiles),
-                                       divider_make((uint32_t)column_tiles),
-                                       matrix_of(matmul, MATMUL_A),
-                                       matrix_of(matmul, MATMUL_B),
-
-                                       matrix_of(matmul, MATMUL_D)};
-    const KernelId *kernels =
-        rows > 1 ? (columns > 1 ? square : one_column) : (columns > 1 ? one_row : one_result);
-    plan->launch =
-        by_threads ? (KernelLaunch){kernels[type], (uint32_t)ceil_div(tiles, PRODUCT_THREADS),
-                                    PRODUCT_THREADS, 0, op->device->launch_early}
-                   : (KernelLaunch){
-                         type == DTYPE_F16 ? KERNEL_product_tiles_f16 : KERNEL_product_tiles_bf16,
-                         tiles, PRODUCT_THREADS, PRODUCT_SHARED_BYTES, op->device->launch_early};
+    plan->geometry = (ProductGeometry){
+        (uint32_t)size[AXIS_BATCH], (uint32_t)size[AXIS_M],           (uint32_t)size[AXIS_N],
+        (uint32_t)size[AXIS_K],     .a = matrix_of(matmul, MATMUL_A), matrix_of(matmul, MATMUL_B),
+        matrix_of(matmul, MATMUL_D)};
+    small_choose_kernel(&op->device->product, matmul->operand[MATMUL_D].type,
+                        is_tiny_or_skinny(matmul), plan);
+    plan->launch.early = op->device->launch_early;
     return DECLINE_NONE;
 }
 

@@ -25,27 +25,39 @@ static int64_t chunk_length(const Op *op, const AcrossGeometry *geometry, int64_
     return round_up(ceil_div(geometry->length, chunks), geometry->lanes.divisor * depth);
 }
 
+/* Long columns would leave a tile of spread units too narrow for a sector. */
+static AcrossUnit choose_unit(const Op *op) {
+    const NormOp *norm = &op->norm;
+    int64_t distances = (norm->inner | norm->pitch | norm->result_pitch) * dtype_bytes[norm->type];
+    if ((distances | norm->misalignment) % NORM_VECTOR_BYTES == 0)
+        return ACROSS_VECTOR;
+    return norm->columns <= op->device->reduce.across_spread_length &&
+                   norm->inner >= ACROSS_SPREAD_COLUMNS * SECTOR_BYTES
+               ? ACROSS_SPREAD
+               : ACROSS_COLUMN;
+}
+
 Decline across_plan(const Op *op, AcrossPlan *plan) {
-    static const KernelId forward[] = KERNELS_BY_TYPE(across_forward),
-                          forward_vectors[] = KERNELS_BY_TYPE(across_forward_vectors),
-                          backward[] = KERNELS_BY_TYPE(across_backward),
-                          backward_vectors[] = KERNELS_BY_TYPE(across_backward_vectors);
+    static const KernelId forward[ACROSS_UNIT_COUNT][DTYPE_COUNT] = {
+        KERNELS_BY_TYPE(across_forward_vectors), KERNELS_BY_TYPE(across_forward_spread),
+        KERNELS_BY_TYPE(across_forward)};
+    static const KernelId backward[ACROSS_UNIT_COUNT][DTYPE_COUNT] = {
+        KERNELS_BY_TYPE(across_backward_vectors), KERNELS_BY_TYPE(across_backward_spread),
+        KERNELS_BY_TYPE(across_backward)};
     const NormOp *norm = &op->norm;
     int64_t bytes = dtype_bytes[norm->type];
     if (norm->misalignment % bytes)
         return DECLINE_MISALIGNED;
     if (norm->rows * norm->columns * norm->pitch > INT32_MAX || norm->pitch * bytes > INT32_MAX)
         return DECLINE_TOO_LARGE;
-    bool is_vector =
-        ((norm->inner | norm->pitch | norm->result_pitch) * bytes | norm->misalignment) %
-            NORM_VECTOR_BYTES ==
-        0;
-    int64_t unit = is_vector ? NORM_VECTOR_BYTES : bytes;
-    int64_t depth = is_vector ? ACROSS_VECTOR_DEPTH : ACROSS_SCALAR_DEPTH;
+    AcrossUnit kind = choose_unit(op);
+    int64_t unit = kind == ACROSS_VECTOR ? NORM_VECTOR_BYTES : bytes, depth = ACROSS_DEPTH(kind);
+    int64_t width = kind == ACROSS_SPREAD ? ACROSS_SPREAD_COLUMNS : unit / bytes;
     AcrossGeometry *geometry = &plan->geometry;
     *geometry = (AcrossGeometry){(uint32_t)norm->rows,
                                  (uint32_t)norm->columns,
-                                 (uint32_t)(norm->inner * bytes / unit),
+                                 (uint32_t)norm->inner,
+                                 (uint32_t)ceil_div(norm->inner, width),
                                  (uint32_t)(norm->pitch * bytes),
                                  (uint32_t)(norm->result_pitch * bytes),
                                  .chunk_length = (uint32_t)norm->columns,
@@ -53,8 +65,9 @@ Decline across_plan(const Op *op, AcrossPlan *plan) {
 
     /* A tile is as wide as it can be while the group still holds all of its columns. */
     int64_t lanes = ceil_div(norm->columns, depth);
-    int64_t threads =
-        BLOCK_THREADS / lanes * unit >= 4L * SECTOR_BYTES ? BLOCK_THREADS : ACROSS_MAX_THREADS;
+    int64_t threads = BLOCK_THREADS / lanes * unit >= op->device->reduce.across_tile_bytes
+                          ? BLOCK_THREADS
+                          : ACROSS_MAX_THREADS;
     if (threads / lanes >= MIN(SECTOR_BYTES / unit, geometry->units)) {
         set_group(threads / lanes, lanes, geometry);
     } else {
@@ -69,18 +82,17 @@ Decline across_plan(const Op *op, AcrossPlan *plan) {
         plan->scratch_bytes = norm->rows * (chunks + 1) * norm->inner * 2 * (int64_t)sizeof(float);
     }
     threads = (int64_t)geometry->tile.divisor * geometry->lanes.divisor * geometry->block_groups;
-    const KernelId *kernels = norm->backward ? (is_vector ? backward_vectors : backward)
-                                             : (is_vector ? forward_vectors : forward);
     plan->launch = (KernelLaunch){
-        kernels[norm->type], (uint32_t)ceil_div(groups * chunks, geometry->block_groups),
-        (uint32_t)threads, (uint32_t)(2 * threads * unit / bytes) * sizeof(float),
-        op->device->launch_early};
+        (norm->backward ? backward : forward)[kind][norm->type],
+        (uint32_t)ceil_div(groups * chunks, geometry->block_groups), (uint32_t)threads,
+        (uint32_t)(2 * threads * width) * sizeof(float), op->device->launch_early};
     return DECLINE_NONE;
 }
 
 /* A thread that holds a few single elements does little more than the vendor's does. */
 Decline across_pays(const Op *op, const AcrossPlan *plan) {
-    return plan->geometry.units == op->norm.inner && op->norm.columns < ACROSS_SCALAR_DEPTH / 2
+    return plan->geometry.units == op->norm.inner &&
+                   op->norm.columns < ACROSS_DEPTH(ACROSS_COLUMN) / 2
                ? DECLINE_VENDOR_IS_FAST
                : DECLINE_NONE;
 }

@@ -175,3 +175,10 @@ void grid_sync_block() {
         }
     }
 }
+
+void grid_sync_warp() {
+    static unsigned arrivals[32];
+    unsigned &arrived = arrivals[threadIdx.x / 32], round = arrived++ / 32;
+    while (arrived / 32 == round)
+        grid_yield();
+}

@@ -26,6 +26,7 @@ void grid_run(const CpuKernel &kernel, dim3 grid, dim3 block, size_t shared_byte
 char *grid_shared();
 void grid_yield();
 void grid_sync_block();
+void grid_sync_warp();
 
 // These repeat declarations of standin.h, so that editing that header recompiles no kernel.
 extern "C" void standin_fail_assert(void);

@@ -51,7 +51,7 @@ static Decline count_terms(const Comparison *comparison, const Work *work, int64
     Plan plan;
     CudaCall call = work->call;
     op.index.type = DTYPE_F32;
-    index_plan_units(&op, sizeof(float), KERNEL_count_terms, &plan.index);
+    index_plan_units(&op, sizeof(float), INDEX_IN_FLIGHT, KERNEL_count_terms, &plan.index);
     aim(first, counts, &call.index);
     bool queued = !driver.cuMemsetD32Async((CUdeviceptr)with_zero.layout.offset, 0,
                                            (size_t)with_zero.layout.size[0], call.queue.stream) &&

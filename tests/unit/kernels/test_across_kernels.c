@@ -59,8 +59,8 @@ static void check(int slabs, int length, int inner, bool is_backward, bool is_ma
 
 TEST(columns_that_a_group_holds_match_the_formulas) {
     for (int round = 0; round < 80; round++)
-        check(1 + random_below(4), RANDOM_PICK(1, 2, 8, 19, 33, 150), RANDOM_PICK(2, 3, 8, 37, 136),
-              round % 2, false);
+        check(1 + random_below(4), RANDOM_PICK(1, 2, 8, 19, 33, 150),
+              RANDOM_PICK(2, 3, 8, 37, 136, 129, 262), round % 2, false);
 }
 
 TEST(long_columns_match_whether_they_are_cut_or_read_twice) {

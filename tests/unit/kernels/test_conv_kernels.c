@@ -43,10 +43,12 @@ static void check(Op *op, bool has_infinite_weight) {
     DType type = conv->type;
     Layout views[CONV_PASS_COUNT];
     char *tensors[CONV_PASS_COUNT];
+    int64_t skipped = RANDOM_PICK(0, 0, 0, 1, 4);
     conv_views(conv, &views[CONV_INPUT_GRADIENT], &views[CONV_FORWARD],
                &views[CONV_WEIGHT_GRADIENT]);
     for (int pass = 0; pass < CONV_PASS_COUNT; pass++)
-        tensors[pass] = noise(layout_elements(&views[pass]), type, 0);
+        tensors[pass] =
+            noise(layout_elements(&views[pass]) + skipped, type, 0) + skipped * dtype_bytes[type];
     if (has_infinite_weight)
         store_float(tensors[CONV_WEIGHT_GRADIENT], type, INFINITY);
     int64_t channels = conv->groups * conv->multiplier, count = layout_elements(&views[conv->pass]);
@@ -94,11 +96,30 @@ TEST(squares_have_pytorchs_bits_at_any_padding) {
     }
 }
 
+TEST(so_do_planes_that_are_staged_in_bands_or_side_by_side) {
+    static const int shapes[][4] = {
+        {1, 2, 72, 96}, {2, 1, 67, 131}, {3, 37, 8, 8}, {2, 29, 7, 7}, {1, 1, 9, 1000}};
+    for (int round = 0; round < 75; round++) {
+        const int *shape = shapes[round % 5];
+        int stencil = round / 5 % 5, taps = 3 + stencil % 3 * 2, stride = 1 + stencil / 3;
+        Op op;
+        make_op(&op, "conv shape=%dx%dx%dx%d dtype=%s taps=%dx%d stride=%dx%d padding=%dx%d",
+                shape[0], shape[1], shape[2], shape[3], dtype_names[random_type()], taps, taps,
+                stride, stride, taps / 2, RANDOM_PICK(taps / 2, taps / 2, taps / 2, 0, taps));
+        op.conv.pass = (uint8_t)(round / 25);
+        check(&op, random_below(4) == 0);
+        assert_true(op.conv.pass == CONV_WEIGHT_GRADIENT ||
+                    !strstr(standin_last_kernel(), "pieces"));
+    }
+}
+
 TEST(so_do_lines) {
-    for (int round = 0; round < 16; round++)
-        check_passes(RANDOM_PICK(2, 30), (Extent){1, 31 + random_below(90)},
-                     (Extent){1, RANDOM_PICK(1, 3, 4, 5, 15)}, (Extent){1, RANDOM_PICK(1, 1, 2)},
-                     1);
+    for (int round = 0; round < 32; round++) {
+        bool is_long = round % 4 == 0;
+        check_passes(
+            is_long ? 2 : RANDOM_PICK(2, 30), (Extent){1, 35 + random_below(90) + 4000 * is_long},
+            (Extent){1, RANDOM_PICK(1, 3, 4, 5, 16, 35)}, (Extent){1, RANDOM_PICK(1, 1, 2)}, 1);
+    }
 }
 
 TEST(so_do_oblongs_and_dilated_taps) {
@@ -131,6 +152,7 @@ TEST(only_the_weights_gradient_changes_rounding_and_other_strides_are_declined) 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(squares_have_pytorchs_bits_at_any_padding),
+        cmocka_unit_test(so_do_planes_that_are_staged_in_bands_or_side_by_side),
         cmocka_unit_test(so_do_lines),
         cmocka_unit_test(so_do_oblongs_and_dilated_taps),
         cmocka_unit_test(only_the_weights_gradient_changes_rounding_and_other_strides_are_declined),

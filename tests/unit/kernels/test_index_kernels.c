@@ -160,7 +160,7 @@ TEST(bags_add_in_turn_and_leave_out_the_padding_row) {
     static const int64_t starts[] = {0, 1, 1, 22, TERMS};
     for (int round = 0; round < 24; round++) {
         Case test = make_case(round % 2 ? "fn=bag_mean terms=60" : "fn=bag_sum terms=60", "", TERMS,
-                              2 * random_width());
+                              random_width() * RANDOM_PICK(1, 2));
         int64_t bag_of[TERMS], sizes[BAGS];
         IndexArguments *given = &test.call.index;
         test.op.index.axis[0].size = BAGS;

@@ -8,6 +8,8 @@
 #include <math.h>
 #include <string.h>
 
+static bool is_dense;
+
 /* The matrix may be transposed, have gaps, be shared by the batch and start off a vector. */
 static char *draw_matrix(MatmulOp *matmul, MatmulRole role) {
     MatmulOperand *operand = &matmul->operand[role];
@@ -15,7 +17,7 @@ static char *draw_matrix(MatmulOp *matmul, MatmulRole role) {
     MatmulAxis inner = is_flipped ? matmul_axes[role].rows : matmul_axes[role].columns;
     MatmulAxis outer = matmul_other_axis(role, inner);
     operand->stride[inner] = 1;
-    operand->stride[outer] = matmul->size[inner] + RANDOM_PICK(0, 0, 0, 1, 4);
+    operand->stride[outer] = matmul->size[inner] + (is_dense ? 0 : RANDOM_PICK(0, 0, 1, 4, 40));
     operand->stride[AXIS_BATCH] =
         role == MATMUL_B && random_below(4) == 0 ? 0 : operand->stride[outer] * matmul->size[outer];
     Layout view;
@@ -62,22 +64,37 @@ static const char *check(DType type, int batch, int m, int n, int k) {
 }
 
 TEST(tiny_and_skinny_matrices_match_in_any_layout) {
-    for (int round = 0; round < 60; round++) {
-        int m = RANDOM_PICK(1, 3, 4, 7, 1100), n = RANDOM_PICK(1, 3, 4, 6, 8);
+    int staged = 0;
+    for (int round = 0; round < 90; round++) {
+        int m = RANDOM_PICK(1, 3, 4, 7, 19, 1100, 2300), n = RANDOM_PICK(1, 3, 4, 6, 8, 15);
+        is_dense = round % 2;
         const char *kernel =
-            check(random_type(), 1024 / (m > n ? m : n) + 1, m, n, RANDOM_PICK(1, 3, 4, 8, 13));
+            check(random_type(), 1024 / (m > n ? m : n) + 1, m, n, RANDOM_PICK(1, 3, 4, 8, 13, 18));
         assert_null(strstr(kernel, "tiles"));
+        staged += strstr(kernel, "staged") != NULL;
+    }
+    assert_in_range(staged, 30, 70);
+}
+
+static void check_misaligned(const int (*sizes)[3], int count, const char *kernel) {
+    for (int round = 0; round < 2 * count; round++) {
+        const int *size = sizes[round / 2];
+        assert_non_null(strstr(
+            check(round % 2 ? DTYPE_F16 : DTYPE_BF16, 8, size[0], size[1], size[2]), kernel));
     }
 }
 
-TEST(misaligned_batches_match_on_the_tensor_cores) {
-    static const int sizes[][3] = {
-        {49, 49, 32}, {49, 32, 49}, {68, 20, 92}, {18, 66, 34}, {24, 24, 68}};
-    for (int round = 0; round < 10; round++) {
-        const int *size = sizes[round % COUNT_OF(sizes)];
-        assert_non_null(strstr(
-            check(round % 2 ? DTYPE_F16 : DTYPE_BF16, 8, size[0], size[1], size[2]), "tiles"));
-    }
+TEST(small_misaligned_batches_are_staged_for_the_tensor_cores) {
+    static const int sizes[][3] = {{49, 49, 32}, {49, 32, 49}, {68, 20, 92},
+                                   {18, 66, 34}, {24, 17, 7},  {260, 50, 36}};
+    is_dense = true;
+    check_misaligned(sizes, COUNT_OF(sizes), "staged");
+}
+
+TEST(larger_ones_are_copied_in_tiles) {
+    static const int sizes[][3] = {{130, 196, 196}, {20, 249, 170}};
+    is_dense = false;
+    check_misaligned(sizes, COUNT_OF(sizes), "tiles");
 }
 
 TEST(other_matmuls_are_left_to_the_other_rules) {
@@ -98,7 +115,8 @@ TEST(other_matmuls_are_left_to_the_other_rules) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tiny_and_skinny_matrices_match_in_any_layout),
-        cmocka_unit_test(misaligned_batches_match_on_the_tensor_cores),
+        cmocka_unit_test(small_misaligned_batches_are_staged_for_the_tensor_cores),
+        cmocka_unit_test(larger_ones_are_copied_in_tiles),
         cmocka_unit_test(other_matmuls_are_left_to_the_other_rules),
     };
     dispatch_policy();

@@ -95,7 +95,7 @@ inline char *dynamic_shared() {
 inline uint32_t opaque(uint32_t value) {
     return value;
 }
-inline char *opaque_shared(char *pointer) {
+template <class Byte> Byte *opaque_shared(Byte *pointer) {
     return pointer;
 }
 
@@ -107,6 +107,11 @@ inline void copy_aligned(void *to, const void *from, uint32_t bytes, uint32_t al
 
 template <int Bytes = 16, bool IsReused = false> void copy_async(void *shared, const void *global) {
     copy_aligned(shared, global, Bytes, Bytes);
+}
+inline void copy_async_start(void *shared, const void *global, uint32_t bytes) {
+    copy_aligned(shared, global, 0);
+    std::memset(shared, 0, 16);
+    std::memcpy(shared, global, bytes);
 }
 inline void copy_async_wait() {}
 inline void prefetch(const void *global) {
@@ -248,7 +253,7 @@ inline float rsqrtf(float x) {
     return 1 / std::sqrt(x);
 }
 
-inline void add_product_if(bool counts, float a, float b, float &sum) {
+inline void add_product_if(uint32_t counts, float a, float b, float &sum) {
     sum = counts ? std::fma(a, b, sum) : sum;
 }
 
@@ -256,14 +261,14 @@ template <bool Transposes> void load_matrices(const char *row, uint32_t (&word)[
     static const uint16_t *rows[1024];
     assert(reinterpret_cast<uintptr_t>(row) % 16 == 0);
     rows[threadIdx.x] = reinterpret_cast<const uint16_t *>(row);
-    __syncthreads();
+    grid_sync_warp();
     size_t lane = threadIdx.x % 32, across = lane / 4, along = lane % 4 * 2;
     for (size_t i = 0; i < 4; i++) {
         const uint16_t **matrix = rows + threadIdx.x - lane + 8 * i;
         word[i] = Transposes ? matrix[along][across] | uint32_t{matrix[along + 1][across]} << 16
                              : matrix[across][along] | uint32_t{matrix[across][along + 1]} << 16;
     }
-    __syncthreads();
+    grid_sync_warp();
 }
 
 template <int Type>
@@ -273,12 +278,12 @@ void multiply_matrices(const uint32_t (&a)[4], uint32_t b0, uint32_t b1, float (
     } lanes[1024];
     const uint32_t words[] = {a[0], a[1], a[2], a[3], b0, b1};
     std::memcpy(static_cast<void *>(&lanes[threadIdx.x]), words, sizeof words);
-    __syncthreads();
+    grid_sync_warp();
     uint32_t lane = threadIdx.x % 32;
     const auto *warp = lanes + threadIdx.x - lane;
     for (uint32_t i = 0; i < 4; i++)
         for (uint32_t k = 0; k < 16; k++)
             sums[i] += float(warp[lane / 4 * 4 + k % 8 / 2].a[i / 2 + k / 8 * 2][k % 2]) *
                        float(warp[(lane % 4 * 2 + i % 2) * 4 + k % 8 / 2].b[k / 8][k % 2]);
-    __syncthreads();
+    grid_sync_warp();
 }
