@@ -18,21 +18,27 @@ def main() -> None:
         "--jobs", nargs="+", choices=NINE + FIELD, default=["gpt2", "llama", "swin"]
     )
     parser.add_argument("--steps", type=int, default=50)
+    parser.add_argument("--nudges", type=int, default=4, help="stock runs with nudged weights")
     parser.add_argument("--each", action="store_true", help="print every step's losses too")
     options = parser.parse_args()
     stock, shunt = Worker(WORKER, "stock"), Worker(WORKER, "on")
     print(f"Largest relative gap to stock's loss in {options.steps} steps")
-    print(
-        f"{'':12}{'first loss':>12}{'last loss':>12}{'stock again':>14}{'nudged':>14}{'Shunt':>14}"
-    )
+    print(f"{'':12}{'first loss':>12}{'last loss':>12}{'stock again':>14}{'Shunt':>10}  nudged")
     for job in options.jobs:
-        runs = [
-            worker.ask(job=job, steps=0, warm_up=options.steps, nudged=nudged)["losses"]
-            for worker, nudged in ((stock, False), (stock, False), (stock, True), (shunt, False))
+        arms = [
+            (stock, 0),
+            (stock, 0),
+            (shunt, 0),
+            *((stock, 1 + n) for n in range(options.nudges)),
         ]
-        gaps = [largest_gap(runs[0], run) for run in runs[1:]]
-        cells = f"{runs[0][0]:12.4f}{runs[0][-1]:12.4f}" + "".join(f"{gap:14.3%}" for gap in gaps)
-        print(f"{job:12}{cells}  {verdict(gaps[-1] <= max(gaps[:-1]))}", flush=True)
+        runs = [
+            worker.ask(job=job, steps=0, warm_up=options.steps, nudge=nudge)["losses"]
+            for worker, nudge in arms
+        ]
+        again, own, *nudged = (largest_gap(runs[0], run) for run in runs[1:])
+        cells = f"{runs[0][0]:12.4f}{runs[0][-1]:12.4f}{again:14.3%}{own:10.3%} "
+        cells += "".join(f" {gap:.3%}" for gap in sorted(nudged))
+        print(f"{job:12}{cells}  {verdict(own <= max([again, *nudged]))}", flush=True)
         for step, row in enumerate(zip(*runs, strict=True) if options.each else ()):
             print(f"{step:12}" + "".join(f"{loss:12.5f}" for loss in row))
     stock.close()

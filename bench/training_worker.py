@@ -52,13 +52,17 @@ def measure(
     steps: int,
     deterministic: bool = False,
     warm_up: int = WARM_UP_STEPS,
-    nudged: bool = False,
+    nudge: int = 0,
 ) -> dict[str, Any]:
     torch.use_deterministic_algorithms(deterministic)
     training, numbers = build(job), count()
-    if nudged:  # Every weight moves by one unit in the last place.
+    if (
+        nudge
+    ):  # Every weight moves by one unit in the last place, in a direction drawn from this seed.
+        generator = torch.Generator("cuda").manual_seed(nudge)
         for weight in training.model.parameters():
-            weight.data = torch.nextafter(weight.data, 2 * weight.data)
+            factors = 2 * torch.randint(2, weight.shape, device="cuda", generator=generator)
+            weight.data = torch.nextafter(weight.data, factors * weight.data)
 
     def step(run: Callable[[int], torch.Tensor] = training.step) -> torch.Tensor:
         return run(next(numbers))

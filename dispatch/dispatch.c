@@ -4,6 +4,7 @@
 #include "dispatch/check/shadow.h"
 #include "dispatch/ledger.h"
 #include "dispatch/notes.h"
+#include "dispatch/profile/profile.h"
 #include "dispatch/rollout/graphs.h"
 #include "dispatch/settings/settings.h"
 #include "shim/clock.h"
@@ -63,6 +64,8 @@ static inline LedgerEntry *entry_to_run(Op *op) {
     if (!entry || runs_plan)
         return entry;
     counter_add(&entry->calls[entry->decision.decline ? OUTCOME_DECLINED : OUTCOME_OBSERVED], 1);
+    if (!entry->decision.decline)
+        profile_note_plan(&entry->gain);
     return NULL;
 }
 

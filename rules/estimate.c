@@ -44,7 +44,7 @@ static Gain matmul_gain(const Device *device, const MatmulPlan *plan) {
                   (uint64_t)(1000 * step_cost_planning_us(device, plan))};
 }
 
-Gain estimate_gain(const Op *op, const Plan *plan) {
+static Gain gain_over_vendor(const Op *op, const Plan *plan) {
     if (op->kind == OP_MAP)
         return (Gain){map_gain_ns(&op->map, plan->rule), planning_ns};
     if (op->kind == OP_CHAIN)
@@ -55,6 +55,37 @@ Gain estimate_gain(const Op *op, const Plan *plan) {
         return (Gain){0};
     double copy_ns = 1000.0 * (double)op_bytes_moved(op) / (double)op->device->copy_bytes_per_us;
     return (Gain){(uint64_t)(copies_saved[plan->rule] * copy_ns), planning_ns};
+}
+
+/* The plans of these rules reach this share of a copy's speed. */
+static const double copy_shares[RULE_COUNT] = {
+    [RULE_REDUCE_TMA] = 0.9,     [RULE_REDUCE_DIRECT] = 0.9,     [RULE_REDUCE_NORM] = 0.8,
+    [RULE_REDUCE_SOFTMAX] = 0.8, [RULE_REDUCE_BATCH_NORM] = 0.7, [RULE_REDUCE_GROUP_NORM] = 0.7,
+    [RULE_INDEX_GATHER] = 0.7,   [RULE_INDEX_ADD] = 0.4,         [RULE_CONV_DEPTHWISE] = 0.6,
+    [RULE_MATMUL_SMALL] = 0.6,   [RULE_PERMUTE_ROWS] = 0.9,      [RULE_PERMUTE_GATHER] = 0.9,
+    [RULE_PERMUTE_TRANS] = 0.9,  [RULE_FUSE_MAP] = 0.8,          [RULE_FUSE_ROWS] = 0.55,
+    [RULE_FUSE_FOREACH] = 0.8};
+
+static const double kernel_start_ns = 2000;
+
+/* A new tiling changes the vendor's own kernel by a few percent, which its model knows better than
+ * the time of either. */
+Gain estimate_gain(const Op *op, const Plan *plan) {
+    Gain gain = gain_over_vendor(op, plan);
+    if (plan->rule == RULE_NONE)
+        return gain;
+    const MatmulPlan *matmul = &plan->matmul;
+    if (copy_shares[plan->rule] > 0)
+        gain.own_ns = (uint64_t)(kernel_start_ns +
+                                 1000.0 * (double)op_bytes_moved(op) / copy_shares[plan->rule] /
+                                     (double)MAX(op->device->copy_bytes_per_us, 1));
+    else if (op->kind == OP_MATMUL && matmul->products)
+        gain.own_ns = (uint64_t)(1000 * matmul->time_us);
+    else
+        gain.own_share = op->kind == OP_MATMUL && matmul->vendor_us > 0
+                             ? (float)(matmul->time_us / matmul->vendor_us)
+                             : 1;
+    return gain;
 }
 
 uint64_t estimate_total_ns(const Gain *gain, uint64_t calls) {

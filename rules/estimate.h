@@ -11,6 +11,10 @@ typedef struct {
     uint64_t planning_ns; /* The host spends this once, on the op's first call. */
     uint64_t launches,
         bytes; /* Each call of a chain saves so many launches, and so much traffic. */
+    /* The plan itself takes this long, and this share of the time that the vendor's kernel takes.
+     */
+    uint64_t own_ns;
+    float own_share;
 } Gain;
 
 Gain estimate_gain(const Op *op, const Plan *plan);

@@ -20,8 +20,23 @@ static Decline barred_plan(const Device *device, Policy policy, RuleId rule, boo
     return DECLINE_NONE;
 }
 
+/* This only ever swaps a plan that has the vendor's bits for the vendor's call, or back. It comes
+ * after the choice of a rule, so that timing cannot make way for one that rounds otherwise. */
+static Decline after_tryouts(Policy policy, RuleId rule, Decline barred) {
+    TryoutPart part = rule == RULE_LAUNCH_QUEUE      ? TRYOUT_QUEUE
+                      : rules[rule].kind == OP_CHAIN ? TRYOUT_CHAINS
+                                                     : TRYOUT_KERNELS;
+    if (barred == DECLINE_UNMEASURED && policy.earned >> part & 1)
+        return DECLINE_NONE;
+    return !barred && policy.aside >> part & 1 && !(policy.enabled & RULE_BIT(rule))
+               ? DECLINE_STEPPED_ASIDE
+               : barred;
+}
+
 Decline rules_barred(const Device *device, Policy policy, RuleId rule) {
-    return barred_plan(device, policy, rule, rules[rule].flags & RULE_EXACT);
+    bool is_exact = rules[rule].flags & RULE_EXACT;
+    Decline barred = barred_plan(device, policy, rule, is_exact);
+    return is_exact ? after_tryouts(policy, rule, barred) : barred;
 }
 
 bool rules_keep_bits(const Op *op, const Plan *plan) {
@@ -50,6 +65,8 @@ static void choose(const Op *op, bool weigh_cost, Decision *decision) {
         else if (decision->decline == DECLINE_NO_RULE)
             decision->decline = misfit;
     }
+    if (decision->plan.rule != RULE_NONE && rules_promise_bits(op, decision->plan.rule))
+        decision->decline = after_tryouts(op->policy, decision->plan.rule, decision->decline);
 }
 
 /* SHUNT_MIN_BYTES=0 makes every rule fire wherever it can run, which is how tests reach them. */

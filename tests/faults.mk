@@ -26,3 +26,8 @@ all: $(BUILD)/faults/libshunt.so $(BUILD)/faults/misread.so
 WRAPPED_patient := window_patience_ns probation_of
 $(BUILD)/faults/patient.so: $(BUILD)/obj/tests/faults/patient.o
 all: $(BUILD)/faults/patient.so
+
+# This one takes any GPU for one that was never measured.
+WRAPPED_unknown_card := device_for_cuda
+$(BUILD)/faults/unknown_card.so: $(BUILD)/obj/tests/faults/unknown_card.o
+all: $(BUILD)/faults/unknown_card.so

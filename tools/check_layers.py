@@ -24,7 +24,7 @@ dispatch/cuda/
 dispatch/dispatch
 dispatch/process/
 dispatch/record/
-dispatch/check/
+dispatch/check/ dispatch/profile/
 dispatch/rollout/
 dispatch/settings/
 dispatch/

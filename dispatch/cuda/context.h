@@ -9,6 +9,12 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+typedef enum {
+    KERNELS_UNLOADED,
+    KERNELS_LOADED,
+    KERNELS_REFUSED
+} KernelState;
+
 /* This is never freed. A destroyed context takes its modules with it, and its id is not used
  * again. */
 typedef struct CudaContext {
@@ -19,11 +25,8 @@ typedef struct CudaContext {
     const Device *device; /* All contexts on the same kind of GPU share one address. */
     pthread_mutex_t lock; /* This is held while the kernels load, and while scratch is set up. */
     struct SlabPool *_Atomic scratch;
-    _Atomic enum {
-        KERNELS_UNLOADED,
-        KERNELS_LOADED,
-        KERNELS_REFUSED
-    } kernels;
+    _Atomic KernelState kernels;
+    _Atomic KernelState clock; /* The clock's kernels can be loaded without the others. */
     /* This is set when the kernels load. Kernels built for a compute capability under 9.0, as those
      * from the PTX are, trap at a TMA instruction and do not wait for earlier work, however new the
      * GPU is. */

@@ -18,6 +18,7 @@
     X(cuDeviceGetAttribute)                                                                        \
     X(cuDeviceGetName)                                                                             \
     X(cuEventCreate)                                                                               \
+    X(cuEventElapsedTime)                                                                          \
     X(cuEventQuery)                                                                                \
     X(cuEventRecord)                                                                               \
     X(cuFuncGetAttribute)                                                                          \
@@ -62,6 +63,10 @@
     X(cuStreamWaitEvent)                                                                           \
     X(cuTensorMapEncodeTiled)                                                                      \
     X(cuThreadExchangeStreamCaptureMode)
+
+/* The newer form of this one came with CUDA 12.8. */
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
 
 #define DRIVER_POINTER(name) __typeof__(name) *(name);
 typedef struct {

@@ -1,5 +1,6 @@
 #include "dispatch/cuda/kernels.h"
 
+#include "dispatch/cuda/stopwatch.h"
 #include "rules/plan/plan.h"
 #include "shim/log.h"
 #include "shim/text.h"
@@ -31,17 +32,20 @@ static CUresult load_function(CUmodule module, KernelId kernel, int shared_bytes
     return result;
 }
 
-static CUresult load_modules(CudaContext *context) {
+/* Loads the first module, which is the clock's, or all the others. */
+static CUresult load_modules(CudaContext *context, bool is_clock) {
     int shared_bytes = 0;
     CUresult result = driver.cuDeviceGetAttribute(
         &shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, context->ordinal);
-    KernelId kernel = 0;
-    for (int i = 0; i < COUNT_OF(modules) && !result; i++) {
+    KernelId kernel = is_clock ? 0 : modules[0].kernel_count;
+    for (int i = !is_clock; i < (is_clock ? 1 : COUNT_OF(modules)) && !result; i++) {
         CUmodule module;
         result = driver.cuModuleLoadData(&module, modules[i].image);
         for (int left = modules[i].kernel_count; left && !result; left--, kernel++)
             result = load_function(module, kernel, shared_bytes, &context->function[kernel]);
     }
+    if (is_clock)
+        return result;
     int ptx_version = 0;
     if (!result)
         result = driver.cuFuncGetAttribute(&ptx_version, CU_FUNC_ATTRIBUTE_PTX_VERSION,
@@ -50,32 +54,44 @@ static CUresult load_modules(CudaContext *context) {
     return result;
 }
 
-static CUresult load_relaxed(CudaContext *context) {
+static CUresult load_relaxed(CudaContext *context, bool is_clock) {
     CUstreamCaptureMode mode;
     if (!driver_relax_capture(&mode))
         return CUDA_ERROR_UNKNOWN;
-    CUresult result = load_modules(context);
+    CUresult result = load_modules(context, is_clock);
     driver_restore_capture(mode);
     return result;
 }
 
-Decline cuda_kernels_load(const CudaQueue *queue) {
+static Decline load_once(const CudaQueue *queue, bool is_clock) {
     CudaContext *context = queue->context;
-    if (context->kernels == KERNELS_UNLOADED) {
+    _Atomic KernelState *state = is_clock ? &context->clock : &context->kernels;
+    if (*state == KERNELS_UNLOADED) {
         if (driver_is_capturing(queue->stream))
             return DECLINE_CAPTURING;
         pthread_mutex_lock(&context->lock);
-        if (context->kernels == KERNELS_UNLOADED) {
-            CUresult result = load_relaxed(context);
+        if (*state == KERNELS_UNLOADED) {
+            CUresult result = load_relaxed(context, is_clock);
             if (result)
                 log_warn_once("the driver could not load Shunt's kernels on %s (CUDA error %d), so "
                               "the calls that need them are forwarded",
                               context->model, result);
-            context->kernels = result ? KERNELS_REFUSED : KERNELS_LOADED;
+            *state = result ? KERNELS_REFUSED : KERNELS_LOADED;
         }
         pthread_mutex_unlock(&context->lock);
     }
-    return context->kernels == KERNELS_LOADED ? DECLINE_NONE : DECLINE_KERNELS_REFUSED;
+    return *state == KERNELS_LOADED ? DECLINE_NONE : DECLINE_KERNELS_REFUSED;
+}
+
+Decline cuda_clock_load(const CudaQueue *queue) {
+    return load_once(queue, true);
+}
+
+Decline cuda_kernels_load(const CudaQueue *queue) {
+    Decline decline = cuda_clock_load(queue);
+    if (decline == DECLINE_KERNELS_REFUSED)
+        queue->context->kernels = KERNELS_REFUSED;
+    return decline ? decline : load_once(queue, false);
 }
 
 Decline cuda_launch(const CudaQueue *queue, const KernelLaunch *launch, const void *params) {
@@ -91,9 +107,11 @@ Decline cuda_launch(const CudaQueue *queue, const KernelLaunch *launch, const vo
      * refuse. */
     config.numAttrs = launch->early && !queue->permit && queue->context->has_hopper_code &&
                       !driver_is_capturing(queue->stream);
+    LapId lap = stopwatch_begin(queue->stream, kernel_names[launch->kernel]);
     CUresult result =
         driver.cuLaunchKernelEx(&config, queue->context->function[launch->kernel],
                                 (void *[]){(void *)&queue->permit, (void *)params}, NULL);
+    stopwatch_end(lap);
     if (!result)
         return DECLINE_NONE;
     log_warn_once("the driver refused %s (CUDA error %d), so the call was forwarded",
@@ -101,6 +119,17 @@ Decline cuda_launch(const CudaQueue *queue, const KernelLaunch *launch, const vo
     return DECLINE_DRIVER_ERROR;
 }
 
+static bool launch_clock(const CudaQueue *queue, KernelId kernel, const void *params) {
+    return !cuda_clock_load(queue) &&
+           !driver.cuLaunchKernelEx(&(CUlaunchConfig){1, 1, 1, 1, 1, 1, 0, queue->stream},
+                                    queue->context->function[kernel],
+                                    (void *[]){(void *)&queue->permit, (void *)params}, NULL);
+}
+
 void cuda_stamp(const CudaQueue *queue, int64_t *stamp_ns) {
-    cuda_launch(queue, &(KernelLaunch){KERNEL_step_clock, 1, 1, 0}, &(StepClockParams){stamp_ns});
+    launch_clock(queue, KERNEL_step_clock, &(StepClockParams){stamp_ns});
+}
+
+bool cuda_hold(const CudaQueue *queue, int64_t ns) {
+    return launch_clock(queue, KERNEL_hold, &(HoldParams){ns});
 }

@@ -11,3 +11,9 @@ Decline cuda_launch(const CudaQueue *queue, const KernelLaunch *launch, const vo
 
 /* Has the device write its clock to `stamp_ns`, once the stream's earlier work is done. */
 void cuda_stamp(const CudaQueue *queue, int64_t *stamp_ns);
+
+/* Keeps the stream waiting for so long. Returns false if it cannot. */
+bool cuda_hold(const CudaQueue *queue, int64_t ns);
+
+/* Loads only the kernels that those two need. */
+Decline cuda_clock_load(const CudaQueue *queue);

@@ -3,6 +3,6 @@
 
 #include "dispatch/cuda/driver.h"
 
-/* Does nothing while the stream is capturing. In an A/B test it stamps the start of the next step
- * with the device's clock. */
+/* Does nothing while the stream is capturing. It also times steps on the device: for an A/B test,
+ * for tryouts and for the profile. */
 void cuda_end_step(CUstream stream);

@@ -86,7 +86,7 @@ static void write_record(bool is_last) {
     int64_t now_ns = clock_now_ns();
     born_ns = born_ns ? born_ns : now_ns;
     Policy policy = policy_in_force();
-    bool has_changed = !settings.ab.window && memcmp(&policy, &written, sizeof policy) != 0;
+    bool has_changed = !settings.ab.window && !policy_has_same_settings(policy, written);
     if (now_ns < due_ns && !has_changed && !is_last)
         return;
     written = policy;

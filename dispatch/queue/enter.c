@@ -5,6 +5,7 @@
 #include "dispatch/queue/state.h"
 #include "dispatch/rollout/graphs.h"
 #include "dispatch/window/events.h"
+#include "rules/rules.h"
 #include "rules/tensor/arithmetic.h"
 
 enum {
@@ -26,8 +27,8 @@ QueuePace queue_pace(Policy policy) {
 }
 
 bool queue_is_open(const CudaContext *context, Policy policy) {
-    if (!context || policy.mode == MODE_OFF || policy.disabled & RULE_BIT(RULE_LAUNCH_QUEUE) ||
-        !((context->device->measured | policy.enabled) & RULE_BIT(RULE_LAUNCH_QUEUE)))
+    if (!context || policy.mode == MODE_OFF ||
+        rules_barred(context->device, policy, RULE_LAUNCH_QUEUE))
         return false;
     return !queue_is_refused() && !queue_is_bypassed && !graphs_open_captures && !queue_failure;
 }

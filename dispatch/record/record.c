@@ -2,6 +2,7 @@
 
 #include "dispatch/notes.h"
 #include "dispatch/policy.h"
+#include "dispatch/profile/profile.h"
 #include "dispatch/record/counts.h"
 #include "dispatch/record/format.h"
 #include "dispatch/record/metrics.h"
@@ -9,6 +10,7 @@
 #include "dispatch/rollout/graphs.h"
 #include "dispatch/rollout/policy_layers.h"
 #include "dispatch/rollout/steps.h"
+#include "dispatch/rollout/tryouts.h"
 #include "dispatch/settings/identity.h"
 #include "dispatch/settings/settings.h"
 #include "rules/rules.h"
@@ -58,6 +60,8 @@ static void add_state(json_object *record) {
     add_rule_set(record, "enabled", policy.enabled);
     steps_add_to_record(record);
     ab_add_to_record(record);
+    tryouts_add_to_record(record);
+    profile_add_to_record(record);
 }
 
 static void add_notes(json_object *record) {

@@ -22,7 +22,7 @@ static atomic_bool is_stale;
 static void check_policy(void) {
     Policy then = first_captured_under;
     Policy now = policy_in_force();
-    if (settings.ab.window || is_stale || !memcmp(&then, &now, sizeof now))
+    if (settings.ab.window || is_stale || policy_has_same_settings(then, now))
         return;
     is_stale = true;
     notes_add("the mode or the rules changed after this job captured CUDA graphs. Those keep the "

@@ -15,6 +15,7 @@ static Override control = {.mode = MODE_UNCHANGED};
 static Override requested;
 static atomic_bool has_request;
 static RuleSet quarantined;
+static unsigned parts_aside, parts_earned;
 static int ab_captures;
 
 static Policy policy_in(const Override *arm) {
@@ -24,6 +25,10 @@ static Policy policy_in(const Override *arm) {
         (canary_arm == CANARY_CONTROL || canary_arm == CANARY_UNASSIGNED))
         policy.mode = MODE_OBSERVE;
     policy.disabled |= quarantined;
+    if (policy_acts(policy)) {
+        policy.aside = parts_aside;
+        policy.earned = parts_earned;
+    }
     return policy;
 }
 
@@ -93,5 +98,12 @@ void policy_layers_count_capture(int change) {
 void policy_layers_quarantine(RuleId rule) {
     pthread_mutex_lock(&lock);
     quarantined |= RULE_BIT(rule);
+    publish_and_unlock();
+}
+
+void policy_layers_set_parts(unsigned aside, unsigned earned) {
+    pthread_mutex_lock(&lock);
+    parts_aside = aside;
+    parts_earned = earned;
     publish_and_unlock();
 }

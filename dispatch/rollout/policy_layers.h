@@ -27,3 +27,6 @@ void policy_layers_count_capture(int change);
 
 /* Disables the rule at once, and for as long as the process lives. */
 void policy_layers_quarantine(RuleId rule);
+
+/* Each set has a bit for each TryoutPart. */
+void policy_layers_set_parts(unsigned aside, unsigned earned);

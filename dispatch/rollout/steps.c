@@ -1,7 +1,9 @@
 #include "dispatch/rollout/steps.h"
 
+#include "dispatch/policy.h"
 #include "dispatch/rollout/ab.h"
 #include "dispatch/rollout/policy_layers.h"
+#include "dispatch/settings/settings.h"
 #include "shim/clock.h"
 
 #include <stdlib.h>
@@ -21,13 +23,25 @@ StepWork steps_work_so_far;
 typedef _Atomic int64_t History[KEPT_STEPS];
 
 /* A reader may see these from two neighbouring steps, which changes no answer that matters. */
-static _Atomic int64_t completed;
+static _Atomic int64_t completed, timed, last_bytes;
+static atomic_bool is_disturbed;
 static _Atomic int64_t last_end_ns;
 static History durations_ns, bytes, allocations, held_bytes;
 
 static int64_t growth_of(const Counter *total, Counter *earlier) {
     uint64_t now = *total;
     return (int64_t)(now - atomic_exchange(earlier, now));
+}
+
+/* The first step under new settings plans its ops, and is left out too. */
+static void forget_times_of_other_settings(void) {
+    static _Atomic Policy timed_under;
+    Policy policy = policy_in_force();
+    if (!policy_has_same_settings(atomic_exchange(&timed_under, policy), policy) && timed &&
+        !settings.ab.window) {
+        timed = 0;
+        is_disturbed = true;
+    }
 }
 
 int64_t steps_end(void) {
@@ -38,18 +52,34 @@ int64_t steps_end(void) {
     static StepWork earlier;
     int64_t step_bytes = growth_of(&steps_work_so_far.bytes, &earlier.bytes);
     int64_t step_allocations = growth_of(&steps_work_so_far.allocations, &earlier.allocations);
-    if (began) {
-        int64_t place = (completed - 1) % KEPT_STEPS;
+    last_bytes = step_bytes;
+    if (!atomic_exchange(&is_disturbed, false) && began) {
+        int64_t place = timed % KEPT_STEPS;
         durations_ns[place] = now - began;
         bytes[place] = step_bytes;
         allocations[place] = step_allocations;
         held_bytes[place] = steps_work_so_far.held_bytes;
+        timed++;
     }
     ab_note_work(completed, step_bytes);
     int64_t step = ++completed;
     policy_layers_commit();
+    forget_times_of_other_settings();
     ab_begin_step(step);
     return step;
+}
+
+void steps_disturb(void) {
+    is_disturbed = true;
+}
+
+int64_t steps_last_bytes(void) {
+    return last_bytes;
+}
+
+static int64_t kept_steps(void) {
+    int64_t count = timed;
+    return MIN(count, KEPT_STEPS);
 }
 
 static int compare_numbers(const void *left, const void *right) {
@@ -61,8 +91,7 @@ static int compare_numbers(const void *left, const void *right) {
 /* The second quartile is the median. Returns 0 if no step was timed. */
 static int64_t quartile(const History history, int which) {
     int64_t sorted[KEPT_STEPS];
-    int64_t timed = completed - 1;
-    int64_t count = MIN(timed, KEPT_STEPS);
+    int64_t count = kept_steps();
     if (count < 1)
         return 0;
     for (int64_t i = 0; i < count; i++)
@@ -73,6 +102,20 @@ static int64_t quartile(const History history, int which) {
 
 int64_t steps_typical_ns(void) {
     return quartile(durations_ns, 2);
+}
+
+/* The line passes through the medians. It never falls, and is no steeper than in proportion. */
+int64_t steps_typical_ns_at(int64_t step_bytes) {
+    double usual_ns = (double)steps_typical_ns(), usual_bytes = (double)quartile(bytes, 2);
+    double products = 0, squares = 0;
+    for (int64_t i = 0; i < kept_steps(); i++) {
+        double more_bytes = (double)bytes[i] - usual_bytes;
+        products += more_bytes * MIN((double)durations_ns[i] - usual_ns, usual_ns);
+        squares += more_bytes * more_bytes;
+    }
+    double slope =
+        products > 0 && usual_bytes > 0 ? MIN(products / squares, usual_ns / usual_bytes) : 0;
+    return (int64_t)(usual_ns + slope * ((double)step_bytes - usual_bytes));
 }
 
 static void add_quartiles(json_object *record, const char *key, const History history) {

@@ -53,10 +53,19 @@ static inline void steps_note_allocation(int64_t bytes, int64_t held_bytes) {
  * or returns 0 if another thread has just ended this step. */
 int64_t steps_end(void);
 
+/* Keeps the step in hand out of the typical times, because Shunt is measuring it. */
+void steps_disturb(void);
+
+/* Returns what the framework allocated in the step that has just ended. */
+int64_t steps_last_bytes(void);
+
 void steps_add_to_record(json_object *record);
 
 /* Returns the median time of the latest steps on the host's clock, or 0 if none was timed. */
 int64_t steps_typical_ns(void);
+
+/* Does the same for a step that allocates this much. */
+int64_t steps_typical_ns_at(int64_t step_bytes);
 
 /* Returns false if the job has taken no steps, or has stopped taking them, as in an evaluation. */
 bool steps_end_is_expected(void);

@@ -40,6 +40,13 @@ static bool run_replaced(const void *context, const ElementRange *part) {
     return true;
 }
 
+/* The profile counts the chain in the family of its last launch. */
+static void replace_laps(const Issuing *issuing, const Draft *draft) {
+    FOR_STEPS(index, draft->steps & issuing->graph->firsts)
+    stopwatch_absorb(launch_of(issuing, index)->lap);
+    stopwatch_replace_by_plans(launch_of(issuing, steps_last(draft->steps))->lap);
+}
+
 /* Returns false, having run nothing, if the rules decline the chain. A profiler sees the kernel as
  * the last step's. In mode observe the chain is only counted. */
 __attribute__((noinline)) static bool run_chain(const Issuing *issuing, const Draft *draft,
@@ -58,6 +65,8 @@ __attribute__((noinline)) static bool run_chain(const Issuing *issuing, const Dr
     profiler_resume(tag);
     bool has_run = cuda_dispatch(&op, &call) || op.policy.mode == MODE_OBSERVE;
     profiler_leave(tag);
+    if (op.policy.mode == MODE_OBSERVE)
+        replace_laps(issuing, draft);
     if (!has_run)
         *result = run_alone(issuing, draft->steps);
     return true;

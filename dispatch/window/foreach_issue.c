@@ -128,6 +128,9 @@ CUresult foreach_issue(const CudaQueue *queue, Batches *batches, Held *const *la
     profiler_resume(tag);
     bool has_run = run_batches(&issue, batches, turn);
     profiler_leave(tag);
+    for (int i = 0; i < count; i++)
+        stopwatch_absorb(launches[i]->lap);
+    stopwatch_replace_by_plans(launches[count - 1]->lap);
     if (has_run || issue.vendor_ran)
         return issue.result;
     return issue.has_begun ? CUDA_ERROR_LAUNCH_FAILED : foreach_issue_alone(launches, count);

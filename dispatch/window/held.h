@@ -4,6 +4,7 @@
 
 #include "dispatch/cuda/driver.h"
 #include "dispatch/cuda/profiler.h"
+#include "dispatch/cuda/stopwatch.h"
 
 typedef struct Held Held;
 
@@ -13,6 +14,7 @@ struct Held {
     /* Makes the launch as the job made it, and counts nothing. */
     CUresult (*forward)(const Held *held);
     ProfilerTag tag;
+    LapId lap;
 };
 
 enum {

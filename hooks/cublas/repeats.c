@@ -1,6 +1,7 @@
 #include "hooks/cublas/repeats.h"
 
 #include "dispatch/ledger.h"
+#include "dispatch/profile/profile.h"
 #include "dispatch/rollout/graphs.h"
 #include "hooks/cublas/decode.h"
 #include "shim/thread_cache.h"
@@ -21,13 +22,14 @@ typedef struct {
 
 static _Thread_local ThreadCache forwarded;
 
-/* XLA's calls depend on whether their stream is capturing, and captured ops are counted apart. */
+/* XLA's calls depend on whether their stream is capturing, and captured ops are counted apart. A
+ * step that is being timed needs to hear of each plan. */
 bool repeat_begin(const CublasEntry *entry, const Cublas *cublas, const LtArguments *arguments,
                   Repeat *repeat) {
     CallKey *key = &repeat->key;
     key->words = 0;
     repeat->offer = (OfferRecall){0};
-    if (!cublas || entry->looked_up || graphs_open_captures)
+    if (!cublas || entry->looked_up || graphs_open_captures || profile_wants_laps())
         return false;
     const CudaContext *context = cuda_context_current();
     if (!context)

@@ -1,4 +1,5 @@
 /* Every call of the driver arrives here, and is served as its function's role says. */
+#include "dispatch/profile/profile.h"
 #include "dispatch/queue/proofs.h"
 #include "dispatch/queue/queue.h"
 #include "dispatch/queue/refusal.h"
@@ -89,6 +90,8 @@ ThunkExit driver_enter(const ThunkFrame *frame, int index) {
         return (ThunkExit){.result = CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND};
     if (inside_hook)
         return (ThunkExit){function};
+    if (role->waits && profile_wants_laps())
+        profile_count_wait();
     if (role->is_barrier) {
         keep_order(frame, role, entry->per_thread);
         CUresult failure = queue_failure;

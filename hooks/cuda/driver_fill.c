@@ -2,6 +2,7 @@
  * only if the same call has been accepted before, and no memory can have been freed since. A
  * caching allocator makes that the rule from a job's second step on. */
 #include "dispatch/dispatch.h"
+#include "dispatch/queue/barrier.h"
 #include "dispatch/queue/proofs.h"
 #include "dispatch/queue/queue.h"
 #include "hooks/cuda/coverage.h"
@@ -64,6 +65,16 @@ static Queue *queue_for(const Key *key, const Form *form, CUstream stream) {
                : NULL;
 }
 
+static CUresult forward_now(DriverCall *call, const Form *form, CUstream stream) {
+    if (form->value_argument != NO_VALUE || !profile_wants_laps())
+        return driver_forward_in_order(call, stream);
+    queue_barrier(REACH_STREAM, stream);
+    LapId lap = transfer_begin_lap(call);
+    CUresult result = driver_forward_in_order(call, stream);
+    stopwatch_end(lap);
+    return result;
+}
+
 /* A memset does not start Shunt, because it is no reason to think that the process will launch. */
 static CUresult serve(DriverCall *call, const Form *form) {
     static _Thread_local ThreadCache proofs;
@@ -72,11 +83,11 @@ static CUresult serve(DriverCall *call, const Form *form) {
     Policy policy = policy_in_force();
     QueuePace pace = queue_pace(policy);
     if (!policy_acts(policy) || pace == QUEUE_AT_ONCE || stream == CU_STREAM_PER_THREAD)
-        return driver_forward_in_order(call, stream);
+        return forward_now(call, form, stream);
     coverage_review();
     Key key = {call->real, cuda_context_current()};
     if (!queue_is_open(key.context, policy))
-        return driver_forward_in_order(call, stream);
+        return forward_now(call, form, stream);
 
     for (int i = 0; i <= form->stream_argument; i++)
         key.argument[i] = i == form->value_argument ? 0 : call->argument[i];
@@ -87,7 +98,7 @@ static CUresult serve(DriverCall *call, const Form *form) {
         enqueue(proof->queue, call, form->issue, stream, policy, pace))
         return CUDA_SUCCESS;
 
-    CUresult result = driver_forward_in_order(call, stream);
+    CUresult result = forward_now(call, form, stream);
     int saved_errno = errno;
     if (!result && !is_current &&
         (proof || (proof = thread_cache_add(&proofs, &key, sizeof key, sizeof *proof, MAX_PROOFS))))

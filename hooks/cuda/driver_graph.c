@@ -2,6 +2,7 @@
  * other users of that scratch, and an update that fails because Shunt has changed a graph's nodes
  * is carried out anyway. */
 #include "dispatch/cuda/scratch/graphs.h"
+#include "dispatch/cuda/stopwatch.h"
 #include "dispatch/dispatch.h"
 #include "dispatch/rollout/graphs.h"
 #include "hooks/cuda/driver_hooks.h"
@@ -89,8 +90,11 @@ CUresult driver_launch_graph(DriverCall *call) {
     executable.last_stream = capture_branch(stream);
     graph_table_put(handle, &executable);
     graphs_count_replay();
-    return slabs_launch(slabs_union(executable.slabs, graph_table_slabs_of_all()), stream,
-                        forward_launch, call);
+    LapId lap = stopwatch_begin(stream, "cuGraphLaunch");
+    CUresult result = slabs_launch(slabs_union(executable.slabs, graph_table_slabs_of_all()),
+                                   stream, forward_launch, call);
+    stopwatch_end(lap);
+    return result;
 }
 
 /* The job's own graph stays until the job destroys it, so that its handle is not used again. */

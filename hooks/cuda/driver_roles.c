@@ -14,8 +14,6 @@
     { #name, hook, true, REACH_ANYWHERE, FORGETS_MEMORY }
 #define FRESH(name, hook)                                                                          \
     { #name, hook, true, REACH_NOTHING }
-#define IN_CONTEXT(name)                                                                           \
-    { #name, NULL, true, REACH_CONTEXT }
 #define IN_STREAM(name, argument, hook)                                                            \
     { #name, hook, true, REACH_STREAM, FORGETS_NOTHING, argument }
 #define REVOKES(name, hook)                                                                        \
@@ -97,7 +95,7 @@ static const DriverRole roles[] = {
     HOOKED(cuGetProcAddress_v2, driver_get_address),
     HOOKED(cuGetExportTable, driver_get_table),
     /* These hooks queue the call, or make their own barrier. */
-    HOOKED(cuCtxSynchronize_v2, driver_synchronize),
+    {"cuCtxSynchronize_v2", driver_synchronize, .waits = true},
     HOOKED(cuLaunchKernel, driver_launch),
     HOOKED(cuLaunchKernelEx, driver_launch_extended),
     HOOKED(cuMemsetD8Async, driver_fill_bytes),
@@ -154,7 +152,7 @@ static const DriverRole roles[] = {
     FRESH(cuMemImportFromShareableHandle, NULL),
     FRESH(cuMemRetainAllocationHandle, NULL),
     FRESH(cuPointerSetAttribute, NULL),
-    IN_CONTEXT(cuCtxSynchronize),
+    {"cuCtxSynchronize", NULL, true, REACH_CONTEXT, .waits = true},
     IN_STREAM(cuEventRecord, 1, NULL),
     IN_STREAM(cuEventRecordWithFlags, 1, NULL),
     IN_STREAM(cuGraphLaunch, 1, driver_launch_graph),
@@ -169,7 +167,7 @@ static const DriverRole roles[] = {
     IN_STREAM(cuStreamAddCallback, 0, NULL),
     IN_STREAM(cuStreamBatchMemOp_v2, 0, NULL),
     IN_STREAM(cuStreamQuery, 0, NULL),
-    IN_STREAM(cuStreamSynchronize, 0, NULL),
+    {"cuStreamSynchronize", NULL, true, REACH_STREAM, .waits = true},
     IN_STREAM(cuStreamWaitEvent, 0, NULL),
     IN_STREAM(cuStreamWaitValue32_v2, 0, NULL),
     IN_STREAM(cuStreamWaitValue64_v2, 0, NULL),

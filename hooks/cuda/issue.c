@@ -21,6 +21,7 @@ static CUresult run_alone(KnownKernel *kernel, const Launch *launch) {
     bool is_done = launch_intercept(kernel, launch) || is_observing();
     CUresult result = is_done ? CUDA_SUCCESS : launch_forward(launch);
     profiler_leave(&launch->tag);
+    stopwatch_replace_by_plans(launch->lap);
     return result;
 }
 
@@ -34,7 +35,7 @@ static CUresult forward_held(const Held *held) {
 
 static void hold(KnownKernel *kernel, const Launch *launch, Held *room) {
     HeldLaunch *copy = (HeldLaunch *)room;
-    copy->held = (Held){run_held_alone, forward_held, launch->tag};
+    copy->held = (Held){run_held_alone, forward_held, launch->tag, launch->lap};
     copy->kernel = kernel;
     launch_copy(launch, &copy->launch);
 }

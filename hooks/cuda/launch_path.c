@@ -26,8 +26,11 @@ static CUresult issue(const void *payload, Window *window) {
 }
 
 /* An observed launch is only decoded later, so the others need no copy of their parameters. */
-static bool enqueue(const LaunchSite *site, const Launch *launch, Policy policy, QueuePace pace) {
+static bool enqueue(const LaunchSite *site, const Launch *launch, Policy policy, QueuePace pace,
+                    LapId lap) {
     Launch whole = *launch;
+    whole.name = site->kernel->name;
+    whole.lap = lap;
     whole.function = site->function;
     whole.parameter_bytes = site->parameters.bytes;
     whole.parameter_count =
@@ -103,11 +106,12 @@ static void pass_unread(LaunchSite *site, const Launch *launch, QueuePace pace) 
 /* The runtime's own work on a launch costs about what Shunt's hook does, and a proved launch needs
  * none of it. If the driver refuses it all the same, the runtime is given the launch and its error.
  */
-static bool pass_over_runtime(const LaunchSite *site, const Launch *launch) {
+static bool pass_over_runtime(const LaunchSite *site, const Launch *launch, Policy policy) {
     if (!launch->runtime || profiler_is_active() || queue_failure)
         return false;
     Launch direct = *launch;
     direct.function = site->function;
+    direct.name = policy_acts(policy) ? site->kernel->name : NULL;
     return launch_as_given(&direct);
 }
 
@@ -138,13 +142,19 @@ static bool serve_proved(LaunchSite *site, const Launch *launch, Policy policy,
                          Forwarding *forwarding) {
     QueuePace pace = queue_pace(policy);
     Way way = choose_way(site, launch, pace);
-    if (way == WAY_QUEUE && enqueue(site, launch, policy, pace))
-        return pace != QUEUE_OBSERVED || pass_over_runtime(site, launch);
+    if (way == WAY_QUEUE && enqueue(site, launch, policy, pace, forwarding->lap))
+        return pace != QUEUE_OBSERVED || pass_over_runtime(site, launch, policy);
     if (way == WAY_UNREAD)
         pass_unread(site, launch, pace);
     else if (serve_now(site, launch, forwarding))
         return true;
-    return pass_over_runtime(site, launch);
+    return pass_over_runtime(site, launch, policy);
+}
+
+/* A plan that the thread has just observed is for this launch, or for the matmul that makes it. */
+static void end_lap(const Forwarding *forwarding) {
+    stopwatch_end(forwarding->lap);
+    stopwatch_replace_by_plans(forwarding->lap);
 }
 
 bool launch_take(const Launch *launch, Forwarding *forwarding) {
@@ -160,15 +170,23 @@ bool launch_take(const Launch *launch, Forwarding *forwarding) {
     bool is_proved = is_open && launch_site_covers(site, launch);
     if (is_open && !is_proved)
         forwarding->site_to_prove = site;
+    /* An observed launch has its lap from the start, so that whoever decodes it can name it. */
+    if (site && policy.mode == MODE_OBSERVE)
+        forwarding->lap = stopwatch_begin(launch->stream, site->kernel->name);
     if (is_proved ? serve_proved(site, launch, policy, forwarding)
-                  : serve_now(site, launch, forwarding))
+                  : serve_now(site, launch, forwarding)) {
+        end_lap(forwarding);
         return true;
+    }
+    if (site && policy_acts(policy))
+        forwarding->lap = stopwatch_begin(launch->stream, site->kernel->name);
     launch_forwarding = forwarding;
     return false;
 }
 
 void launch_end_forwarding(const Forwarding *forwarding, bool succeeded) {
     launch_forwarding = NULL;
+    end_lap(forwarding);
     if (!succeeded || !forwarding->site_to_prove)
         return;
     if (forwarding->function)

@@ -15,6 +15,7 @@ static inline bool launch_is_wanted(void) {
 typedef struct {
     const Launch *launch;
     LaunchSite *site_to_prove; /* This may be NULL. */
+    LapId lap;
     /* The driver's hook fills these in. */
     CUfunction function;
     const void *driver_function;

@@ -18,6 +18,22 @@ static CUresult forward_held(const Held *held) {
     return driver_forward(&((const HeldTransfer *)held)->call);
 }
 
+LapId transfer_begin_lap(const DriverCall *copy) {
+    return stopwatch_begin(driver_call_stream(copy, DRIVER_ARGUMENT(copy, STREAM, CUstream)),
+                           "cuMemcpyDtoD");
+}
+
+static CUresult forward_copy(const DriverCall *copy) {
+    LapId lap = transfer_begin_lap(copy);
+    CUresult result = driver_forward(copy);
+    stopwatch_end(lap);
+    return result;
+}
+
+static CUresult forward_held_copy(const Held *held) {
+    return forward_copy(&((const HeldTransfer *)held)->call);
+}
+
 /* The copy is read as one of f32, until a neighbour in the window gives it a type. */
 static bool read_step(const DriverCall *call, Step *step) {
     size_t bytes = DRIVER_ARGUMENT(call, BYTES, size_t);
@@ -59,12 +75,14 @@ CUresult transfer_issue_copy(const void *copy, Window *window) {
     StepValues values;
     steps.count = 1;
     if (!window_may_fuse(window, RULE_FUSE_MAP) || !read_step(call, steps.step) ||
-        window_place(window, &steps, &values))
-        return transfer_issue_alone(call, window);
+        window_place(window, &steps, &values)) {
+        CUresult failure = window_flush(window);
+        return failure ? failure : forward_copy(call);
+    }
     CUstream stream = driver_call_stream(call, DRIVER_ARGUMENT(call, STREAM, CUstream));
     CUresult failure = window_make_room(window, stream);
     if (!failure)
         *(HeldTransfer *)window_hold(window, &steps, &values) =
-            (HeldTransfer){{forward_held, forward_held}, *call};
+            (HeldTransfer){{forward_held_copy, forward_held_copy}, *call};
     return failure;
 }

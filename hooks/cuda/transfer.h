@@ -3,5 +3,9 @@
 #pragma once
 
 #include "dispatch/queue/queue.h"
+#include "hooks/cuda/driver_hooks.h"
 
 QueueIssue transfer_issue_alone, transfer_issue_byte_fill, transfer_issue_copy;
+
+/* Times a copy within the device for the profile. Memsets are too short to matter there. */
+LapId transfer_begin_lap(const DriverCall *copy);

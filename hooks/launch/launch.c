@@ -37,7 +37,7 @@ void *launch_driver_handle(const Launch *launch) {
     return is_stub ? function_of_stub(launch) : (void *)launch->handle;
 }
 
-CUresult launch_forward(const Launch *launch) {
+static CUresult launch_in_driver(const Launch *launch) {
     CUfunction function = launch_driver_handle(launch);
     if (!function)
         return CUDA_ERROR_INVALID_HANDLE;
@@ -63,4 +63,11 @@ CUresult launch_forward(const Launch *launch) {
                              (CUlaunchAttribute *)launch->attributes,
                              launch->attribute_count};
     return driver.cuLaunchKernelEx(&config, function, arguments, extra);
+}
+
+CUresult launch_forward(const Launch *launch) {
+    LapId lap = stopwatch_begin(launch->stream, launch->name);
+    CUresult result = launch_in_driver(launch);
+    stopwatch_end(lap);
+    return result;
 }

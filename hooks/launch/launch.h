@@ -3,6 +3,7 @@
 
 #include "dispatch/cuda/driver.h"
 #include "dispatch/cuda/profiler.h"
+#include "dispatch/cuda/stopwatch.h"
 
 #include <vector_types.h>
 
@@ -29,6 +30,8 @@ typedef struct {
     const uint16_t *parameter_bytes;
     CUfunction function;
     ProfilerTag tag;
+    const char *name; /* With a name, launch_forward times the launch for the profile. */
+    LapId lap;        /* An observed launch has been timed already. */
 } Launch;
 
 /* The runtime gives a thread its context during the thread's first launch, which may be the first

@@ -7,3 +7,7 @@
 KERNEL(step_clock, StepClockParams, 1) {
     *params.stamp_ns = device_clock_ns();
 }
+
+KERNEL(hold, HoldParams, 1) {
+    spin_for(params.ns);
+}

@@ -1,10 +1,15 @@
-/* This kernel stamps the start of a training step with the device's clock. */
+/* The first kernel stamps the start of a training step with the device's clock. The second keeps
+ * its stream waiting. */
 #pragma once
 
 #include <stdint.h>
 
-#define STEP_CLOCK_KERNELS(X) X(step_clock)
+#define STEP_CLOCK_KERNELS(X) X(step_clock) X(hold)
 
 typedef struct {
     int64_t *stamp_ns; /* This points to host memory. */
 } StepClockParams;
+
+typedef struct {
+    int64_t ns;
+} HoldParams;

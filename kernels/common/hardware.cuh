@@ -30,6 +30,11 @@ DEVICE int64_t device_clock_ns() {
     return now;
 }
 
+DEVICE void spin_for(int64_t ns) {
+    for (int64_t end = device_clock_ns() + ns; device_clock_ns() < end;)
+        continue;
+}
+
 DEVICE char *dynamic_shared() {
     extern __shared__ __align__(128) char bytes[];
     return bytes;

@@ -249,6 +249,7 @@ def test_launches_and_steps_make_no_system_call(tmp_path):
             job.launch("softmax_backward")
             job.optimize()
         step()
+        job.layer()  # The stand-in makes system calls when it first runs a kernel of Shunt's.
         os.getppid()
         [step() for _ in range(500)]
         os.getppid()

@@ -60,6 +60,9 @@ inline void __threadfence_system() {}
 inline int64_t device_clock_ns() {
     return standin_advance_clock(0);
 }
+inline void spin_for(int64_t ns) {
+    standin_advance_clock(ns);
+}
 inline float __uint_as_float(uint32_t bits) {
     return __builtin_bit_cast(float, bits);
 }

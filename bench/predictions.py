@@ -1,0 +1,99 @@
+"""What one observed run says of each job, beside torch.profiler and the measured speed-up.
+
+Each job has a process of its own, which the control file takes through on, off and observe."""
+
+import argparse
+import json
+import re
+import subprocess
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from operator import truediv
+from pathlib import Path
+from statistics import mean, median
+from typing import Any
+
+from arms import LIBRARY, Worker, verdict
+from suites import FIELD, NINE
+
+HERE = Path(__file__).resolve().parent
+MOST_POINTS, MOST_ERROR = 5, 0.05
+
+
+def family_of(kernel: str) -> str:
+    """Sorts the profiler's kernels by the library's own table."""
+    table = (HERE.parent / "dispatch" / "profile" / "families.h").read_text()
+    rows = (re.findall(r'"(.*?)"', row) for row in re.findall(r" X\(.*?\)", table, re.DOTALL))
+    return str(next(name for name, *parts in rows if any(part in kernel for part in parts)))
+
+
+def largest_error(profile: dict[str, Any], seen: dict[str, Any]) -> float:
+    """Compares the five largest families' shares of the time in kernels, in points."""
+    theirs: Counter[str] = Counter()
+    for kernel, ms in seen["kernels"].items():
+        theirs[family_of(kernel)] += ms
+    ours = Counter({row["family"]: row["ns"] for row in profile["families"]})
+    largest = (family for family, _ in theirs.most_common(5))
+    return 100 * max(abs(ours[f] / ours.total() - theirs[f] / theirs.total()) for f in largest)
+
+
+def report(folder: Path) -> Any:
+    command = [LIBRARY.parent / "shunt", "report", "--json", folder]
+    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+
+
+def start(job: str, folder: Path) -> Worker:
+    folder.mkdir(parents=True)
+    (folder / "control").write_text("on")
+    variables = {"SHUNT_DIR": folder, "SHUNT_CONTROL": folder / "control", "SHUNT_JOB_ID": job}
+    script = str(HERE / "predictions_worker.py")
+    return Worker(script, "on", **{name: str(value) for name, value in variables.items()})
+
+
+def compare(job: str, folder: Path) -> tuple[bool, bool]:
+    seen = json.loads((folder / "seen").read_text())
+    (row,) = report(folder)["jobs"]
+    measured, predicted = (
+        median(map(truediv, seen["off"], seen["on"])),
+        row.get("predicted_speedup", 1),
+    )
+    busy, seen_busy = 100 * row.get("busy_share", 0), 100 * seen["busy_ms"] / mean(seen["off"])
+    points = largest_error(row["profile"], seen) if "profile" in row else 100
+    print(f"{job:13}{busy:8.0f}%{seen_busy:9.0f}%{points:16.1f}{predicted:10.2f}x{measured:9.2f}x")
+    return max(abs(busy - seen_busy), points) <= MOST_POINTS, abs(
+        predicted - measured
+    ) <= MOST_ERROR
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", nargs="+", choices=FIELD + NINE, default=FIELD + NINE)
+    parser.add_argument("--steps", type=int, default=5, help="timed steps in each mode")
+    parser.add_argument("--dir", type=Path, help="keep the records in this new folder")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor() as closing:
+        root = options.dir or Path(temporary)
+        workers = {job: start(job, root / job) for job in options.jobs}
+        for worker in workers.values():
+            worker.ask(request="ready")
+        for job, worker in workers.items():
+            seen = worker.ask(request="measure", job=job, steps=options.steps)
+            (root / job / "seen").write_text(json.dumps(seen))
+            closing.submit(worker.close)
+        closing.shutdown()
+        print(
+            f"{'':13}{'busy':>9}{'profiler':>10}{'family, points':>16}{'predicted':>11}{'measured':>10}"
+        )
+        profiles, predictions = zip(*(compare(job, root / job) for job in workers), strict=True)
+    print(
+        f"{sum(profiles)} of {len(workers)} profiles are within {MOST_POINTS} points: {verdict(all(profiles))}"
+    )
+    print(
+        f"{sum(predictions)} predictions are within {MOST_ERROR}: {verdict(5 * sum(predictions) >= 4 * len(workers))}"
+    )
+    print(f"on {seen['card']}")
+
+
+if __name__ == "__main__":
+    main()

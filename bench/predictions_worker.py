@@ -1,0 +1,67 @@
+"""Takes one job through three modes, and profiles it. predictions.py starts this."""
+
+import os
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import torch
+import training_worker
+from arms import serve
+
+CONTROL_SECONDS = 0.3  # Shunt reads its control file four times a second.
+OBSERVED_STEPS = 12
+
+
+def step_ms(training: Any, steps: int) -> list[float]:
+    """Every mode gets the same steps."""
+    numbers = iter(range(steps + 1))
+    training.step(next(numbers))
+    return training_worker.step_times(lambda: training.step(next(numbers)), steps)[0]
+
+
+def profile(training: Any, steps: int) -> dict[str, Any]:
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
+        for number in range(steps):
+            training.step(1 + number)
+        torch.cuda.synchronize()
+    events = profiler.profiler.kineto_results.events()
+    on_gpu = (e for e in events if e.device_type() == torch.autograd.DeviceType.CUDA)
+    spans = sorted(
+        (e.start_ns(), e.duration_ns(), e.name()) for e in on_gpu if not e.is_user_annotation()
+    )
+    kernels: Counter[str] = Counter()
+    busy = end = 0
+    for start, ns, name in spans:
+        kernels[name] += ns
+        busy += max(start + ns - max(start, end), 0)
+        end = max(end, start + ns)
+    return {
+        "busy_ms": busy / steps / 1e6,
+        "kernels": {k: ns / steps / 1e6 for k, ns in kernels.items()},
+    }
+
+
+def measure(job: str, steps: int) -> dict[str, Any]:
+    training = training_worker.build(job)
+    seen: dict[str, Any] = {"card": torch.cuda.get_device_name()}
+    for mode in "on", "off", "observe":
+        Path(os.environ["SHUNT_CONTROL"]).write_text(mode)
+        time.sleep(CONTROL_SECONDS * (mode != "on"))
+        for number in range({"on": 1 + steps, "off": 1, "observe": OBSERVED_STEPS}[mode]):
+            training.step(number)
+        seen[mode] = step_ms(training, steps)
+    seen |= profile(training, steps)
+    del training
+    training_worker.release_memory()
+    return seen
+
+
+def answer(request: str, **arguments: Any) -> Any:
+    return measure(**arguments) if request == "measure" else None
+
+
+if __name__ == "__main__":
+    training_worker.import_models()
+    serve(answer)

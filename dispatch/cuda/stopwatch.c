@@ -1,0 +1,243 @@
+#include "dispatch/cuda/stopwatch.h"
+
+#include "dispatch/cuda/kernels.h"
+#include "dispatch/cuda/profiler.h"
+#include "dispatch/rollout/graphs.h"
+#include "dispatch/rollout/steps.h"
+#include "shim/clock.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    MOST_LAPS = 1 << 15,
+    HELD_STREAMS = 4,
+    HOLD_NS = 250000,
+    LAUNCH_ROOM_NS =
+        60000, /* A lap begins only if its stream is sure to be held for this much longer. */
+    EMPTY_KERNEL_NS = 1000, /* A profiler gives a kernel that does nothing this long. */
+    MOST_STRIDE = 1024,
+    LAP_COST_NS = 10000,
+    MOST_COST_FACTOR = 5
+};
+
+typedef struct {
+    CUevent began, ended;
+    CUstream stream;
+    const char *name; /* This is NULL for a hold. */
+    int64_t began_on_host_ns, held_until_ns, host_ns;
+    int64_t idle_ns; /* The device may have waited this long for the launch. */
+    atomic_bool is_complete, is_replaced;
+    _Atomic float replacement_ns, replacement_share;
+} Slot;
+
+typedef struct {
+    CUstream stream;
+    uint32_t round;
+    LapId hold;
+    int64_t until_ns;
+} Held;
+
+static Slot *slots; /* They keep their events from step to step. Slot 0 is not used. */
+static CudaContext *timed;
+static _Atomic uint32_t round_number, launches, used;
+static _Atomic uint32_t stride =
+    1; /* Of a step that has too many launches, one in so many is timed. */
+
+static struct {
+    bool is_started, is_uncollected;
+    int64_t started_ns, extra_ns, bytes;
+} last;
+
+static LapId open_slot(CUstream stream, const char *name) {
+    LapId lap = ++used;
+    if (lap >= MOST_LAPS) { /* The step may never end, as when training gives way to evaluation. */
+        profile_is_timing = false;
+        return 0;
+    }
+    Slot *slot = &slots[lap];
+    slot->stream = stream;
+    slot->name = name;
+    slot->idle_ns = 0;
+    slot->is_replaced = false;
+    bool has_events = (slot->began || !driver.cuEventCreate(&slot->began, CU_EVENT_DEFAULT)) &&
+                      (slot->ended || !driver.cuEventCreate(&slot->ended, CU_EVENT_DEFAULT));
+    return has_events && !driver.cuEventRecord(slot->began, stream) ? lap : 0;
+}
+
+static bool close_slot(LapId lap) {
+    return !driver.cuEventRecord(slots[lap].ended, slots[lap].stream);
+}
+
+static bool is_pending(CUevent event) {
+    CUstreamCaptureMode mode;
+    if (!driver_relax_capture(&mode))
+        return false;
+    CUresult result = driver.cuEventQuery(event);
+    driver_restore_capture(mode);
+    return result == CUDA_ERROR_NOT_READY;
+}
+
+static Held *held_state(CUstream stream) {
+    static _Thread_local Held streams[HELD_STREAMS];
+    static _Thread_local unsigned replaced;
+    for (Held *held = streams; held < streams + HELD_STREAMS; held++)
+        if (held->round == round_number && held->stream == stream)
+            return held;
+    Held *held = &streams[replaced++ % HELD_STREAMS];
+    *held = (Held){stream, round_number};
+    return held;
+}
+
+/* A hold that has not begun still has all its time to come. So a GPU that is far behind gets few.
+ */
+static int64_t hold_stream(CUstream stream) {
+    Held *held = held_state(stream);
+    int64_t now_ns = clock_now_ns();
+    if (now_ns + LAUNCH_ROOM_NS < held->until_ns)
+        return held->until_ns;
+    if (!held->hold || !is_pending(slots[held->hold].began)) {
+        held->hold = open_slot(stream, NULL);
+        if (!held->hold || !cuda_hold(&(CudaQueue){timed, stream}, HOLD_NS) ||
+            !close_slot(held->hold))
+            return 0;
+        slots[held->hold].is_complete = true;
+    }
+    return held->until_ns = now_ns + HOLD_NS;
+}
+
+static bool is_sampled(void) {
+    return (uint32_t)(launches++ * 0x9e3779b1U) <= UINT32_MAX / stride;
+}
+
+LapId stopwatch_begin_lap(CUstream stream, const char *name) {
+    int saved_errno = errno;
+    LapId lap = 0;
+    int64_t held_until_ns;
+    if (profile_is_timing && !graphs_open_captures && cuda_context_current() == timed &&
+        is_sampled() && !driver_is_capturing(stream) && (held_until_ns = hold_stream(stream)) &&
+        (lap = open_slot(stream, name))) {
+        slots[lap].held_until_ns = held_until_ns;
+        slots[lap].began_on_host_ns = clock_now_ns();
+    }
+    errno = saved_errno;
+    return lap;
+}
+
+void stopwatch_end_lap(LapId lap) {
+    int saved_errno = errno;
+    Slot *slot = &slots[lap];
+    slot->host_ns = clock_now_ns() - slot->began_on_host_ns;
+    bool is_closed = close_slot(lap);
+    int64_t late_ns = clock_now_ns() - slot->held_until_ns;
+    if (late_ns > 0 && !is_pending(slot->began))
+        slot->idle_ns = MIN(late_ns, clock_now_ns() - slot->began_on_host_ns);
+    slot->is_complete = is_closed;
+    errno = saved_errno;
+}
+
+void stopwatch_replace(LapId lap, Replacement replacement) {
+    slots[lap].replacement_ns = replacement.ns;
+    slots[lap].replacement_share = replacement.share;
+    slots[lap].is_replaced = true;
+}
+
+void stopwatch_start(CudaContext *context) {
+    if (profiler_is_active() || (!slots && !(slots = calloc(MOST_LAPS, sizeof *slots))))
+        return;
+    timed = context;
+    used = launches = 0;
+    round_number++;
+    last.started_ns = clock_now_ns();
+    steps_disturb();
+    profile_is_timing = last.is_started = true;
+}
+
+bool stopwatch_is_started(void) {
+    return last.is_started;
+}
+
+void stopwatch_stop(void) {
+    profile_is_timing = last.is_started = false;
+    last.is_uncollected = true;
+    last.bytes = steps_last_bytes();
+    last.extra_ns = clock_now_ns() - last.started_ns - steps_typical_ns_at(last.bytes);
+    steps_disturb();
+}
+
+static bool read_ns(CUevent from, CUevent to, int64_t *ns) {
+    float milliseconds;
+    if (driver.cuEventElapsedTime(&milliseconds, from, to))
+        return false;
+    *ns = (int64_t)(1e6 * milliseconds);
+    return true;
+}
+
+/* A step has thousands of launches, but few names. */
+static Family family_of_slot(const Slot *slot) {
+    static struct {
+        const char *name;
+        Family family;
+    } known[509];
+    __typeof__(known[0]) *entry = &known[(uintptr_t)slot->name % 509];
+    if (entry->name != slot->name)
+        *entry = (__typeof__(*entry)){slot->name, family_of(slot->name)};
+    return entry->family;
+}
+
+/* The shortest hold is one that did not wait for the host. */
+static size_t read_laps(const Slot *end, Lap *laps) {
+    int64_t overhead_ns = HOLD_NS;
+    size_t count = 0;
+    const Slot *origin = NULL;
+    for (const Slot *slot = slots + 1; slot < end; slot++) {
+        int64_t began_ns, ns;
+        origin = origin || !slot->is_complete ? origin : slot;
+        if (!slot->is_complete || !read_ns(slot->began, slot->ended, &ns))
+            continue;
+        if (!slot->name)
+            overhead_ns = MIN(overhead_ns, MAX(ns - HOLD_NS - EMPTY_KERNEL_NS, 0));
+        else if (read_ns(origin->began, slot->began, &began_ns))
+            laps[count++] =
+                (Lap){family_of_slot(slot),
+                      began_ns + slot->idle_ns,
+                      began_ns + ns,
+                      slot->host_ns,
+                      {slot->is_replaced, slot->replacement_ns, slot->replacement_share}};
+    }
+    for (Lap *lap = laps; lap < laps + count; lap++)
+        lap->began_ns = MIN(lap->began_ns + overhead_ns, lap->ended_ns - EMPTY_KERNEL_NS);
+    return count;
+}
+
+bool stopwatch_collect(void) {
+    if (!last.is_uncollected)
+        return true;
+    uint32_t wanted = used + 1;
+    Slot *end = slots + MIN(wanted, MOST_LAPS);
+    if (end[-1].is_complete && is_pending(end[-1].ended))
+        return false;
+    int64_t began_ns = clock_now_ns();
+    int64_t cost_ns = (end - slots) * LAP_COST_NS;
+    /* A step that took far longer than its laps explain did other work too, such as a checkpoint.
+     */
+    bool is_typical = last.extra_ns < steps_typical_ns() + MOST_COST_FACTOR * cost_ns;
+    Lap *laps = wanted <= MOST_LAPS && is_typical ? calloc(wanted, sizeof *laps) : NULL;
+    CUstreamCaptureMode mode;
+    size_t count = 0;
+    if (laps && driver_relax_capture(&mode)) {
+        count = read_laps(end, laps);
+        driver_restore_capture(mode);
+    }
+    for (Slot *slot = slots; slot < end; slot++)
+        slot->is_complete = false;
+    profile_add_step(laps, count, stride, last.bytes,
+                     (is_typical ? MAX(last.extra_ns, cost_ns) : cost_ns) + clock_now_ns() -
+                         began_ns);
+    free(laps);
+    stride = wanted > MOST_LAPS ? MIN(4 * stride, MOST_STRIDE) : launches / (MOST_LAPS * 3 / 4) + 1;
+    last.is_uncollected = false;
+    steps_disturb();
+    return true;
+}

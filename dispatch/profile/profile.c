@@ -1,0 +1,196 @@
+#include "dispatch/profile/profile.h"
+
+#include "dispatch/ledger.h"
+#include "dispatch/policy.h"
+#include "dispatch/rollout/steps.h"
+#include "dispatch/settings/settings.h"
+#include "rules/policy.h"
+#include "shim/clock.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    FIRST_STEP = 3, /* Earlier steps load kernels, and try them. */
+    LEAST_GAP = 5,  /* It is odd, since a job with two optimisers has two kinds of step. */
+    MOST_GAP = 4095,
+    AVERAGED_STEPS =
+        4, /* So many steps are timed early. Each later one has this share of the means. */
+    BUDGET_SHARE = 100,
+    LAUNCH_COST_NS = 12000 /* This is the first guess at what a lap costs the job. */
+};
+
+typedef struct {
+    double ns, launches;
+    double after_ns, after_launches; /* These are with the plans that were observed. */
+} Share;
+
+typedef struct {
+    double bytes, busy_ns, collective_ns, launch_ns, waits;
+    Share families[FAMILY_COUNT];
+} Means;
+
+atomic_bool profile_is_timing;
+static _Atomic int64_t waits;
+_Thread_local Replacement profile_plans;
+
+static int64_t loaded_ns, spent_ns, last_cost_ns, last_step, next_step = FIRST_STEP;
+static Policy timed_under;
+
+/* The lock guards the profile, which the writer of records reads. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct Profile {
+    Policy policy;
+    int64_t steps, cost_ns;
+    Means means;
+} profile;
+
+__attribute__((constructor)) static void note_start(void) {
+    loaded_ns = clock_now_ns();
+}
+
+void profile_count_wait(void) {
+    waits++;
+}
+
+static int64_t expected_cost_ns(void) {
+    static uint64_t earlier;
+    uint64_t total = ledger_queued[OUTCOME_SUBSTITUTED] + ledger_queued[OUTCOME_OBSERVED],
+             launches = total - earlier;
+    earlier = total;
+    return last_cost_ns ? last_cost_ns
+           : launches   ? (int64_t)launches * LAUNCH_COST_NS
+                        : steps_typical_ns() / 2;
+}
+
+bool profile_is_due(int64_t step) {
+    Policy policy = policy_in_force();
+    int64_t cost_ns = expected_cost_ns();
+    if (!policy_has_same_settings(policy, timed_under))
+        next_step = step + FIRST_STEP - 1;
+    timed_under = policy;
+    if (!settings.directory[0] || settings.ab.window || policy.mode == MODE_OFF ||
+        step < next_step || (spent_ns + cost_ns) * BUDGET_SHARE > clock_now_ns() - loaded_ns)
+        return false;
+    last_step = step;
+    waits = 0;
+    return true;
+}
+
+static int compare_laps(const void *left, const void *right) {
+    int64_t a = ((const Lap *)left)->began_ns, b = ((const Lap *)right)->began_ns;
+    return (a > b) - (a < b);
+}
+
+/* Returns the time in which any of the sorted laps runs, apart from those of one family. */
+static double covered_ns(const Lap *laps, size_t count, Family left_out) {
+    int64_t total = 0, end = INT64_MIN;
+    for (const Lap *lap = laps; lap < laps + count; lap++)
+        if (lap->family != left_out && lap->ended_ns > end) {
+            total += lap->ended_ns - MAX(lap->began_ns, end);
+            end = lap->ended_ns;
+        }
+    return (double)total;
+}
+
+static void add_lap(const Lap *lap, double weight, Means *means) {
+    Share *share = &means->families[lap->family];
+    const Replacement *instead = &lap->replacement;
+    double ns = (double)(lap->ended_ns - lap->began_ns);
+    share->ns += weight * ns;
+    share->launches += weight;
+    share->after_ns += weight * (instead->exists ? instead->ns + instead->share * ns : ns);
+    share->after_launches += !instead->exists || instead->ns > 0 || instead->share > 0 ? weight : 0;
+}
+
+static int compare_host_times(const void *left, const void *right) {
+    int64_t a = ((const Lap *)left)->host_ns, b = ((const Lap *)right)->host_ns;
+    return (a > b) - (a < b);
+}
+
+/* A launch that finds the driver's queue full waits for the device, so the median stands for all.
+ */
+static Means measure(Lap *laps, size_t count, double weight, int64_t step_bytes) {
+    Means step = {(double)step_bytes, .waits = (double)waits};
+    qsort(laps, count, sizeof *laps, compare_host_times);
+    step.launch_ns = (double)laps[count / 2].host_ns;
+    qsort(laps, count, sizeof *laps, compare_laps);
+    step.busy_ns = weight * covered_ns(laps, count, FAMILY_COUNT);
+    step.collective_ns = step.busy_ns - weight * covered_ns(laps, count, FAMILY_COLLECTIVES);
+    for (size_t i = 0; i < count; i++)
+        add_lap(&laps[i], weight, &step);
+    return step;
+}
+
+static void blend(double *mean, double value, double share) {
+    *mean += share * (value - *mean);
+}
+
+static void blend_means(Means *means, const Means *step, double share) {
+    blend(&means->bytes, step->bytes, share);
+    blend(&means->busy_ns, step->busy_ns, share);
+    blend(&means->collective_ns, step->collective_ns, share);
+    blend(&means->launch_ns, step->launch_ns, share);
+    blend(&means->waits, step->waits, share);
+    for (Family family = 0; family < FAMILY_COUNT; family++) {
+        Share *mean = &means->families[family];
+        blend(&mean->ns, step->families[family].ns, share);
+        blend(&mean->launches, step->families[family].launches, share);
+        blend(&mean->after_ns, step->families[family].after_ns, share);
+        blend(&mean->after_launches, step->families[family].after_launches, share);
+    }
+}
+
+void profile_add_step(Lap *laps, size_t count, int64_t weight, int64_t step_bytes,
+                      int64_t cost_ns) {
+    spent_ns += last_cost_ns = cost_ns;
+    next_step = last_step + LEAST_GAP;
+    if (!count)
+        return;
+    Means step = measure(laps, count, (double)weight, step_bytes);
+    pthread_mutex_lock(&lock);
+    if (!policy_has_same_settings(profile.policy, timed_under))
+        profile.steps = 0;
+    profile.policy = timed_under;
+    profile.cost_ns = spent_ns;
+    profile.steps++;
+    blend_means(&profile.means, &step, 1.0 / (double)MIN(profile.steps, AVERAGED_STEPS));
+    if (profile.steps >= AVERAGED_STEPS)
+        next_step = last_step + MIN(last_step | 1, MOST_GAP);
+    pthread_mutex_unlock(&lock);
+}
+
+static void set_rounded(json_object *object, const char *key, double number) {
+    json_set_int(object, key, (int64_t)(number + 0.5));
+}
+
+void profile_add_to_record(json_object *record) {
+    pthread_mutex_lock(&lock);
+    struct Profile copy = profile;
+    pthread_mutex_unlock(&lock);
+    if (!copy.steps || !policy_has_same_settings(copy.policy, policy_in_force()))
+        return;
+    const Means *means = &copy.means;
+    json_object *object = json_set(record, "profile", json_object_new_object());
+    json_set_int(object, "steps", copy.steps);
+    json_set_int(object, "cost_ns", copy.cost_ns);
+    json_set_int(object, "step_ns", steps_typical_ns_at((int64_t)means->bytes));
+    set_rounded(object, "busy_ns", means->busy_ns);
+    set_rounded(object, "collective_ns", means->collective_ns);
+    set_rounded(object, "launch_ns", means->launch_ns);
+    set_rounded(object, "waits", means->waits);
+    json_object *rows = json_set(object, "families", json_object_new_array());
+    for (const Share *share = means->families; share < means->families + FAMILY_COUNT; share++) {
+        if (share->launches == 0)
+            continue;
+        json_object *row = json_append(rows, json_object_new_object());
+        json_set_text(row, "family", family_names[share - means->families]);
+        set_rounded(row, "ns", share->ns);
+        set_rounded(row, "launches", share->launches);
+        if (copy.policy.mode != MODE_OBSERVE)
+            continue;
+        set_rounded(row, "after_ns", share->after_ns);
+        set_rounded(row, "after_launches", share->after_launches);
+    }
+}

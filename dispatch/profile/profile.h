@@ -1,0 +1,50 @@
+/* The profile says where the device's time goes in a step. A backend times the launches of a few
+ * steps, which this file chooses so that they take under 1% of the job's time. */
+#pragma once
+
+#include "dispatch/profile/families.h"
+#include "rules/estimate.h"
+#include "shim/json.h"
+
+#include <stdatomic.h>
+
+/* This is set during a step that is being timed. */
+extern atomic_bool profile_is_timing;
+
+static inline bool profile_wants_laps(void) {
+    return atomic_load_explicit(&profile_is_timing, memory_order_relaxed);
+}
+
+/* In mode observe, this says what would run in the place of a launch. */
+typedef struct {
+    bool exists;
+    float ns, share; /* It would take this long, and this share of the launch's own time. */
+} Replacement;
+
+/* This adds up the plans that the thread has observed and not yet tied to a launch. */
+extern _Thread_local Replacement profile_plans;
+
+static inline void profile_note_plan(const Gain *gain) {
+    profile_plans = (Replacement){true, profile_plans.ns + (float)gain->own_ns, gain->own_share};
+}
+
+/* A thread of the job's waits for the device. */
+void profile_count_wait(void);
+
+/* A lap is one timed launch. */
+typedef struct {
+    Family family;
+    int64_t began_ns, ended_ns; /* These are on the device, from any origin. */
+    int64_t host_ns;            /* The launch held its thread for this long. */
+    Replacement replacement;
+} Lap;
+
+/* Call this at every step's start. If it returns true, the backend may time that step. It then
+ * calls profile_add_step once it has the times. */
+bool profile_is_due(int64_t step);
+
+/* Sorts the laps, each of which stands for `weight` launches. Timing them took the job `cost_ns`.
+ */
+void profile_add_step(Lap *laps, size_t count, int64_t weight, int64_t step_bytes, int64_t cost_ns);
+
+void profile_add_to_record(json_object *record);
