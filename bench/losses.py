@@ -1,7 +1,10 @@
 """Whether training under Shunt follows stock's losses, as closely as stock does once its first
-weights have moved by one last place."""
+weights have moved by one last place. Training magnifies either change by chance, so both are tried
+from several starts."""
 
 import argparse
+from functools import partial
+from statistics import median
 
 from arms import Worker, verdict
 from suites import FIELD, NINE
@@ -12,6 +15,10 @@ def largest_gap(reference: list[float], other: list[float]) -> float:
     return max(abs(b - a) / a for a, b in zip(reference, other, strict=True))
 
 
+def losses(job: str, steps: int, worker: Worker, nudge: int) -> list[float]:
+    return list(worker.ask(job=job, steps=0, warm_up=steps, nudge=nudge)["losses"])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -19,28 +26,22 @@ def main() -> None:
     )
     parser.add_argument("--steps", type=int, default=50)
     parser.add_argument("--nudges", type=int, default=4, help="stock runs with nudged weights")
-    parser.add_argument("--each", action="store_true", help="print every step's losses too")
     options = parser.parse_args()
     stock, shunt = Worker(WORKER, "stock"), Worker(WORKER, "on")
     print(f"Largest relative gap to stock's loss in {options.steps} steps")
-    print(f"{'':12}{'first loss':>12}{'last loss':>12}{'stock again':>14}{'Shunt':>10}  nudged")
+    print(
+        f"{'':12}{'last loss':>10}{'stock again':>13} | stock, nudged | Shunt, from each of those starts"
+    )
     for job in options.jobs:
-        arms = [
-            (stock, 0),
-            (stock, 0),
-            (shunt, 0),
-            *((stock, 1 + n) for n in range(options.nudges)),
-        ]
-        runs = [
-            worker.ask(job=job, steps=0, warm_up=options.steps, nudge=nudge)["losses"]
-            for worker, nudge in arms
-        ]
-        again, own, *nudged = (largest_gap(runs[0], run) for run in runs[1:])
-        cells = f"{runs[0][0]:12.4f}{runs[0][-1]:12.4f}{again:14.3%}{own:10.3%} "
-        cells += "".join(f" {gap:.3%}" for gap in sorted(nudged))
-        print(f"{job:12}{cells}  {verdict(own <= max([again, *nudged]))}", flush=True)
-        for step, row in enumerate(zip(*runs, strict=True) if options.each else ()):
-            print(f"{step:12}" + "".join(f"{loss:12.5f}" for loss in row))
+        starts = range(1 + options.nudges)
+        run = partial(losses, job, options.steps)
+        stocks = [run(stock, nudge) for nudge in starts]
+        again = largest_gap(stocks[0], run(stock, 0))
+        nudged = [largest_gap(stocks[0], other) for other in stocks[1:]]
+        own = [largest_gap(stocks[nudge], run(shunt, nudge)) for nudge in starts]
+        cells = (" ".join(f"{gap:.3%}" for gap in gaps) for gaps in (nudged, own))
+        met = verdict(median(own) <= max([again, *nudged]))
+        print(f"{job:12}{stocks[0][-1]:10.4f}{again:13.3%}", *cells, met, sep=" | ", flush=True)
     stock.close()
     shunt.close()
 

@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,9 @@ def measure(job: str, steps: int) -> dict[str, Any]:
     training = training_worker.build(job)
     seen: dict[str, Any] = {"card": torch.cuda.get_device_name()}
     for mode in "on", "off", "observe":
-        Path(os.environ["SHUNT_CONTROL"]).write_text(mode)
+        control = Path(os.environ["SHUNT_CONTROL"])
+        control.with_suffix(".new").write_text(mode)
+        control.with_suffix(".new").replace(control)
         time.sleep(CONTROL_SECONDS * (mode != "on"))
         for number in range({"on": 1 + steps, "off": 1, "observe": OBSERVED_STEPS}[mode]):
             training.step(number)
@@ -63,5 +66,6 @@ def answer(request: str, **arguments: Any) -> Any:
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "Warning: Profiler clears")
     training_worker.import_models()
     serve(answer)

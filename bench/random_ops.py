@@ -51,7 +51,7 @@ class Arms:
         script = str(Path(__file__).with_name("random_calls.py"))
         self.workers = (
             Worker(script, "stock"),
-            Worker(script, "on", SHUNT_LOG="debug", SHUNT_ENABLE="matmul.small"),
+            Worker(script, "on", SHUNT_LOG="debug"),
         )
         self.card = self.ask_both("card", None)[0]
 

@@ -134,8 +134,8 @@ static bool holds_objects(const json_object *array) {
 }
 
 static char *find_fault(const json_object *record) {
-    static const char *const lists[] = {"rules",       "reasons", "ops",       "kernels",
-                                        "quarantined", "notes",   "chain_ends"};
+    static const char *const lists[] = {"rules",       "reasons", "ops",        "kernels",
+                                        "quarantined", "notes",   "chain_ends", "tryouts"};
     int64_t version = json_get_count(record, "version");
     if (strcmp(json_get_text(record, "format"), RECORD_FORMAT) != 0 || version == 0)
         return command_format("not a Shunt record");

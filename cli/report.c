@@ -84,7 +84,8 @@ const Command command_report = {
     .summary = "show what Shunt did in jobs, or could do",
     .help =
         "usage: shunt report [--json] [--html FILE] [--top N] [DIR...]\n\n"
-        "Merges the records in and under each DIR (default: SHUNT_DIR). Shows each rule and op\n"
+        "Merges the records in and under each DIR (default: SHUNT_DIR). Shows where each job's\n"
+        "time goes, its predicted speed-up and what to change in it, then each rule and op\n"
         "by estimated time saved, why other calls were left alone, ranks whose plans differ,\n"
         "failed shadow checks and the canary's arms, and names each file it cannot read.\n\n"
         "  --json       print the report as JSON\n"

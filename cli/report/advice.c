@@ -1,9 +1,11 @@
 #include "cli/report/advice.h"
 
 #include "cli/command.h"
+#include "dispatch/profile/families.h"
 #include "rules/rules.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -71,4 +73,61 @@ json_object *advice_find(json_object *chosen, json_object *declined) {
         consider_unused_plan(advice, row);
     }
     return advice;
+}
+
+static const double least_step_share = 0.03;
+static const double most_ns_per_wait = 1e6; /* After a wait the host soon has its lead again. */
+
+/* Each change takes this share off the time of its family, as bench/advice.py measures. */
+static const struct {
+    Family family;
+    double share;
+    const char *advice;
+} family_advice[] = {
+    {FAMILY_LAYOUTS, 1,
+     "cuDNN changes the layout of tensors around its convolutions. Give the model and its inputs "
+     "memory_format=torch.channels_last."},
+    {FAMILY_F32_MATMULS, 0.8,
+     "Matmuls run in full f32. If 10 bits of mantissa will do, call "
+     "torch.set_float32_matmul_precision(\"high\")."},
+    {FAMILY_SLOW_ATTENTION, 0.6,
+     "Attention runs on a slow kernel, as it does with a padding mask. Pack the sequences, or pad "
+     "on the right and pass is_causal with no mask."},
+};
+
+static void advise_job(json_object *advice, const json_object *job, const Outlook *outlook,
+                       double ns, const char *sentence) {
+    if (ns < least_step_share * outlook->step)
+        return;
+    json_object *item = json_append(advice, json_object_new_object());
+    json_set_text(item, "job", json_get_text(job, "job"));
+    json_set_int(item, "step_saving_ns", (int64_t)fmin(ns, 0x1p62));
+    json_set_real(item, "step_share", fmin(ns / outlook->step, 1));
+    json_set_text(item, "advice", sentence);
+}
+
+void advice_from_profile(json_object *advice, const json_object *job, const Outlook *outlook) {
+    const json_object *profile = json_object_object_get(job, "profile");
+    bool is_host_bound = outlook_is_host_bound(outlook);
+    JSON_FOR_EACH (family, json_object_object_get(profile, "families"))
+        for (int i = 0; i < COUNT_OF(family_advice) && !is_host_bound; i++)
+            if (!strcmp(json_get_text(family, "family"), family_names[family_advice[i].family]))
+                advise_job(advice, job, outlook,
+                           family_advice[i].share * (double)json_get_count(family, "ns"),
+                           family_advice[i].advice);
+    double idle = outlook->step - outlook->busy;
+    if (is_host_bound)
+        advise_job(advice, job, outlook, idle,
+                   "The GPU waits for the host. Capture the step in CUDA graphs, or use a larger "
+                   "batch, which is nearly free until the GPU is busy.");
+    int64_t waits = json_get_count(profile, "waits");
+    char *sentence =
+        command_format("The host waits for the GPU %" PRId64
+                       " time%s in a step, as at .item(), .cpu() or a tensor in an if, and "
+                       "the GPU then waits for the host. Keep such values on the GPU, and read "
+                       "them every few steps.",
+                       waits, waits == 1 ? "" : "s");
+    if (waits)
+        advise_job(advice, job, outlook, fmin(idle, (double)waits * most_ns_per_wait), sentence);
+    free(sentence);
 }

@@ -1,6 +1,7 @@
 /* One page with no script and no outside resource. Text from records goes through output_html. */
 #include "cli/report/render.h"
 #include "cli/report/sections.h"
+#include "cli/report/step_chart.h"
 
 #include <math.h>
 
@@ -22,7 +23,12 @@ static const char page_head[] =
     ".number{text-align:right;font-variant-numeric:tabular-nums}td.number{white-space:nowrap}\n"
     "code{font-size:.85em;overflow-wrap:anywhere}small{display:block}\n"
     ".chart{display:grid;grid-template-columns:minmax(6rem,2fr) 3fr auto;gap:.3rem .75rem}\n"
-    ".chart span{overflow:hidden;text-overflow:ellipsis;white-space:nowrap}\n"
+    ".chart span{overflow-wrap:anywhere}h3{font-size:1rem;margin:1.2rem 0 "
+    ".3rem;overflow-wrap:anywhere}\n"
+    ".step{grid-template-columns:auto 1fr auto}.legend{margin:.3rem 0}.legend "
+    "span{display:inline-block}\n"
+    ".p0{fill:#0072b2}.p1{fill:#e69f00}.p2{fill:#009e73}.p3{fill:#cc79a7}.p4{fill:#56b4e9}\n"
+    ".p5{fill:#8c6d31}.idle{fill:#8885}.gone{fill:#d55e0066}\n"
     ".chart svg{width:100%;height:1.3rem}.key{width:.8rem;height:.8rem;margin:0 .3rem 0 .8rem}\n"
     ".first{fill:var(--first)}.second{fill:var(--second)}\n"
     "</style>\n<h1>Shunt report</h1>\n";
@@ -153,6 +159,7 @@ void render_html(FILE *out, json_object *summary) {
     for (const Section *section = sections; section->key; section++)
         if (section->level == SECTION_ALARMING)
             print_section(out, section, summary);
+    step_chart_print(out, json_object_object_get(summary, "profiles"), CHART_BARS);
     for (size_t i = 0; i < sizeof charts / sizeof *charts; i++)
         print_chart(out, &charts[i], summary);
     for (const Section *section = sections; section->key; section++)

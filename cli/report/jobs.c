@@ -2,9 +2,11 @@
 
 #include "cli/command.h"
 #include "cli/report/group.h"
+#include "cli/report/profiles.h"
 #include "shim/text.h"
 
 #include <libgen.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <uthash.h>
@@ -30,7 +32,7 @@ struct MergedJob {
     char *key;
     json_object *row;
     int64_t sums[SUMMED];
-    int64_t processes, first_rank, last_rank, started;
+    int64_t processes, first_rank, last_rank, started, seconds;
 };
 
 char *jobs_name(const json_object *record, const char *path) {
@@ -76,6 +78,7 @@ static void copy_description(MergedJob *job, const json_object *record) {
             copy_field(job->row, record, copied_if_there[i]);
         else
             json_object_object_del(job->row, copied_if_there[i]);
+    profiles_describe(job->row, record);
     /* Such a record has the mode of its last step, and the steps of both arms. */
     if (json_object_object_get(record, "ab_result")) {
         json_set_text(job->row, "mode", "ab");
@@ -95,8 +98,29 @@ void jobs_add(Jobs *jobs, const json_object *record, const char *path) {
     }
     if (rank > job->last_rank)
         job->last_rank = rank;
+    int64_t updated = json_get_count(record, "updated");
+    job->seconds = group_add_counts(job->seconds, updated > started ? updated - started : 1);
     for (int i = 0; i < SUMMED; i++)
         job->sums[i] = group_add_counts(job->sums[i], json_get_count(record, summed[i]));
+}
+
+static int64_t gain(const json_object *job) {
+    return group_add_counts(json_get_count(job, "saved_ns"), json_get_count(job, "possible_ns"));
+}
+
+static double real_of(const json_object *row, const char *key) {
+    return json_object_get_double(json_object_object_get(row, key));
+}
+
+/* This is the share of the job's time that Shunt saves. Without a profile only the GPU's part is
+ * known. */
+static double saved_share(const MergedJob *job) {
+    double speedup =
+        real_of(job->row, "predicted_speedup") + real_of(job->row, "estimated_speedup");
+    if (speedup > 0)
+        return fmax(1 - 1 / speedup, 0);
+    double lived = 1e9 * (double)job->seconds + (double)json_get_count(job->row, "saved_ns");
+    return fmin((double)gain(job->row) / lived, 1);
 }
 
 static json_object *finish_row(MergedJob *job) {
@@ -108,16 +132,16 @@ static json_object *finish_row(MergedJob *job) {
     json_set_int(row, "unfinished", job->processes - json_get_count(row, "finished"));
     json_object_object_del(row, "finished");
     json_set_bool(row, "reproducible", json_get_count(row, "reproducible") >= job->processes);
+    json_set_real(row, "gpu_hours_per_day", 24 * ((double)job->last_rank + 1) * saved_share(job));
     return row;
-}
-
-static int64_t gain(const json_object *job) {
-    return group_add_counts(json_get_count(job, "saved_ns"), json_get_count(job, "possible_ns"));
 }
 
 static int compare_jobs(const void *left, const void *right) {
     const json_object *a = *(json_object *const *)left;
     const json_object *b = *(json_object *const *)right;
+    double more_hours = real_of(a, "gpu_hours_per_day") - real_of(b, "gpu_hours_per_day");
+    if (more_hours != 0)
+        return more_hours > 0 ? -1 : 1;
     if (gain(a) != gain(b))
         return gain(a) > gain(b) ? -1 : 1;
     int order = strcmp(json_get_text(a, "job"), json_get_text(b, "job"));

@@ -15,5 +15,5 @@ char *jobs_name(const json_object *record, const char *path);
 
 void jobs_add(Jobs *jobs, const json_object *record, const char *path);
 
-/* Empties `jobs` into an array, the largest gain first. */
+/* Empties `jobs` into an array, the most GPU-hours first. */
 json_object *jobs_finish(Jobs *jobs);

@@ -8,6 +8,7 @@ const char sections_estimate_note[] =
 #define POSSIBLE    {"possible_ns", "could save (est.)", CELL_TIME, false}
 #define COUNT(key)  {#key, #key, CELL_COUNT, false}
 #define TEXT(key)   {#key, #key, CELL_TEXT, false}
+#define HOURS       {"gpu_hours_per_day", "GPU-hours a day", CELL_HOURS, false}
 #define OP          {"op", "op", CELL_CODE, false}
 
 const Section sections[] = {
@@ -18,8 +19,19 @@ const Section sections[] = {
      {TEXT(job), COUNT(processes), {"ranks", "ranks", CELL_LIST, false}, OP,
       {"plan", "these", CELL_CODE, true}, {"usual_plan", "the others", CELL_CODE, true}}},
     {"notes", "Notes", SECTION_ALARMING, {TEXT(job), COUNT(processes), TEXT(note)}},
+    {"profiles", "Where a step's time goes", SECTION_MAIN,
+     {TEXT(job), TEXT(mode), {"step_ns", "step", CELL_TIME, false},
+      {"busy_share", "GPU busy", CELL_SHARE, false}, {"waits_for", "waits for", CELL_TEXT, false},
+      {"predicted_speedup", "predicted speed-up", CELL_RATIO, false},
+      {"taken_off_ns", "taken off (est.)", CELL_TIME, false}, HOURS,
+      {"largest", "largest", CELL_TEXT, true}}},
     {"advice", "Source changes that would do better", SECTION_MAIN,
-     {TEXT(advice), {"op", "seen in", CELL_CODE, true}}},
+     {TEXT(job), {"step_saving_ns", "saves up to", CELL_TIME, false},
+      {"step_share", "of a step", CELL_SHARE, false}, TEXT(advice),
+      {"op", "seen in", CELL_CODE, true}}},
+    {"tryouts", "Timed against stock in the running job", SECTION_MAIN,
+     {TEXT(job), TEXT(part), COUNT(processes), {"pairs", "pairs of steps", CELL_COUNT, false},
+      {"speedup", "speed-up", CELL_RATIO, false}, TEXT(verdict)}},
     {"ab_tests", "Measured by shunt ab", SECTION_DETAIL,
      {TEXT(job), {"a", "A", CELL_TEXT, false}, {"a_step_ns", "step", CELL_TIME, false},
       {"a_run_ns", "run", CELL_TIME, false}, {"b", "B", CELL_TEXT, false},
@@ -41,7 +53,7 @@ const Section sections[] = {
     {"jobs", "Jobs", SECTION_DETAIL,
      {TEXT(job), TEXT(arm), TEXT(mode), COUNT(processes),
       {"unfinished", "running or killed", CELL_COUNT, false}, COUNT(steps),
-      {"step_ns", "step", CELL_TIME, false}, SAVED, POSSIBLE,
+      {"step_ns", "step", CELL_TIME, false}, HOURS, SAVED, POSSIBLE,
       {"graph_replays", "graph replays (not in est.)", CELL_COUNT, false},
       {"reproducible", "reproducible", CELL_NO, false}, TEXT(device), TEXT(framework)}},
     {"rules", "Rules", SECTION_MAIN,
@@ -68,7 +80,7 @@ const Section sections[] = {
 
 bool section_is_numeric(const Column *column) {
     return column->kind == CELL_COUNT || column->kind == CELL_TIME || column->kind == CELL_BYTES ||
-           column->kind == CELL_RATIO;
+           column->kind == CELL_RATIO || column->kind == CELL_SHARE || column->kind == CELL_HOURS;
 }
 
 const char *section_cell(const json_object *row, const Column *column, Figure *figure) {
@@ -86,7 +98,13 @@ const char *section_cell(const json_object *row, const Column *column, Figure *f
         return count ? figure->text : "";
     case CELL_RATIO:
         snprintf(figure->text, sizeof figure->text, "%.3fx", json_object_get_double(value));
-        return figure->text;
+        return value ? figure->text : "";
+    case CELL_SHARE:
+        snprintf(figure->text, sizeof figure->text, "%.0f%%", 100 * json_object_get_double(value));
+        return value ? figure->text : "";
+    case CELL_HOURS:
+        snprintf(figure->text, sizeof figure->text, "%.1f", json_object_get_double(value));
+        return json_object_get_double(value) >= 0.05 ? figure->text : "";
     case CELL_NO:
         return count ? "" : "no";
     case CELL_LIST:

@@ -10,6 +10,8 @@ typedef enum {
     CELL_TIME,
     CELL_BYTES,
     CELL_RATIO,
+    CELL_SHARE,
+    CELL_HOURS,
     CELL_NO,
     CELL_LIST
 } CellKind;

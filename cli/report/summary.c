@@ -9,8 +9,10 @@
 #include "cli/report/group.h"
 #include "cli/report/jobs.h"
 #include "cli/report/plans.h"
+#include "cli/report/profiles.h"
 #include "shim/text.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -23,7 +25,8 @@ typedef struct {
     Plans plans;
     json_object *ab_tests;
     bool is_second_reading;
-    Group totals, rules, chosen, declined, reasons, kernels, chain_ends, quarantined, notes;
+    Group totals, rules, chosen, declined, reasons, kernels, chain_ends, quarantined, notes,
+        tryouts;
 } Merge;
 
 static Merge merge_start(void) {
@@ -48,6 +51,7 @@ static Merge merge_start(void) {
         .chain_ends = {.keys = {"cause"}, .sums = {"ended"}},
         .quarantined = {.keys = {"job", "rule", "op"}},
         .notes = {.keys = {"job", "note"}},
+        .tryouts = {.keys = {"job", "part", "verdict"}, .sums = {"pairs", "per_mille"}},
     };
 }
 
@@ -73,6 +77,27 @@ static void add_unqueued(Group *notes, const json_object *record, const char *jo
     free(note);
 }
 
+/* Ranks that came to the same verdict share a row, which has the mean of their speed-ups. */
+static void add_tryouts(Group *tryouts, const json_object *record, const char *job) {
+    JSON_FOR_EACH (row, json_object_object_get(record, "tryouts"))
+        json_set_int(
+            row, "per_mille",
+            lround(1000 *
+                   fmin(fmax(json_object_get_double(json_object_object_get(row, "speedup")), 0),
+                        1000)));
+    add_rows(tryouts, record, "tryouts", job);
+}
+
+static void average_tryouts(json_object *rows) {
+    JSON_FOR_EACH (row, rows) {
+        int64_t processes = json_get_count(row, "processes");
+        json_set_real(row, "speedup",
+                      (double)json_get_count(row, "per_mille") / 1000 / (double)processes);
+        json_set_int(row, "pairs", json_get_count(row, "pairs") / processes);
+        json_object_object_del(row, "per_mille");
+    }
+}
+
 static void add_record(json_object *record, const char *path, void *context) {
     Merge *merge = context;
     char *job = jobs_name(record, path);
@@ -88,6 +113,7 @@ static void add_record(json_object *record, const char *path, void *context) {
     add_rows(&merge->quarantined, record, "quarantined", job);
     add_rows(&merge->notes, record, "notes", job);
     add_unqueued(&merge->notes, record, job);
+    add_tryouts(&merge->tryouts, record, job);
     json_object *ops = json_object_object_get(record, "ops");
     JSON_FOR_EACH (op, ops)
         group_add(*json_get_text(op, "reason") ? &merge->declined : &merge->chosen, op);
@@ -95,9 +121,9 @@ static void add_record(json_object *record, const char *path, void *context) {
 }
 
 static bool needs_second_reading(Merge *merge) {
-    Group *groups[] = {&merge->totals,     &merge->rules,       &merge->chosen,
-                       &merge->declined,   &merge->reasons,     &merge->kernels,
-                       &merge->chain_ends, &merge->quarantined, &merge->notes};
+    Group *groups[] = {&merge->totals,  &merge->rules,   &merge->chosen,     &merge->declined,
+                       &merge->reasons, &merge->kernels, &merge->chain_ends, &merge->quarantined,
+                       &merge->notes,   &merge->tryouts};
     merge->is_second_reading = plans_need_second_reading(&merge->plans);
     for (int i = 0; i < COUNT_OF(groups); i++)
         merge->is_second_reading |= group_needs_second_reading(groups[i]);
@@ -158,6 +184,7 @@ json_object *summary_build(char *const *paths, int path_count, const char *prefi
 
     set_group(summary, "quarantined", &merge.quarantined, top);
     set_group(summary, "notes", &merge.notes, top);
+    average_tryouts(set_group(summary, "tryouts", &merge.tryouts, top));
     set_group(summary, "rules", &merge.rules, SIZE_MAX);
     set_group(summary, "reasons", &merge.reasons, SIZE_MAX);
     size_t considered = top > ADVISED_OPS ? top : ADVISED_OPS;
@@ -166,10 +193,12 @@ json_object *summary_build(char *const *paths, int path_count, const char *prefi
     set_group(summary, "kernels", &merge.kernels, top);
     set_group(summary, "chain_ends", &merge.chain_ends, top);
     json_set(summary, "fusion", rules_that_fuse(json_object_object_get(summary, "rules")));
-    json_set(summary, "advice", advice_find(chosen, declined));
+    json_object *advice = json_set(summary, "advice", advice_find(chosen, declined));
+    keep_top(summary, "jobs", top);
+    json_set(summary, "profiles", profiles_finish(jobs, advice));
 
-    static const char *const lists[] = {"plan_differences", "jobs",   "chosen",
-                                        "declined",         "advice", "uncompared"};
+    static const char *const lists[] = {"plan_differences", "chosen", "declined", "advice",
+                                        "uncompared"};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
         keep_top(summary, lists[i], top);
     return summary;

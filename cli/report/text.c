@@ -1,6 +1,10 @@
 #include "cli/report/render.h"
 #include "cli/report/sections.h"
 
+enum {
+    MOST_INDENT = 40
+};
+
 typedef struct {
     const Column *columns[SECTION_MAX_COLUMNS];
     int widths[SECTION_MAX_COLUMNS];
@@ -52,7 +56,7 @@ static void print_line(FILE *out, const Table *table, const json_object *row) {
 static void print_lines_below(FILE *out, const Table *table, const json_object *row) {
     int indent = 4;
     for (int i = 0; i < table->last; i++)
-        indent += table->widths[i] + 2;
+        indent += indent < MOST_INDENT ? table->widths[i] + 2 : 0;
     for (int i = table->last + 1; i < table->count; i++) {
         Figure figure;
         const char *cell = section_cell(row, table->columns[i], &figure);

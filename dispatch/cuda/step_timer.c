@@ -3,7 +3,10 @@
 #include "dispatch/cuda/host_pages.h"
 #include "dispatch/cuda/kernels.h"
 #include "dispatch/cuda/stopwatch.h"
+#include "dispatch/policy.h"
 #include "dispatch/queue/barrier.h"
+#include "dispatch/queue/queue.h"
+#include "dispatch/queue/spare_core.h"
 #include "dispatch/rollout/ab.h"
 #include "dispatch/rollout/steps.h"
 #include "dispatch/rollout/tryouts.h"
@@ -36,6 +39,10 @@ static bool try_out(const CudaQueue *queue, int64_t step) {
     return true;
 }
 
+static bool has_launcher(const CudaQueue *queue) {
+    return spare_core_exists() && queue_is_open(queue->context, policy_in_force());
+}
+
 static void time_step(const CudaQueue *queue, int64_t step) {
     static HostPages pages = {ab_stamps_ns, sizeof ab_stamps_ns};
     if (ab_wants_stamp(step))
@@ -44,7 +51,7 @@ static void time_step(const CudaQueue *queue, int64_t step) {
     if (stopwatch_is_started()) {
         queue_barrier(REACH_STREAM, queue->stream);
         stopwatch_stop();
-    } else if (!is_trying && stopwatch_collect() && profile_is_due(step) &&
+    } else if (!is_trying && stopwatch_collect() && profile_is_due(step, has_launcher(queue)) &&
                !cuda_clock_load(queue)) {
         queue_barrier(REACH_STREAM, queue->stream);
         stopwatch_start(queue->context);

@@ -16,10 +16,9 @@ enum {
     HOLD_NS = 250000,
     LAUNCH_ROOM_NS =
         60000, /* A lap begins only if its stream is sure to be held for this much longer. */
+    HOLD_SLACK_NS = 500,    /* A hold runs this much longer than it waits. */
     EMPTY_KERNEL_NS = 1000, /* A profiler gives a kernel that does nothing this long. */
-    MOST_STRIDE = 1024,
-    LAP_COST_NS = 10000,
-    MOST_COST_FACTOR = 5
+    MOST_STRIDE = 1024
 };
 
 typedef struct {
@@ -41,19 +40,25 @@ typedef struct {
 
 static Slot *slots; /* They keep their events from step to step. Slot 0 is not used. */
 static CudaContext *timed;
+static atomic_bool was_given_up;
 static _Atomic uint32_t round_number, launches, used;
 static _Atomic uint32_t stride =
     1; /* Of a step that has too many launches, one in so many is timed. */
 
 static struct {
     bool is_started, is_uncollected;
-    int64_t started_ns, extra_ns, bytes;
+    int64_t bytes;
 } last;
+
+static void give_up(void) {
+    was_given_up = true;
+    profile_is_timing = false;
+}
 
 static LapId open_slot(CUstream stream, const char *name) {
     LapId lap = ++used;
     if (lap >= MOST_LAPS) { /* The step may never end, as when training gives way to evaluation. */
-        profile_is_timing = false;
+        give_up();
         return 0;
     }
     Slot *slot = &slots[lap];
@@ -115,6 +120,8 @@ LapId stopwatch_begin_lap(CUstream stream, const char *name) {
     int saved_errno = errno;
     LapId lap = 0;
     int64_t held_until_ns;
+    if (profiler_is_active())
+        give_up();
     if (profile_is_timing && !graphs_open_captures && cuda_context_current() == timed &&
         is_sampled() && !driver_is_capturing(stream) && (held_until_ns = hold_stream(stream)) &&
         (lap = open_slot(stream, name))) {
@@ -149,7 +156,7 @@ void stopwatch_start(CudaContext *context) {
     timed = context;
     used = launches = 0;
     round_number++;
-    last.started_ns = clock_now_ns();
+    was_given_up = false;
     steps_disturb();
     profile_is_timing = last.is_started = true;
 }
@@ -162,7 +169,6 @@ void stopwatch_stop(void) {
     profile_is_timing = last.is_started = false;
     last.is_uncollected = true;
     last.bytes = steps_last_bytes();
-    last.extra_ns = clock_now_ns() - last.started_ns - steps_typical_ns_at(last.bytes);
     steps_disturb();
 }
 
@@ -186,28 +192,38 @@ static Family family_of_slot(const Slot *slot) {
     return entry->family;
 }
 
-/* The shortest hold is one that did not wait for the host. */
+static int compare_times(const void *left, const void *right) {
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+/* Returns what the events add to a lap. The shorter holds are those that did not wait for the host.
+ */
+static int64_t overhead_ns(const Slot *end) {
+    int64_t holds[64];
+    int count = 0;
+    for (const Slot *slot = slots + 1; slot < end && count < 64; slot++)
+        count +=
+            slot->is_complete && !slot->name && read_ns(slot->began, slot->ended, &holds[count]);
+    qsort(holds, (size_t)count, sizeof *holds, compare_times);
+    return count ? MAX(holds[count / 4] - HOLD_NS - HOLD_SLACK_NS, 0) : 0;
+}
+
 static size_t read_laps(const Slot *end, Lap *laps) {
-    int64_t overhead_ns = HOLD_NS;
+    int64_t overhead = overhead_ns(end), began_ns, ns;
     size_t count = 0;
     const Slot *origin = NULL;
     for (const Slot *slot = slots + 1; slot < end; slot++) {
-        int64_t began_ns, ns;
         origin = origin || !slot->is_complete ? origin : slot;
-        if (!slot->is_complete || !read_ns(slot->began, slot->ended, &ns))
-            continue;
-        if (!slot->name)
-            overhead_ns = MIN(overhead_ns, MAX(ns - HOLD_NS - EMPTY_KERNEL_NS, 0));
-        else if (read_ns(origin->began, slot->began, &began_ns))
+        if (slot->is_complete && slot->name && read_ns(slot->began, slot->ended, &ns) &&
+            read_ns(origin->began, slot->began, &began_ns))
             laps[count++] =
                 (Lap){family_of_slot(slot),
-                      began_ns + slot->idle_ns,
+                      began_ns + MIN(slot->idle_ns + overhead, ns - EMPTY_KERNEL_NS),
                       began_ns + ns,
                       slot->host_ns,
                       {slot->is_replaced, slot->replacement_ns, slot->replacement_share}};
     }
-    for (Lap *lap = laps; lap < laps + count; lap++)
-        lap->began_ns = MIN(lap->began_ns + overhead_ns, lap->ended_ns - EMPTY_KERNEL_NS);
     return count;
 }
 
@@ -219,23 +235,18 @@ bool stopwatch_collect(void) {
     if (end[-1].is_complete && is_pending(end[-1].ended))
         return false;
     int64_t began_ns = clock_now_ns();
-    int64_t cost_ns = (end - slots) * LAP_COST_NS;
-    /* A step that took far longer than its laps explain did other work too, such as a checkpoint.
-     */
-    bool is_typical = last.extra_ns < steps_typical_ns() + MOST_COST_FACTOR * cost_ns;
-    Lap *laps = wanted <= MOST_LAPS && is_typical ? calloc(wanted, sizeof *laps) : NULL;
+    TimedStep step = {was_given_up ? NULL : calloc(wanted, sizeof(Lap)), .weight = stride,
+                      .bytes = last.bytes, .timed_launches = end - slots};
     CUstreamCaptureMode mode;
-    size_t count = 0;
-    if (laps && driver_relax_capture(&mode)) {
-        count = read_laps(end, laps);
+    if (step.laps && driver_relax_capture(&mode)) {
+        step.count = read_laps(end, step.laps);
         driver_restore_capture(mode);
     }
     for (Slot *slot = slots; slot < end; slot++)
         slot->is_complete = false;
-    profile_add_step(laps, count, stride, last.bytes,
-                     (is_typical ? MAX(last.extra_ns, cost_ns) : cost_ns) + clock_now_ns() -
-                         began_ns);
-    free(laps);
+    step.reading_ns = clock_now_ns() - began_ns;
+    profile_add_step(&step);
+    free(step.laps);
     stride = wanted > MOST_LAPS ? MIN(4 * stride, MOST_STRIDE) : launches / (MOST_LAPS * 3 / 4) + 1;
     last.is_uncollected = false;
     steps_disturb();

@@ -18,7 +18,8 @@ enum {
     AVERAGED_STEPS =
         4, /* So many steps are timed early. Each later one has this share of the means. */
     BUDGET_SHARE = 100,
-    LAUNCH_COST_NS = 12000 /* This is the first guess at what a lap costs the job. */
+    LAP_COST_NS = 10000, /* A lap costs a job that waits for its host about this much. */
+    MOST_COST_FACTOR = 5
 };
 
 typedef struct {
@@ -37,6 +38,7 @@ _Thread_local Replacement profile_plans;
 
 static int64_t loaded_ns, spent_ns, last_cost_ns, last_step, next_step = FIRST_STEP;
 static Policy timed_under;
+static atomic_bool had_launcher;
 
 /* The lock guards the profile, which the writer of records reads. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -60,11 +62,11 @@ static int64_t expected_cost_ns(void) {
              launches = total - earlier;
     earlier = total;
     return last_cost_ns ? last_cost_ns
-           : launches   ? (int64_t)launches * LAUNCH_COST_NS
+           : launches   ? (int64_t)launches * LAP_COST_NS
                         : steps_typical_ns() / 2;
 }
 
-bool profile_is_due(int64_t step) {
+bool profile_is_due(int64_t step, bool has_launcher) {
     Policy policy = policy_in_force();
     int64_t cost_ns = expected_cost_ns();
     if (!policy_has_same_settings(policy, timed_under))
@@ -74,6 +76,7 @@ bool profile_is_due(int64_t step) {
         step < next_step || (spent_ns + cost_ns) * BUDGET_SHARE > clock_now_ns() - loaded_ns)
         return false;
     last_step = step;
+    had_launcher = has_launcher;
     waits = 0;
     return true;
 }
@@ -142,13 +145,31 @@ static void blend_means(Means *means, const Means *step, double share) {
     }
 }
 
-void profile_add_step(Lap *laps, size_t count, int64_t weight, int64_t step_bytes,
-                      int64_t cost_ns) {
-    spent_ns += last_cost_ns = cost_ns;
+/* The host's clock would not do, because a host that runs ahead loses its lead in a timed step. */
+static int64_t span_ns(const TimedStep *timed) {
+    int64_t first = INT64_MAX, last = INT64_MIN;
+    for (const Lap *lap = timed->laps; lap < timed->laps + timed->count; lap++) {
+        first = MIN(first, lap->began_ns);
+        last = MAX(last, lap->ended_ns);
+    }
+    return timed->count ? last - first : 0;
+}
+
+/* A step that took far longer than its laps explain did other work on the host, such as saving a
+ * checkpoint. */
+void profile_add_step(const TimedStep *timed) {
+    Means step = timed->count
+                     ? measure(timed->laps, timed->count, (double)timed->weight, timed->bytes)
+                     : (Means){0};
+    int64_t typical_ns = MAX(steps_typical_ns_at(timed->bytes), (int64_t)step.busy_ns);
+    int64_t usual_cost_ns = timed->timed_launches * LAP_COST_NS,
+            delay = span_ns(timed) - typical_ns;
+    bool is_typical = delay < 2 * typical_ns + MOST_COST_FACTOR * usual_cost_ns;
+    last_cost_ns = timed->reading_ns + MAX(usual_cost_ns, is_typical ? delay : 0);
+    spent_ns += last_cost_ns;
     next_step = last_step + LEAST_GAP;
-    if (!count)
+    if (!timed->count || !is_typical)
         return;
-    Means step = measure(laps, count, (double)weight, step_bytes);
     pthread_mutex_lock(&lock);
     if (!policy_has_same_settings(profile.policy, timed_under))
         profile.steps = 0;
@@ -180,6 +201,7 @@ void profile_add_to_record(json_object *record) {
     set_rounded(object, "collective_ns", means->collective_ns);
     set_rounded(object, "launch_ns", means->launch_ns);
     set_rounded(object, "waits", means->waits);
+    json_set_bool(object, "has_launcher", had_launcher);
     json_object *rows = json_set(object, "families", json_object_new_array());
     for (const Share *share = means->families; share < means->families + FAMILY_COUNT; share++) {
         if (share->launches == 0)

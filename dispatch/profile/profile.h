@@ -39,12 +39,20 @@ typedef struct {
     Replacement replacement;
 } Lap;
 
-/* Call this at every step's start. If it returns true, the backend may time that step. It then
- * calls profile_add_step once it has the times. */
-bool profile_is_due(int64_t step);
+typedef struct {
+    Lap *laps;
+    size_t count;   /* This is 0 if the step could not be timed to its end. */
+    int64_t weight; /* Each lap stands for this many launches. */
+    int64_t bytes;  /* The framework allocated this much. */
+    int64_t timed_launches, reading_ns;
+} TimedStep;
 
-/* Sorts the laps, each of which stands for `weight` launches. Timing them took the job `cost_ns`.
- */
-void profile_add_step(Lap *laps, size_t count, int64_t weight, int64_t step_bytes, int64_t cost_ns);
+/* Call this at every step's start. If it returns true, the backend may time that step, and calls
+ * profile_add_step once it has the times. `has_launcher` says whether the queue can take launches
+ * off the job's threads. */
+bool profile_is_due(int64_t step, bool has_launcher);
+
+/* This sorts the laps. */
+void profile_add_step(const TimedStep *timed);
 
 void profile_add_to_record(json_object *record);

@@ -6,12 +6,13 @@
 #include "shim/clock.h"
 
 static const int64_t spin_ns = 500000;
-static const int64_t nap_ns = 4000000;
+static const int64_t nap_ns = 3000000;
 
 typedef struct {
     Queue *queue;
     const CudaContext *context; /* This one is current on the thread. */
     uint64_t head;              /* This is the latest that the launcher has seen. */
+    uint64_t taken;             /* So much had been taken when the launcher last looked. */
     int64_t head_seen_ns;
     int64_t flush_at_ns; /* This is 0 if the window is empty. */
     bool is_urgent;
@@ -46,6 +47,33 @@ static void work(Launcher *launcher) {
         queue->is_backed_up = false;
 }
 
+/* A caller that issues its own batches would only wait for the seat, and find its caches cold. */
+static bool leaves_to_caller(Launcher *launcher) {
+    Queue *queue = launcher->queue;
+    uint64_t earlier = launcher->taken;
+    spare_core_review();
+    launcher->taken = queue->taken;
+    return launcher->taken != earlier && !spare_core_exists() && !is_wanted(queue);
+}
+
+/* Returns true if the time ran out. */
+static bool wait_until(Queue *queue, LauncherState state, int64_t until_ns,
+                       bool (*is_due)(const void *context), const void *context) {
+    struct timespec deadline = clock_timespec(until_ns);
+    pthread_mutex_lock(&queue->lock);
+    queue->launcher = state;
+    int timed_out = 0;
+    for (bool has_reason = is_due(context);
+         !has_reason && !timed_out && queue->launcher != LAUNCHER_AWAKE;)
+        timed_out = until_ns == INT64_MAX
+                        ? pthread_cond_wait(&queue->has_work, &queue->lock)
+                        : pthread_cond_timedwait(&queue->has_work, &queue->lock, &deadline);
+    bool was_woken = queue->launcher == LAUNCHER_AWAKE;
+    queue->launcher = LAUNCHER_AWAKE;
+    pthread_mutex_unlock(&queue->lock);
+    return timed_out && !was_woken;
+}
+
 static void rest(Launcher *launcher) {
     Queue *queue = launcher->queue;
     int64_t now = clock_now_ns();
@@ -59,15 +87,11 @@ static void rest(Launcher *launcher) {
         spare_core_spin(is_wanted, queue, until - now);
         return;
     }
-    struct timespec deadline = clock_timespec(until);
-    pthread_mutex_lock(&queue->lock);
-    queue->launcher = naps ? LAUNCHER_NAPPING : LAUNCHER_ASLEEP;
-    for (int timed_out = has_work(launcher); !timed_out && queue->launcher != LAUNCHER_AWAKE;)
-        timed_out = until == INT64_MAX
-                        ? pthread_cond_wait(&queue->has_work, &queue->lock)
-                        : pthread_cond_timedwait(&queue->has_work, &queue->lock, &deadline);
-    queue->launcher = LAUNCHER_AWAKE;
-    pthread_mutex_unlock(&queue->lock);
+    launcher->taken = queue->taken;
+    bool timed_out =
+        wait_until(queue, naps ? LAUNCHER_NAPPING : LAUNCHER_ASLEEP, until, has_work, launcher);
+    while (timed_out && leaves_to_caller(launcher))
+        timed_out = wait_until(queue, LAUNCHER_NAPPING, clock_now_ns() + nap_ns, is_wanted, queue);
 }
 
 void launcher_wake(Queue *queue) {

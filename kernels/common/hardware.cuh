@@ -74,6 +74,15 @@ DEVICE void copy_async_start(void *shared, const void *global, uint32_t bytes) {
                  : "memory");
 }
 
+// Does the same for all or none of them. The rest of the target is cleared in both cases.
+template <int Bytes>
+DEVICE void copy_async_or_clear(void *shared, const void *global, bool exists) {
+    asm volatile("{\n.reg .pred lacks;\nsetp.eq.u32 lacks, %3, 0;\ncp.async.ca.shared.global [%0], "
+                 "[%1], %2, lacks;\n}" ::"r"(shared_address(shared)),
+                 "l"(global), "n"(Bytes), "r"(static_cast<uint32_t>(exists))
+                 : "memory");
+}
+
 // Waits for this thread's copy_async calls.
 DEVICE void copy_async_wait() {
     asm volatile("cp.async.wait_all;" ::: "memory");

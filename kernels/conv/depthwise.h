@@ -17,6 +17,7 @@ enum {
     CONV_PIECE_COLUMNS = 2,
     CONV_PIECE_TAPS = 4,
     CONV_MOST_STAGED_THREADS = 256,
+    CONV_FINISHED_WEIGHTS = 8, /* A block adds up the splits of so many weights. */
     CONV_QUAD = 4,         /* An aligned row is read from shared memory in this many elements. */
     CONV_LINE_COLUMNS = 14 /* At 16 bits, neighbouring threads then start in different banks. */
 };
@@ -56,20 +57,22 @@ typedef struct {
     Divider row_pieces;
 } PieceGeometry;
 
-/* Band b has `length` elements of each plane from `first + b * step` on, as far as they exist. */
+/* A strip is a row of tiles across a plane, or one tile of a line. Strip s has `length` elements of
+ * its plane from `first + s * step` on, as far as they exist. */
 typedef struct {
     Extent plane;
     int32_t first, step, length;
-    uint32_t room; /* The band's copy lies this far into shared memory. */
-} ConvBands;
+    uint32_t room; /* A block's copy lies this far into shared memory. */
+} ConvStrips;
 
-/* A block takes one band of `block_planes` planes. It has several planes only if a band is all of
- * one. */
+/* A block takes `block_strips` strips, which may run on into later planes. For a weight's gradient
+ * they are a band of one plane, or all of each of `block_planes`. */
 typedef struct {
-    ConvBands tiled, source;
+    ConvStrips tiled, source;
     Extent anchor; /* The first tile's patch is measured from this place of the source. */
-    Divider bands, band_tiles;
-    uint32_t block_planes, images;
+    uint32_t images, strip_tiles, block_strips, block_planes;
+    Divider plane_strips, bands;
+    Divider plane_threads; /* A block has at most so many threads for one plane. */
 } StagedGeometry;
 
 /* Tiles cover the planes of the input for its gradient, and otherwise those of the output. Their

@@ -4,15 +4,21 @@
 #include "kernels/conv/depthwise.h"
 
 template <int Type> DEVICE void finish_weights(const ConvParams &params) {
+    constexpr uint32_t weights = CONV_FINISHED_WEIGHTS, lanes = CONV_THREADS / weights;
     const ConvGeometry &geometry = params.geometry;
     uint32_t count = geometry.channels.divisor * geometry.taps.height * geometry.taps.width;
-    uint32_t index = blockIdx.x * CONV_THREADS + threadIdx.x;
-    if (index >= count)
-        return;
-    double sum = 0;
-#pragma unroll 16
-    for (uint32_t split = 0; split < geometry.splits.divisor; split++)
+    uint32_t index = blockIdx.x * weights + threadIdx.x % weights;
+    double sum = 0, *sums = reinterpret_cast<double *>(dynamic_shared());
+#pragma unroll 4
+    for (uint32_t split = threadIdx.x / weights; split < geometry.splits.divisor && index < count;
+         split += lanes)
         sum += params.partials[split * count + index];
+    sums[threadIdx.x] = sum;
+    __syncthreads();
+    if (threadIdx.x >= weights || index >= count)
+        return;
+    for (uint32_t lane = 1; lane < min(uint32_t{lanes}, geometry.splits.divisor); lane++)
+        sum += sums[lane * weights + threadIdx.x];
     auto result = static_cast<float>(sum);
     store_floats<Type, 1>(params.arguments.weight + index * type_bytes<Type>, &result);
 }

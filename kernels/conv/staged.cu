@@ -1,26 +1,32 @@
-// These kernels compute the common depthwise convolutions and their two gradients. A block takes a
-// few small planes, or a band of a large one. Either is one stretch of memory, which it moves to or
-// from shared memory in vectors, whatever a row's length. Each thread then takes one tile.
+// These kernels compute the common depthwise convolutions and their two gradients. A block takes
+// some neighbouring strips of tiles, of one plane or of several. They are one stretch of memory,
+// which it moves to or from shared memory in vectors, whatever a row's length. Each thread takes
+// one tile.
 #include "kernels/common/span.cuh"
 #include "kernels/conv/tile.cuh"
+
+struct Place {
+    uint32_t plane, strip;
+};
 
 // This is a block's stretch of one tensor.
 template <int Type> struct Stretch {
     static constexpr int bytes = type_bytes<Type>;
-    const ConvBands &bands;
-    char *room = dynamic_shared() + bands.room;
-    int plane_elements = bands.plane.height * bands.plane.width, begin;
+    const ConvStrips &strips;
+    char *room = dynamic_shared() + strips.room;
+    int plane_elements = strips.plane.height * strips.plane.width, begin;
     uint32_t length;
     char *first;
 
-    DEVICE Stretch(const ConvBands &bands, char *tensor, uint32_t first_plane, uint32_t planes,
-                   uint32_t band)
-        : bands(bands) {
-        int wanted = bands.first + static_cast<int>(band) * bands.step;
-        auto within = [&](int place) { return min(max(place, 0), plane_elements); };
-        begin = within(wanted);
-        length = ((planes - 1) * plane_elements + within(wanted + bands.length) - begin) * bytes;
-        first = tensor + uint64_t{first_plane * plane_elements + begin} * bytes;
+    DEVICE Stretch(const ConvStrips &strips, char *tensor, Place from, Place to) : strips(strips) {
+        auto within = [&](Place place, int beyond) {
+            return min(max(strips.first + static_cast<int>(place.strip) * strips.step + beyond, 0),
+                       plane_elements);
+        };
+        begin = within(from, 0);
+        length =
+            ((to.plane - from.plane) * plane_elements + within(to, strips.length) - begin) * bytes;
+        first = tensor + uint64_t{from.plane * plane_elements + begin} * bytes;
     }
 
     DEVICE void load() const {
@@ -28,30 +34,25 @@ template <int Type> struct Stretch {
     }
 
     DEVICE bool has_quads() const {
-        return (skew_of(first) / bytes | bands.plane.width) % CONV_QUAD == 0;
+        return (skew_of(first) / bytes | strips.plane.width) % CONV_QUAD == 0;
     }
 
     DEVICE Plane plane(uint32_t number) const {
-        return {bands.plane,
+        return {strips.plane,
                 room + skew_of(first) + (static_cast<int>(number) * plane_elements - begin) * bytes,
                 room};
     }
 };
 
 // Calls body(Constant<whether rows can be read and written in quads>).
-template <class Own, class Band, class Body>
-DEVICE void with_alignment(const ConvGeometry &geometry, const Band &source, const Band &tiled,
+template <class Own, class Copy, class Body>
+DEVICE void with_alignment(const ConvGeometry &geometry, const Copy &source, const Copy &tiled,
                            Body body) {
     if constexpr (!Own::is_line)
         if (source.has_quads() && tiled.has_quads() &&
             (geometry.staged.anchor.width | geometry.origin.width) % CONV_QUAD == 0)
             return body(Constant<true>{});
     body(Constant<false>{});
-}
-
-// The last band of a plane may have fewer tiles than the others.
-DEVICE bool is_in_plane(Extent corner, const ConvBands &tiled) {
-    return corner.height < tiled.plane.height && corner.width < tiled.plane.width;
 }
 
 template <int Type, int Count>
@@ -68,19 +69,20 @@ DEVICE void convolve(const ConvParams &params) {
     const ConvGeometry &geometry = params.geometry;
     const StagedGeometry &staged = geometry.staged;
     const ConvArguments &arguments = params.arguments;
-    uint32_t group = blockIdx.x, band = split_off(group, staged.bands);
-    uint32_t first_plane = group * staged.block_planes;
-    uint32_t planes =
-        min(staged.images * geometry.channels.divisor - first_plane, staged.block_planes);
-    Stretch<Type> source(staged.source, is_forward ? arguments.input : arguments.output,
-                         first_plane, planes, band);
-    Stretch<Type> tiled(staged.tiled, is_forward ? arguments.output : arguments.input, first_plane,
-                        planes, band);
+    uint32_t first_strip = blockIdx.x * staged.block_strips;
+    uint32_t strips =
+        min(staged.images * geometry.channels.divisor * staged.plane_strips.divisor - first_strip,
+            staged.block_strips);
+    Place from = {first_strip}, to = {first_strip + strips - 1};
+    from.strip = split_off(from.plane, staged.plane_strips);
+    to.strip = split_off(to.plane, staged.plane_strips);
+    Stretch<Type> source(staged.source, is_forward ? arguments.input : arguments.output, from, to);
+    Stretch<Type> tiled(staged.tiled, is_forward ? arguments.output : arguments.input, from, to);
     source.load();
 
-    uint32_t plane = threadIdx.x;
-    Own tile(geometry, band * staged.band_tiles.divisor + split_off(plane, staged.band_tiles));
-    uint32_t image = first_plane + plane, channel = split_off(image, geometry.channels);
+    uint32_t plane = from.strip * staged.strip_tiles + threadIdx.x;
+    Own tile(geometry, split_off(plane, staged.plane_threads));
+    uint32_t image = from.plane + plane, channel = split_off(image, geometry.channels);
     int taps = Own::is_line ? geometry.taps.width : Own::taps;
     const char *filter = arguments.weight + uint64_t{channel * taps} * Own::bytes;
     float weights[Own::taps], sums[Own::rows * Own::columns];
@@ -93,7 +95,7 @@ DEVICE void convolve(const ConvParams &params) {
     copy_async_wait();
     __syncthreads();
 
-    if (plane < planes && is_in_plane(tile.corner, staged.tiled))
+    if (threadIdx.x < strips * staged.strip_tiles)
         with_alignment<Own>(geometry, source, tiled, [&](auto alignment) {
             constexpr bool is_aligned = decltype(alignment)::value;
 #pragma unroll 1
@@ -158,15 +160,18 @@ DEVICE void sum_for_weights(const ConvParams &params) {
     for (uint32_t round = split; round < staged.images * staged.bands.divisor;
          round += geometry.splits.divisor) {
         uint32_t image = round, band = split_off(image, staged.bands), plane = threadIdx.x;
-        uint32_t first_plane = image * channels + first_channel;
-        Stretch<Type> source(staged.source, params.arguments.input, first_plane, planes, band);
-        Stretch<Type> tiled(staged.tiled, params.arguments.output, first_plane, planes, band);
+        Place from = {image * channels + first_channel, band * staged.block_strips};
+        Place to = {from.plane + planes - 1,
+                    min(from.strip + staged.block_strips, staged.plane_strips.divisor) - 1};
+        Stretch<Type> source(staged.source, params.arguments.input, from, to);
+        Stretch<Type> tiled(staged.tiled, params.arguments.output, from, to);
         source.load();
         tiled.load();
-        Own tile(geometry, band * staged.band_tiles.divisor + split_off(plane, staged.band_tiles));
+        uint32_t number = from.strip * staged.strip_tiles + split_off(plane, staged.plane_threads);
+        Own tile(geometry, number);
         copy_async_wait();
         __syncthreads();
-        if (plane < planes && is_in_plane(tile.corner, staged.tiled))
+        if (plane < planes && number < (to.strip + 1) * staged.strip_tiles)
             with_alignment<Own>(geometry, source, tiled, [&](auto alignment) {
                 constexpr bool is_aligned = decltype(alignment)::value;
                 constexpr int width = is_aligned ? CONV_QUAD : 1;
@@ -185,7 +190,7 @@ DEVICE void sum_for_weights(const ConvParams &params) {
             });
         __syncthreads();
     }
-    join_planes(staged.band_tiles, planes, sums, [&](uint32_t plane, uint32_t tap, float total) {
+    join_planes(staged.plane_threads, planes, sums, [&](uint32_t plane, uint32_t tap, float total) {
         if (first_tap + tap < taps)
             params.partials[(split * channels + first_channel + plane) * taps + first_tap + tap] =
                 total;

@@ -11,7 +11,7 @@
 #include "kernels/common/floats.cuh"
 #include "kernels/conv/depthwise.h"
 
-// This is a thread's plane, of which shared memory has one band.
+// This is a thread's plane, of which shared memory has some strips.
 struct Plane {
     Extent size;
     char *start;    // The plane's first element would lie here.

@@ -29,32 +29,26 @@ struct Tile {
         return (has_k_inside ? depth : side) * half_bytes + PRODUCT_ROW_PADDING;
     }
 
-    // The tensor cores take k in whole steps, so the rest of the last one is cleared.
+    // The tensor cores take k in whole steps, so what the matrix lacks is cleared.
     template <int Unit, bool HasKInside> DEVICE void copy(char *shared, uint32_t k) const {
         constexpr uint32_t across = (HasKInside ? depth : side) * half_bytes / Unit,
                            down = threads / across;
-        constexpr uint32_t in_flight = Unit == half_bytes ? 16 : 4, pitch = pitch_of(HasKInside);
-        uint32_t whole_k = (k + mma_side - 1) / mma_side * mma_side;
+        constexpr uint32_t count = (HasKInside ? side : depth) / down, pitch = pitch_of(HasKInside);
         uint32_t column = threadIdx.x % across * (Unit / half_bytes), row = threadIdx.x / across;
-        if (column >= (HasKInside ? whole_k : sides))
-            return;
-        uint32_t rows = HasKInside ? (column < k ? sides : 0) : k;
-        uint64_t stride = HasKInside ? matrix.side : matrix.k;
-        const char *from = source + row * stride + column * half_bytes;
-        char *to = shared + column * half_bytes;
-#pragma unroll 1
-        for (; row < (HasKInside ? sides : whole_k); row += in_flight * down) {
-            Vector units[in_flight] = {};
-#pragma unroll
-            for (uint32_t i = 0; i < in_flight; i++, from += down * stride)
-                if constexpr (Unit == half_bytes)
-                    units[i] = load_or_zero<Unit>(from, row + i * down < rows);
-                else if (row + i * down < rows)
-                    copy_async<Unit>(to + (row + i * down) * pitch, from);
-#pragma unroll
-            for (uint32_t i = 0; i < in_flight; i++)
-                if (Unit == half_bytes || row + i * down >= rows)
-                    store_bytes<Unit>(to + (row + i * down) * pitch, units[i]);
+        int rows_left = column < (HasKInside ? k : sides)
+                            ? static_cast<int>((HasKInside ? sides : k) - row)
+                            : 0;
+        uint32_t stride = HasKInside ? matrix.side : matrix.k;
+        const char *from = source + uint64_t{row} * stride + column * half_bytes;
+        char *to = shared + row * pitch + column * half_bytes;
+#pragma unroll 8
+        for (uint32_t i = 0; i < count; i++) {
+            const char *address = from + uint64_t{i * down} * stride;
+            bool exists = static_cast<int>(i * down) < rows_left;
+            if constexpr (Unit == half_bytes)
+                store_bytes<Unit>(to + i * down * pitch, load_or_zero<Unit>(address, exists));
+            else
+                copy_async_or_clear<Unit>(to + i * down * pitch, address, exists);
         }
     }
 
@@ -151,7 +145,7 @@ template <int Type> DEVICE void by_blocks(const ProductParams &params) {
     uint32_t row = warp_row + threadIdx.x % warp_threads / 4,
              column = warp_column + threadIdx.x % 4 * 2;
 #pragma unroll
-    for (uint32_t c = 0; c < columns; c++, column += 8) {
+    for (uint32_t c = 0; c < columns && has_results; c++, column += 8) {
         const float bias[] = {bias_at<Type>(params, first_column + column),
                               bias_at<Type>(params, first_column + column + 1)};
 #pragma unroll

@@ -90,10 +90,15 @@ template <AcrossUnit Unit, bool IsBackward, int Type> struct Columns {
         load(IsBackward ? params.arguments.gradient : params.arguments.input, first, held);
     }
 
+    // At 16 bits it does no harm that this gives 0 where a float would be subnormal.
+    DEVICE static float power(float exponent) {
+        return Type == DTYPE_F32 ? expf(exponent) : rough_exp2(exponent * 1.442695041F);
+    }
+
     DEVICE void raise_peak(const Floats<width> &peak) {
 #pragma unroll
         for (int j = 0; j < width; j++)
-            totals.sum.at[j] *= exponential<Type>(totals.peak.at[j] - peak.at[j]);
+            totals.sum.at[j] *= power(totals.peak.at[j] - peak.at[j]);
         totals.peak = peak;
     }
 
@@ -118,8 +123,7 @@ template <AcrossUnit Unit, bool IsBackward, int Type> struct Columns {
             Floats<width> values = values_of(fresh(held[d]));
 #pragma unroll
             for (int j = 0; j < width; j++)
-                sum.at[j] +=
-                    IsBackward ? values.at[j] : exponential<Type>(values.at[j] - totals.peak.at[j]);
+                sum.at[j] += IsBackward ? values.at[j] : power(values.at[j] - totals.peak.at[j]);
         }
         totals.sum = totals.sum + sum;
     }
@@ -170,8 +174,7 @@ template <AcrossUnit Unit, bool IsBackward, int Type> struct Columns {
 #pragma unroll
             for (int j = 0; j < width; j++)
                 totals.sum.at[j] +=
-                    part.sum.at[j] *
-                    (IsBackward ? 1 : exponential<Type>(part.peak.at[j] - totals.peak.at[j]));
+                    part.sum.at[j] * (IsBackward ? 1 : power(part.peak.at[j] - totals.peak.at[j]));
         }
     }
 
@@ -179,12 +182,12 @@ template <AcrossUnit Unit, bool IsBackward, int Type> struct Columns {
     template <bool IsLogarithm> DEVICE float result(int j, float value, float output) const {
         float peak = totals.peak.at[j], sum = totals.sum.at[j];
         if constexpr (IsBackward)
-            return value - (IsLogarithm ? exponential<Type>(output) : output) * sum;
+            return value - (IsLogarithm ? power(output) : output) * sum;
         else if constexpr (IsLogarithm)
             return value - peak - sum;
         else
             return Type == DTYPE_F32 ? __fdiv_rn(expf(value - peak), sum)
-                                     : quick_exp(value - peak) * sum;
+                                     : power(value - peak) * sum;
     }
 
     template <bool IsLogarithm> DEVICE void write_held(uint32_t first) const {

@@ -27,6 +27,8 @@ static Decline plan_splits(const Op *op, const Splitting *splitting, ConvPlan *p
     int64_t splits =
         MIN(ceil_div((int64_t)op->device->sm_count * limits->sm_warps, splitting->warps),
             ceil_div(rounds, limits->least_lane_tiles));
+    splits = MAX(splits, MIN(rounds, (int64_t)op->device->sm_count * limits->least_sm_warps /
+                                         splitting->warps));
     if (conv->type == DTYPE_F32)
         splits = MAX(splits, MIN(rounds, ceil_div(MIN(conv->images, VENDOR_MOST_WARPS) * CONV_WARP,
                                                   splitting->lanes)));
@@ -38,8 +40,9 @@ static Decline plan_splits(const Op *op, const Splitting *splitting, ConvPlan *p
     plan->scratch_bytes = splits * weights * (int64_t)sizeof(float);
     plan->launch.blocks =
         (uint32_t)ceil_div(splitting->warps * splits, plan->launch.threads / CONV_WARP);
-    plan->finish = (KernelLaunch){finishes[conv->type], (uint32_t)ceil_div(weights, CONV_THREADS),
-                                  CONV_THREADS, 0, op->device->launch_early};
+    plan->finish =
+        (KernelLaunch){finishes[conv->type], (uint32_t)ceil_div(weights, CONV_FINISHED_WEIGHTS),
+                       CONV_THREADS, CONV_THREADS * sizeof(double), op->device->launch_early};
     return DECLINE_NONE;
 }
 

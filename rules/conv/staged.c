@@ -1,4 +1,4 @@
-/* Plans the kernels that stage bands of planes in shared memory. */
+/* Plans the kernels that stage strips of planes in shared memory. */
 #include "rules/conv/stencil.h"
 #include "rules/tensor/arithmetic.h"
 
@@ -67,50 +67,78 @@ static Tiling plan_tiling(const ConvOp *conv, const Stencil *stencil) {
                               tiled.width, conv->taps.width, conv->padding.width, taps / 2)};
 }
 
-/* Gives the bands their room from `start` on, and returns where it ends. */
-static int64_t place_bands(ConvBands *bands, int64_t planes, int64_t bytes, int64_t start) {
-    int64_t plane = (int64_t)bands->plane.height * bands->plane.width;
-    bands->room = (uint32_t)round_up(start, VECTOR_BYTES);
-    return bands->room + ((planes - 1) * plane + MIN(bands->length, plane)) * bytes +
-           2L * VECTOR_BYTES;
+static bool is_line(const Tiling *tiling) {
+    return tiling->stencil->taps.height == 1;
 }
 
-/* A band is some strips of tiles across a plane, or some tiles along a line. This plans a block of
- * at most so many threads, and returns how many of them have a tile in the mean. */
+static void plan_strips(const Tiling *tiling, StagedGeometry *staged) {
+    const Axis *axis = is_line(tiling) ? &tiling->columns : &tiling->rows;
+    int32_t tiled_row = is_line(tiling) ? 1 : tiling->tiled.width;
+    int32_t source_row = is_line(tiling) ? 1 : tiling->source.width;
+    *staged = (StagedGeometry){
+        {tiling->tiled, axis->origin * tiled_row, axis->tile * tiled_row, axis->tile * tiled_row},
+        {tiling->source, axis->first * source_row, axis->step * source_row,
+         (axis->end - axis->first) * source_row},
+        {tiling->rows.anchor, tiling->columns.anchor},
+        (uint32_t)tiling->conv->images,
+        is_line(tiling) ? 1 : (uint32_t)tiling->columns.count,
+        .plane_strips = divider_make((uint32_t)axis->count)};
+}
+
+/* Gives a block's copy its room from `start` on, and returns where that ends. A plane may have rows
+ * that no strip needs, and they are copied whenever a block runs on into the next one. */
+static int64_t place_room(const StagedGeometry *staged, int64_t crossings, int64_t bytes,
+                          int64_t start, ConvStrips *strips) {
+    int64_t plane = (int64_t)strips->plane.height * strips->plane.width;
+    int64_t unused = MAX(plane - (int64_t)staged->plane_strips.divisor * strips->step, 0);
+    int64_t later_strips = (int64_t)staged->block_strips * staged->block_planes - 1;
+    int64_t elements = MIN(later_strips * strips->step + strips->length + crossings * unused,
+                           (crossings + 1) * plane);
+    strips->room = (uint32_t)round_up(start, VECTOR_BYTES);
+    return strips->room + elements * bytes + 2L * VECTOR_BYTES;
+}
+
+/* Returns how many blocks one image takes for a weight's gradient, and all of them otherwise. */
+static int64_t share_strips(const ConvOp *conv, int64_t most_strips, StagedGeometry *staged) {
+    int64_t strips = staged->plane_strips.divisor;
+    if (conv->pass != CONV_WEIGHT_GRADIENT) {
+        staged->block_strips = (uint32_t)most_strips;
+        staged->block_planes = 1;
+        staged->plane_threads = divider_make((uint32_t)strips * staged->strip_tiles);
+        return ceil_div(conv->images * conv->groups * strips, most_strips);
+    }
+    int64_t bands = ceil_div(strips, most_strips),
+            groups = ceil_div(conv->groups, MAX(most_strips / strips, 1));
+    staged->bands = divider_make((uint32_t)bands);
+    staged->block_strips = (uint32_t)ceil_div(strips, bands);
+    staged->block_planes = (uint32_t)ceil_div(conv->groups, groups);
+    staged->plane_threads = divider_make(staged->block_strips * staged->strip_tiles);
+    return groups * bands;
+}
+
+/* Plans a block of at most so many threads, and returns the share of them that have a tile. */
 static double plan_block(const Tiling *tiling, int64_t most_threads, ConvPlan *plan) {
     const ConvOp *conv = tiling->conv;
-    bool is_line = tiling->stencil->taps.height == 1, sums = conv->pass == CONV_WEIGHT_GRADIENT;
-    const Axis *axis = is_line ? &tiling->columns : &tiling->rows;
-    int64_t strip_tiles = is_line ? 1 : tiling->columns.count;
-    int64_t bands = ceil_div(axis->count, MAX(most_threads / strip_tiles, 1));
-    int32_t strips = (int32_t)ceil_div(axis->count, bands);
-    int64_t tiles = strips * strip_tiles, planes = conv->groups * (sums ? 1 : conv->images);
-    int64_t groups = ceil_div(planes, bands > 1 ? 1 : MAX(most_threads / tiles, 1));
-    int64_t block_planes = ceil_div(planes, groups), bytes = dtype_bytes[conv->type];
-    int32_t tiled_row = is_line ? 1 : tiling->tiled.width,
-            source_row = is_line ? 1 : tiling->source.width;
     StagedGeometry *staged = &plan->geometry.staged;
-    *staged = (StagedGeometry){{tiling->tiled, axis->origin * tiled_row,
-                                strips * axis->tile * tiled_row, strips * axis->tile * tiled_row},
-                               {tiling->source, axis->first * source_row,
-                                strips * axis->step * source_row,
-                                ((strips - 1) * axis->step + axis->end - axis->first) * source_row},
-                               {tiling->rows.anchor, tiling->columns.anchor},
-                               divider_make((uint32_t)bands),
-                               divider_make((uint32_t)tiles),
-                               (uint32_t)block_planes,
-                               (uint32_t)conv->images};
-    int64_t margin = (conv->padding.width + conv->taps.width + PATCH_SLACK) * bytes;
-    int64_t end = place_bands(&staged->source, block_planes, bytes, margin);
-    end = place_bands(&staged->tiled, block_planes, bytes, end + margin);
-    int64_t warps = ceil_div(block_planes * tiles, CONV_WARP);
+    bool sums = conv->pass == CONV_WEIGHT_GRADIENT;
+    int64_t blocks = share_strips(conv, MAX(most_threads / staged->strip_tiles, 1), staged);
+    int64_t crossings = sums ? staged->block_planes - 1
+                             : ceil_div(staged->block_strips - 1, staged->plane_strips.divisor);
+    int64_t bytes = dtype_bytes[conv->type],
+            margin = (conv->padding.width + conv->taps.width + PATCH_SLACK) * bytes;
+    int64_t end = place_room(staged, crossings, bytes, margin, &staged->source);
+    end = place_room(staged, crossings, bytes, end + margin, &staged->tiled);
+    int64_t warps = ceil_div(
+        (int64_t)staged->block_planes * staged->block_strips * staged->strip_tiles, CONV_WARP);
     int64_t parts =
-        (block_planes + warps) * tiling->stencil->taps.height * tiling->stencil->taps.width;
-    plan->launch.blocks = (uint32_t)(groups * bands);
+        (staged->block_planes + warps) * tiling->stencil->taps.height * tiling->stencil->taps.width;
+    plan->launch.blocks = (uint32_t)blocks;
     plan->launch.threads = (uint32_t)(warps * CONV_WARP);
     plan->launch.shared_bytes =
         (uint32_t)MIN(MAX(end, sums * parts * (int64_t)sizeof(float)), INT32_MAX);
-    return (double)(planes * axis->count * strip_tiles) / (double)(groups * bands);
+    int64_t planes = conv->groups * (sums ? 1 : conv->images);
+    return (double)(planes * staged->plane_strips.divisor * staged->strip_tiles) /
+           (double)(blocks * warps * CONV_WARP);
 }
 
 /* Of the blocks that waste few threads, a small one is best: an SM then has many, which load and
@@ -121,7 +149,6 @@ static int64_t best_threads(const Tiling *tiling, const ConvLimits *limits, Conv
     for (int64_t threads = limits->least_threads; threads <= CONV_MOST_STAGED_THREADS;
          threads += CONV_WARP) {
         double use = plan_block(tiling, threads, plan);
-        use /= plan->launch.threads;
         if (plan->launch.threads <= threads &&
             plan->launch.shared_bytes <= (uint32_t)limits->most_shared_bytes &&
             use > best_use * limits->larger_block_gain) {
@@ -139,6 +166,7 @@ bool conv_plan_staged(const ConvOp *conv, const ConvLimits *limits, ConvPlan *pl
         if (++stencil == stencils + COUNT_OF(stencils))
             return false;
     Tiling tiling = plan_tiling(conv, stencil);
+    plan_strips(&tiling, &plan->geometry.staged);
     int64_t threads = best_threads(&tiling, limits, plan);
     if (!threads)
         return false;
@@ -148,8 +176,10 @@ bool conv_plan_staged(const ConvOp *conv, const ConvLimits *limits, ConvPlan *pl
     geometry->origin = (Extent){tiling.rows.origin, tiling.columns.origin};
     geometry->column_tiles = divider_make((uint32_t)tiling.columns.count);
     geometry->pieces = divider_make((uint32_t)ceil_div(conv->taps.width, stencil->taps.width));
+    if (conv->pass != CONV_WEIGHT_GRADIENT)
+        return true;
     int64_t bands = geometry->staged.bands.divisor;
-    *splitting = (Splitting){conv->images * bands, geometry->staged.band_tiles.divisor,
+    *splitting = (Splitting){conv->images * bands, geometry->staged.plane_threads.divisor,
                              plan->launch.blocks / bands * geometry->pieces.divisor *
                                  (plan->launch.threads / CONV_WARP)};
     return true;

@@ -8,4 +8,5 @@ typedef struct {
                                  use. */
     int sm_warps;             /* A weight's gradient aims at this many warps for each SM, */
     int least_lane_tiles;     /* as long as each lane gets this many tiles. */
+    int least_sm_warps;       /* It has this many even so. */
 } ConvLimits;

@@ -16,7 +16,7 @@
      RULE_BIT(RULE_PERMUTE_TRANS) | RULE_BIT(RULE_LAUNCH_QUEUE) | RULE_BIT(RULE_FUSE_MAP) |        \
      RULE_BIT(RULE_FUSE_ROWS) | RULE_BIT(RULE_FUSE_FOREACH) | RULE_BIT(RULE_REDUCE_BATCH_NORM) |   \
      RULE_BIT(RULE_REDUCE_GROUP_NORM) | RULE_BIT(RULE_INDEX_GATHER) | RULE_BIT(RULE_INDEX_ADD) |   \
-     RULE_BIT(RULE_CONV_DEPTHWISE))
+     RULE_BIT(RULE_CONV_DEPTHWISE) | RULE_BIT(RULE_MATMUL_SMALL))
 
 /* These come from 16 tilings of 30 sums, and 2,160 random sums, on an H100. Keeping the vendor's
  * order costs 5% in the mean. It costs 6 us where 2,112 of the vendor's blocks fill the GPU. */
@@ -97,18 +97,21 @@
     }
 
 #define HOPPER_INDEX                                                                               \
-    { .block_row_bytes = 2048, .sm_blocks = 16, .least_sorted = 4096, .least_repeats = 4 }
+    { .block_row_bytes = 2048, .sm_blocks = 8, .least_sorted = 4096, .least_repeats = 4 }
 
 /* On an H200, results of 4x4 at stride 2 took up to 1.22 times as long as the vendor's. */
 #define HOPPER_CONV                                                                                \
     {                                                                                              \
         .least_plane = 25, .least_staged_plane = 16, .least_threads = 96,                          \
-        .most_shared_bytes = 96 * KIB, .larger_block_gain = 1.08, .sm_warps = 128,                 \
-        .least_lane_tiles = 2                                                                      \
+        .most_shared_bytes = 96 * KIB, .larger_block_gain = 1.08, .sm_warps = 64,                  \
+        .least_sm_warps = 16, .least_lane_tiles = 8                                                \
     }
 
 #define HOPPER_PRODUCT                                                                             \
-    { .size_scale = 8, .stage_bytes = 20 * KIB, .most_stage_bytes = 72 * KIB }
+    {                                                                                              \
+        .size_scale = 8, .stage_bytes = 28 * KIB, .most_stage_bytes = 96 * KIB,                    \
+        .least_tile_unit = 8, .most_tile_k = 256                                                   \
+    }
 
 #define HOPPER_TILING_GATES                                                                        \
     { .least_outputs = 128 * 96, .least_k = 256, .least_us = 14, .least_gain_us = 0.5 }

@@ -87,5 +87,6 @@ typedef struct {
     int least_long_rows;  /* A norm of the longest rows that Shunt takes needs this many of them. */
     int across_sm_groups; /* A softmax down long columns aims at this many groups for each SM. */
     int across_spread_length; /* Up to this length, a thread takes four misaligned columns. */
-    int across_tile_bytes;    /* Its block is doubled if a tile would be narrower than this. */
+    int across_tile_bytes; /* Its block is doubled if a tile would be narrower than this. A gradient
+                              has half that length, and twice this width. */
 } ReduceLimits;

@@ -8,7 +8,7 @@
 enum {
     /* A thread adds up k in one running sum. */
     MOST_THREAD_K = 32,
-    MOST_THREAD_SIDE = 16,
+    MOST_THREAD_SIDE = 24,
     LEAST_THREAD_ROWS = 1024,
     LEAST_BLOCK_BATCH = 8,
     MOST_BLOCK_SIDE = 1024,
@@ -36,10 +36,9 @@ static bool suits_blocks(const MatmulOp *matmul) {
 
 static Decline covers(const Op *op) {
     const MatmulOp *matmul = &op->matmul;
+    bool has_many_rows = matmul->size[AXIS_BATCH] * longer_side(matmul) >= LEAST_THREAD_ROWS;
     if (op->device->vendor != VENDOR_CUDA || matmul->planned ||
-        !(is_tiny_or_skinny(matmul)
-              ? matmul->size[AXIS_BATCH] * longer_side(matmul) >= LEAST_THREAD_ROWS
-              : suits_blocks(matmul)))
+        !((is_tiny_or_skinny(matmul) && has_many_rows) || suits_blocks(matmul)))
         return DECLINE_NO_RULE;
     if (matmul->no_split || matmul->self_tuned || matmul->sm_target || matmul->activation ||
         matmul->beta != BETA_ZERO || matmul->overlap || matmul->compute > COMPUTE_TF32)
@@ -90,10 +89,25 @@ static Decline plan_small(const Op *op, Plan *any) {
     return DECLINE_NONE;
 }
 
+static Decline pays(const Op *op, const Plan *plan) {
+    const ProductLimits *limits = &op->device->product;
+    const ProductGeometry *geometry = &plan->product.geometry;
+    KernelId kernel = plan->product.launch.kernel;
+    if (kernel != KERNEL_product_tiles_f16 && kernel != KERNEL_product_tiles_bf16)
+        return DECLINE_NONE;
+    bool gains = MIN(geometry->a.unit, geometry->b.unit) >= (uint32_t)limits->least_tile_unit &&
+                 geometry->k <= (uint32_t)limits->most_tile_k &&
+                 shorter_side(&op->matmul) > PRODUCT_TILE_SIDE / 2;
+    return gains ? DECLINE_NONE : DECLINE_NO_RULE;
+}
+
 static void describe(const Plan *plan, PlanFields *fields) {
     plan_add_word(fields, "kernel", kernel_names[plan->product.launch.kernel]);
     plan_add_number(fields, "blocks", plan->product.launch.blocks);
 }
 
-const Chooser matmul_small_chooser = {
-    .covers = covers, .worth_planning = worth_planning, .plan = plan_small, .describe = describe};
+const Chooser matmul_small_chooser = {.covers = covers,
+                                      .worth_planning = worth_planning,
+                                      .plan = plan_small,
+                                      .pays = pays,
+                                      .describe = describe};

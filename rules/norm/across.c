@@ -31,7 +31,7 @@ static AcrossUnit choose_unit(const Op *op) {
     int64_t distances = (norm->inner | norm->pitch | norm->result_pitch) * dtype_bytes[norm->type];
     if ((distances | norm->misalignment) % NORM_VECTOR_BYTES == 0)
         return ACROSS_VECTOR;
-    return norm->columns <= op->device->reduce.across_spread_length &&
+    return norm->columns * (norm->backward ? 2 : 1) <= op->device->reduce.across_spread_length &&
                    norm->inner >= ACROSS_SPREAD_COLUMNS * SECTOR_BYTES
                ? ACROSS_SPREAD
                : ACROSS_COLUMN;
@@ -65,7 +65,8 @@ Decline across_plan(const Op *op, AcrossPlan *plan) {
 
     /* A tile is as wide as it can be while the group still holds all of its columns. */
     int64_t lanes = ceil_div(norm->columns, depth);
-    int64_t threads = BLOCK_THREADS / lanes * unit >= op->device->reduce.across_tile_bytes
+    int64_t threads = BLOCK_THREADS / lanes * unit >=
+                              op->device->reduce.across_tile_bytes * (norm->backward ? 2L : 1)
                           ? BLOCK_THREADS
                           : ACROSS_MAX_THREADS;
     if (threads / lanes >= MIN(SECTOR_BYTES / unit, geometry->units)) {

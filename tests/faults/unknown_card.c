@@ -34,6 +34,6 @@ const Device *__wrap_device_for_cuda(int compute_capability, const char *model) 
         load_image = driver.cuModuleLoadData;
         driver.cuModuleLoadData = load_ptx;
     }
-    return __real_device_for_cuda(0, model);
+    return __real_device_for_cuda(-1, model);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

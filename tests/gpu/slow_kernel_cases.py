@@ -114,7 +114,9 @@ def softmax_cases(dtype):
 
 def product_cases(dtype):
     larger = [(400_000, 3, 3, 1), (1, 600_000, 4, 4), (1200, 49, 32, 49), (24, 300, 100, 300)]
-    sizes = [(700, 3, 5, 2), (1, 3000, 16, 8), (9, 49, 49, 32), (8, 70, 196, 34), (300, 5, 32, 12)]
+    sizes = [(700, 3, 5, 2), (1, 3001, 13, 8), (9, 49, 49, 32), (8, 70, 196, 34), (300, 5, 32, 12)]
+    sizes += [(8, 260, 252, 196), (8, 130, 251, 199)]
+    larger += [(1, 3000, 16, 8)]  # Under racecheck, cuBLAS's own kernel for this faults in stock.
     for (batch, m, k, n), flip in product(sizes + larger * (not IS_SMALL), range(4)):
         a = noise(dtype, batch, k, m).mT if flip & 1 else noise(dtype, batch, m, k)
         b = noise(dtype, batch, n, k).mT if flip & 2 else noise(dtype, batch, k, n)

@@ -26,9 +26,7 @@ ONE_ROUNDING = 2**-24
 @pytest.fixture(scope="module")
 def scripts(start, sanitizer):
     def cases(arm, *arguments, **options):
-        return start(
-            arm, "slow_kernel_cases.py", *arguments, SHUNT_ENABLE="matmul.small", **options
-        )
+        return start(arm, "slow_kernel_cases.py", *arguments, **options)
 
     on = partial(cases, "on")
     return (

@@ -19,11 +19,7 @@ def multiply(out, a, b):
 
 @pytest.fixture
 def job(run_job):
-    def run(source, **variables):
-        variables = {"SHUNT_ENABLE": "matmul.small"} | variables
-        return run_job(CALLS + textwrap.dedent(source), **variables)
-
-    return run
+    return lambda source, **variables: run_job(CALLS + textwrap.dedent(source), **variables)
 
 
 @pytest.mark.parametrize("verify", ["0", "1"])
@@ -44,8 +40,3 @@ def test_a_result_that_outgrows_the_stage_is_tried_in_parts(job):
 @pytest.mark.parametrize("mode", ["exact", "observe"])
 def test_other_modes_keep_the_vendors_kernel(job, mode):
     assert job("multiply(*tiny)", SHUNT_MODE=mode).calls() == {}
-
-
-def test_the_rule_waits_to_be_enabled(job):
-    done = job("multiply(*tiny); multiply(*misaligned)", SHUNT_ENABLE="none")
-    assert (done.calls(), done.reasons()) == ({"matmul.pad": 1}, {"unmeasured"})

@@ -31,7 +31,6 @@ sys.path.append({str(HERE)!r})
 from replay_matmuls import replay
 print(json.dumps(replay({release!r}, {major})))
 """,
-        SHUNT_ENABLE="matmul.small",
     )
     outcomes = json.loads(done.stdout)
     assert outcomes == {

@@ -39,7 +39,6 @@ static const char *check(DType type, int batch, int m, int n, int k) {
     Op op;
     op_init(&op, OP_MATMUL, cuda_context_current()->device);
     MatmulOp *matmul = &op.matmul;
-    op.policy.enabled = RULE_BIT(RULE_MATMUL_SMALL);
     matmul_init(matmul, batch, m, n, k, type);
     matmul->bias = random_below(3) == 0;
     if (matmul->bias)
@@ -106,7 +105,6 @@ TEST(other_matmuls_are_left_to_the_other_rules) {
     Decision decision;
     for (int i = 0; i <= COUNT_OF(others); i++) {
         make_op(&op, "matmul %s", i ? others[i - 1] : "batch=1000000 m=3 k=3 n=3 dtype=f32");
-        op.policy.enabled = RULE_BIT(RULE_MATMUL_SMALL);
         rules_choose(&op, &decision);
         assert_int_equal(!decision.decline && decision.plan.rule == RULE_MATMUL_SMALL, i == 0);
     }

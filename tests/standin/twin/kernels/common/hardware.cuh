@@ -116,6 +116,9 @@ inline void copy_async_start(void *shared, const void *global, uint32_t bytes) {
     std::memset(shared, 0, 16);
     std::memcpy(shared, global, bytes);
 }
+template <int Bytes> void copy_async_or_clear(void *shared, const void *global, bool exists) {
+    exists ? copy_aligned(shared, global, Bytes, Bytes) : void(std::memset(shared, 0, Bytes));
+}
 inline void copy_async_wait() {}
 inline void prefetch(const void *global) {
     (void)*static_cast<const volatile char *>(global);
