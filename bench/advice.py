@@ -1,4 +1,4 @@
-"""Follows each piece of the report's advice in a small job, and compares what it saves with the figure."""
+"""Follows each piece of the report's advice in a small job, and compares the saving with it."""
 
 import tempfile
 from pathlib import Path

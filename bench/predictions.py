@@ -82,16 +82,11 @@ def main() -> None:
             (root / job / "seen").write_text(json.dumps(seen))
             closing.submit(worker.close)
         closing.shutdown()
-        print(
-            f"{'':13}{'busy':>9}{'profiler':>10}{'family, points':>16}{'predicted':>11}{'measured':>10}"
-        )
-        profiles, predictions = zip(*(compare(job, root / job) for job in workers), strict=True)
-    print(
-        f"{sum(profiles)} of {len(workers)} profiles are within {MOST_POINTS} points: {verdict(all(profiles))}"
-    )
-    print(
-        f"{sum(predictions)} predictions are within {MOST_ERROR}: {verdict(5 * sum(predictions) >= 4 * len(workers))}"
-    )
+        print(f"{'':18}busy  profiler  family, points  predicted  measured")
+        compared = [compare(job, root / job) for job in workers]
+    profiles, predictions = (sum(column) / len(column) for column in zip(*compared, strict=True))
+    print(f"{profiles:.0%} of profiles are within {MOST_POINTS} points: {verdict(profiles == 1)}")
+    print(f"{predictions:.0%} of predictions are within {MOST_ERROR}:", verdict(predictions >= 0.8))
     print(f"on {seen['card']}")
 
 

@@ -11,18 +11,20 @@ from typing import Any
 import torch
 import training_worker
 from arms import serve
+from suites import NINE
 
 WARM_UP_STEPS = 2
 BLOCK = re.compile("(Block|Layer)$")
 
 
-def compile_blocks(module: torch.nn.Module) -> None:
-    """Blocks that are alike share their code, so this is much quicker than compiling a model."""
+def compile_blocks(module: torch.nn.Module, is_static: bool) -> None:
+    """Blocks that are alike share their code, so this is much quicker than compiling a model.
+    Left to itself, PyTorch takes a vision model's stages for changing shapes, which is slow."""
     if BLOCK.search(type(module).__name__):
-        module.compile()
+        module.compile(dynamic=False if is_static else None)
     elif not isinstance(module, torch._dynamo.OptimizedModule):
         for child in module.children():
-            compile_blocks(child)
+            compile_blocks(child, is_static)
 
 
 class Player:
@@ -34,7 +36,7 @@ class Player:
     def build(self, job: str, compiled: bool) -> None:
         self.training = training_worker.build(job)
         if compiled:
-            compile_blocks(self.training.model)
+            compile_blocks(self.training.model, job in NINE)
         torch.cuda.reset_peak_memory_stats()
 
     def drop(self) -> None:

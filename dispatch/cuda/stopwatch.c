@@ -214,8 +214,10 @@ static size_t read_laps(const Slot *end, Lap *laps) {
     size_t count = 0;
     const Slot *origin = NULL;
     for (const Slot *slot = slots + 1; slot < end; slot++) {
-        origin = origin || !slot->is_complete ? origin : slot;
-        if (slot->is_complete && slot->name && read_ns(slot->began, slot->ended, &ns) &&
+        if (!slot->is_complete)
+            continue;
+        origin = origin ? origin : slot;
+        if (slot->name && read_ns(slot->began, slot->ended, &ns) &&
             read_ns(origin->began, slot->began, &began_ns))
             laps[count++] =
                 (Lap){family_of_slot(slot),

@@ -117,7 +117,8 @@ static int compare_host_times(const void *left, const void *right) {
 static Means measure(Lap *laps, size_t count, double weight, int64_t step_bytes) {
     Means step = {(double)step_bytes, .waits = (double)waits};
     qsort(laps, count, sizeof *laps, compare_host_times);
-    step.launch_ns = (double)laps[count / 2].host_ns;
+    const Lap *median = &laps[count / 2];
+    step.launch_ns = (double)median->host_ns;
     qsort(laps, count, sizeof *laps, compare_laps);
     step.busy_ns = weight * covered_ns(laps, count, FAMILY_COUNT);
     step.collective_ns = step.busy_ns - weight * covered_ns(laps, count, FAMILY_COLLECTIVES);

@@ -31,3 +31,7 @@ bool backlog_exists(CUstream stream) {
         sample(stream);
     return !recent.waits_for_host;
 }
+
+bool backlog_is_missing(void) {
+    return recent.waits_for_host;
+}

@@ -7,3 +7,6 @@
 
 /* Call this before each launch. It asks the stream now and then, and goes by the recent answers. */
 bool backlog_exists(CUstream stream);
+
+/* Gives the opposite of this thread's last answer, and takes no sample. */
+bool backlog_is_missing(void);

@@ -24,7 +24,7 @@ typedef CUresult QueueIssue(const void *payload, Window *window);
 typedef enum {
     QUEUE_BY_LAUNCHER,
     /* No core is spare, so the caller issues it, together with the next few. Launches that follow
-     * each other find the driver's code in the CPU's caches, and take half the time. */
+     * each other find Shunt's code and the driver's in the CPU's caches. */
     QUEUE_IN_BATCHES,
     /* The caller issues it, because a profiler ties each kernel to the thread that launches it.
      * Only a launch that may join a chain has a reason to enter so. */

@@ -2,6 +2,7 @@
  * only if the same call has been accepted before, and no memory can have been freed since. A
  * caching allocator makes that the rule from a job's second step on. */
 #include "dispatch/dispatch.h"
+#include "dispatch/queue/backlog.h"
 #include "dispatch/queue/barrier.h"
 #include "dispatch/queue/proofs.h"
 #include "dispatch/queue/queue.h"
@@ -82,7 +83,8 @@ static CUresult serve(DriverCall *call, const Form *form) {
         driver_call_stream(call, DRIVER_ARGUMENT(call, form->stream_argument, CUstream));
     Policy policy = policy_in_force();
     QueuePace pace = queue_pace(policy);
-    if (!policy_acts(policy) || pace == QUEUE_AT_ONCE || stream == CU_STREAM_PER_THREAD)
+    if (!policy_acts(policy) || pace == QUEUE_AT_ONCE || stream == CU_STREAM_PER_THREAD ||
+        (pace == QUEUE_IN_BATCHES && backlog_is_missing()))
         return forward_now(call, form, stream);
     coverage_review();
     Key key = {call->real, cuda_context_current()};

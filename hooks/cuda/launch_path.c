@@ -54,7 +54,7 @@ static bool enqueue(const LaunchSite *site, const Launch *launch, Policy policy,
  * loader's lock, which the launcher must not do. */
 static void load_kernels_early(CudaContext *context, CUstream stream, Policy policy) {
     if (!context || context->kernels != KERNELS_UNLOADED || !policy_acts(policy) ||
-        !((context->device->measured | policy.enabled) & ~policy.disabled))
+        !((context->device->measured | policy.enabled) & ~policy.disabled || policy.earned))
         return;
     int saved_errno = errno;
     cuda_kernels_load(&(CudaQueue){context, stream});
@@ -125,10 +125,13 @@ static Way way_alone(const LaunchSite *site, bool is_large) {
     return is_large || site->has_own_op ? WAY_ALONE : WAY_UNREAD;
 }
 
-/* Where the job's thread makes each launch at once, all that Shunt does with it is lost time. */
+/* Without a launcher, all that Shunt does with a launch takes the job's own thread. That pays only
+ * while the GPU has work waiting. */
 static Way choose_way(const LaunchSite *site, const Launch *launch, QueuePace pace) {
-    if (pace == QUEUE_BY_LAUNCHER || pace == QUEUE_IN_BATCHES)
+    if (pace == QUEUE_BY_LAUNCHER)
         return WAY_QUEUE;
+    if (pace == QUEUE_IN_BATCHES)
+        return backlog_exists(launch->stream) ? WAY_QUEUE : way_alone(site, false);
     if (pace == QUEUE_AT_ONCE)
         return site->vectors_per_thread ? WAY_QUEUE : way_alone(site, false);
     bool is_large = is_in_large_run(site, launch);

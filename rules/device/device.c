@@ -99,14 +99,17 @@
 #define HOPPER_INDEX                                                                               \
     { .block_row_bytes = 2048, .sm_blocks = 8, .least_sorted = 4096, .least_repeats = 4 }
 
-/* On an H200, results of 4x4 at stride 2 took up to 1.22 times as long as the vendor's. */
+/* These come from six settings over 68 ops on an H200. Piece by piece, results of 4x4 at stride 2
+ * took up to 1.22 times as long as the vendor's. */
 #define HOPPER_CONV                                                                                \
     {                                                                                              \
-        .least_plane = 25, .least_staged_plane = 16, .least_threads = 96,                          \
+        .least_plane = 25, .least_staged_plane = 16, .least_threads = 128,                         \
         .most_shared_bytes = 96 * KIB, .larger_block_gain = 1.08, .sm_warps = 64,                  \
-        .least_sm_warps = 16, .least_lane_tiles = 8                                                \
+        .least_sm_warps = 32, .least_lane_tiles = 4                                                \
     }
 
+/* These come from six settings over 57 ops on an H200. In tiles, matrices that are aligned to 2
+ * bytes took up to 1.4 times as long as the vendor's, and those with a k of 512 about as long. */
 #define HOPPER_PRODUCT                                                                             \
     {                                                                                              \
         .size_scale = 8, .stage_bytes = 28 * KIB, .most_stage_bytes = 96 * KIB,                    \

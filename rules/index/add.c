@@ -81,7 +81,7 @@ static void plan_segments(const Op *op, IndexPlan *plan) {
         divider_make((uint32_t)ceil_div(geometry->size[0].divisor, is_vector ? 1 : SPREAD_COLUMNS));
     int64_t least_rows =
         ceil_div((int64_t)INDEX_THREADS * geometry->tiles.divisor, geometry->row_threads.divisor);
-    int64_t rows = geometry->items / geometry->size[0].divisor * geometry->tiles.divisor /
+    int64_t rows = (int64_t)geometry->items / geometry->size[0].divisor * geometry->tiles.divisor /
                    ((int64_t)op->device->sm_count * op->device->index.sm_blocks);
     geometry->block_rows =
         (uint32_t)MIN(has_partials ? least_rows : MAX(rows, least_rows), INDEX_BLOCK_SEGMENTS);

@@ -32,7 +32,7 @@ static AcrossUnit choose_unit(const Op *op) {
     if ((distances | norm->misalignment) % NORM_VECTOR_BYTES == 0)
         return ACROSS_VECTOR;
     return norm->columns * (norm->backward ? 2 : 1) <= op->device->reduce.across_spread_length &&
-                   norm->inner >= ACROSS_SPREAD_COLUMNS * SECTOR_BYTES
+                   norm->inner >= (int64_t)ACROSS_SPREAD_COLUMNS * SECTOR_BYTES
                ? ACROSS_SPREAD
                : ACROSS_COLUMN;
 }

@@ -119,8 +119,20 @@ class Machine:
         return sum((flat * self.weights[: len(flat)]).sum() for flat in bits)
 
 
+def transpose_onto_freed_input():
+    """Few random programs have a race that a GPU is sure to lose. Fused, this one would."""
+    torch.cuda.empty_cache()
+    source = torch.randn(4096, 4096, device="cuda")
+    scaled = source.T * 0.7
+    del source
+    result = scaled.contiguous()
+    del scaled
+    return result.view(torch.int32).amax(0).sum()
+
+
 if __name__ == "__main__":
     machine = Machine()
     machine.thread.submit(lambda: torch.ones(1, device="cuda")).result()
-    digests = [Program(machine, seed).run() for seed in range(int(sys.argv[1]))]
+    digests = [transpose_onto_freed_input() for _ in range(12)]
+    digests += [Program(machine, seed).run() for seed in range(int(sys.argv[1]))]
     print(json.dumps({"digests": torch.stack(digests).tolist()}))

@@ -65,7 +65,7 @@ def test_peak_memory_is_stocks(runs):
 
 
 @pytest.mark.parametrize("trap", ["freed_input", "freed_temporary"])
-def test_the_random_programs_catch_a_planted_trap(runs, trap):
+def test_the_programs_catch_a_planted_trap(runs, trap):
     assert seeds_that_differ(runs, trap)
 
 

@@ -1,5 +1,5 @@
-"""Tryouts and the profile on a GPU: neither changes a bit, and exact rules earn their place on a card
-that looks unknown, also from the PTX."""
+"""Tryouts and the profile on a GPU: neither changes a bit, and exact rules earn their place on a
+card that looks unknown, also from the PTX."""
 
 import json
 import os
@@ -37,7 +37,7 @@ def ptx_of(library, folder):
         dump = [shutil.which("cuobjdump", path=CUDA_PATH), "--dump-ptx", folder / "module.fatbin"]
         text = subprocess.run(dump, check=True, capture_output=True, text=True).stdout
         paths.append(folder / f"{len(paths)}.ptx")
-        paths[-1].write_text(text[text.index(".version") :])
+        paths[-1].write_text(text[text.index(".version") :].split("Fatbin ")[0])
     with ThreadPoolExecutor(12) as pool:
         list(
             pool.map(

@@ -1,4 +1,4 @@
-"""The profile by time, from timed launches to the report. The stand-in's kernels say how long they take."""
+"""The profile, from timed launches to the report. Stand-in kernels say how long they take."""
 
 import json
 

@@ -105,6 +105,7 @@ def test_an_unmeasured_gpu_has_no_queue(job):
 def test_pinned_to_one_core_the_caller_issues_launches_in_batches(job):
     source = """
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        driver.standin_set_events_pending(True)
         launch(times=400)
         behind = [launch() or number + 1 - len(logged()) for number in range(400, 800)]
         assert 8 < max(behind) <= 64 and sum(ran_here()) > 400, behind
@@ -115,6 +116,20 @@ def test_pinned_to_one_core_the_caller_issues_launches_in_batches(job):
         wait_until(lambda: len(logged()) == 1101)
     """
     assert job(source, SHUNT_SPARE_CORE="auto").queued() == 1100
+
+
+def test_with_no_spare_core_and_an_idle_gpu_launches_go_straight_to_the_driver(job):
+    source = """
+        launch(times=400)
+        for number in range(400, 800):
+            launch()
+            assert len(logged()) == number + 1
+        driver.standin_set_events_pending(True)
+        launch(times=1000)
+        library.synchronize(None)
+        assert len(logged()) == 1800
+    """
+    assert 500 < job(source, SHUNT_SPARE_CORE="off").queued() < 1000
 
 
 # The first copy proves the site. Each size is then copied three times.
@@ -443,7 +458,7 @@ def test_random_programs_see_the_same_queued_and_not(programs, tmp_path, spare_c
     assert len(set(expected.split())) > 50 and expected.count("the last launch ran") == 2
     variables = {"SHUNT_DIR": str(tmp_path), "SHUNT_SPARE_CORE": spare_core}
     assert run(programs, *seeds, preload=[LIBRARY], **variables) == expected
-    assert share_queued(tmp_path) > 0.3
+    assert share_queued(tmp_path) > (0.3 if spare_core == "on" else 0.2)
 
 
 def test_random_programs_notice_a_missing_barrier(programs):

@@ -1,4 +1,4 @@
-"""Exact rules are timed against stock in the running job. The stand-in job says how long a step takes."""
+"""Exact rules are timed against stock in the running job, which says how long a step takes."""
 
 import json
 
