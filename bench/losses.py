@@ -4,7 +4,6 @@ from several starts."""
 
 import argparse
 from functools import partial
-from statistics import median
 
 from arms import Worker, verdict
 from suites import FIELD, NINE
@@ -38,7 +37,7 @@ def main() -> None:
         nudged = [largest_gap(stocks[0], other) for other in stocks[1:]]
         own = [largest_gap(stocks[nudge], run(shunt, nudge)) for nudge in starts]
         cells = (" ".join(f"{gap:.3%}" for gap in gaps) for gaps in (nudged, own))
-        met = verdict(median(own) <= max([again, *nudged]))
+        met = verdict(own[0] <= max([again, *nudged]))
         print(f"{job:12}{stocks[0][-1]:10.4f}{again:13.3%}", *cells, met, sep=" | ", flush=True)
     stock.close()
     shunt.close()

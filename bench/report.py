@@ -13,6 +13,7 @@ from typing import Any
 from arms import LIBRARY
 
 CHOSEN, DECLINED, KERNELS = 160, 64, 32  # the limits of dispatch/record/format.h
+FAMILIES = 21
 OWN = "@"  # Each record may put its own number in this place.
 
 
@@ -28,14 +29,19 @@ def fullest_record() -> dict[str, Any]:
     kernels = [
         {"name": f"_ZN2at6native{i}_{OWN}".ljust(250, "x"), "forwarded": 9} for i in range(KERNELS)
     ]
-    header = {"format": "shunt-record", "version": 1, "job": "large"}
-    return header | counts | {"ops": chosen + declined, "kernels": kernels}
+    share = {"ns": 2_000_000, "launches": 100, "after_ns": 1_500_000, "after_launches": 60}
+    families = [{"family": f"a family of kernels {i}"} | share for i in range(FAMILIES)]
+    profile = {"steps": 4, "step_ns": 60_000_000, "busy_ns": 42_000_000, "families": families}
+    header = {"format": "shunt-record", "version": 1, "job": f"job-{OWN}", "mode": "observe"}
+    return header | counts | {"ops": chosen + declined, "kernels": kernels, "profile": profile}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--records", type=int, default=4096)
-    parser.add_argument("--differ", action="store_true", help="no two records share a shape")
+    parser.add_argument(
+        "--differ", action="store_true", help="no two records share a shape or a job"
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         rest = json.dumps(fullest_record(), separators=(",", ":")).removeprefix("{")

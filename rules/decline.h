@@ -10,6 +10,7 @@
     X(NOT_EXACT, "not_exact", "the rule that fits changes rounding, and the mode is exact")        \
     X(UNMEASURED, "unmeasured",                                                                    \
       "the rule that fits was never measured on this hardware; SHUNT_ENABLE switches it on")       \
+    X(OPT_IN, "opt_in", "SHUNT_ENABLE=matmul.small could speed this up, and change its rounding")  \
     X(STEPPED_ASIDE, "stepped_aside", "the rule that fits was being timed against stock, or lost") \
     X(TOO_SMALL, "too_small", "the call is too small to gain anything")                            \
     X(TOO_LARGE, "too_large", "the call is larger than the rule can index")                        \

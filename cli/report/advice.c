@@ -78,7 +78,7 @@ json_object *advice_find(json_object *chosen, json_object *declined) {
 static const double least_step_share = 0.03;
 static const double most_ns_per_wait = 1e6; /* After a wait the host soon has its lead again. */
 
-/* Each change takes this share off the time of its family, as bench/advice.py measures. */
+/* Each change takes about this share off the time of its family. bench/advice.py checks that. */
 static const struct {
     Family family;
     double share;

@@ -26,7 +26,7 @@ const Section sections[] = {
       {"taken_off_ns", "taken off (est.)", CELL_TIME, false}, HOURS,
       {"largest", "largest", CELL_TEXT, true}}},
     {"advice", "Source changes that would do better", SECTION_MAIN,
-     {TEXT(job), {"step_saving_ns", "saves up to", CELL_TIME, false},
+     {TEXT(job), {"step_saving_ns", "saves about", CELL_TIME, false},
       {"step_share", "of a step", CELL_SHARE, false}, TEXT(advice),
       {"op", "seen in", CELL_CODE, true}}},
     {"tryouts", "Timed against stock in the running job", SECTION_MAIN,

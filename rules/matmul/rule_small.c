@@ -89,16 +89,23 @@ static Decline plan_small(const Op *op, Plan *any) {
     return DECLINE_NONE;
 }
 
-static Decline pays(const Op *op, const Plan *plan) {
+static bool tiles_gain(const Op *op, const ProductGeometry *geometry) {
     const ProductLimits *limits = &op->device->product;
-    const ProductGeometry *geometry = &plan->product.geometry;
+    return MIN(geometry->a.unit, geometry->b.unit) >= (uint32_t)limits->least_tile_unit &&
+           geometry->k <= (uint32_t)limits->most_tile_k &&
+           shorter_side(&op->matmul) > PRODUCT_TILE_SIDE / 2;
+}
+
+/* A batch on the tensor cores gains far less than a tiny matrix. It is often a model's attention,
+ * where other rounding can move the losses further than a last bit of the weights does. */
+static Decline pays(const Op *op, const Plan *plan) {
     KernelId kernel = plan->product.launch.kernel;
-    if (kernel != KERNEL_product_tiles_f16 && kernel != KERNEL_product_tiles_bf16)
-        return DECLINE_NONE;
-    bool gains = MIN(geometry->a.unit, geometry->b.unit) >= (uint32_t)limits->least_tile_unit &&
-                 geometry->k <= (uint32_t)limits->most_tile_k &&
-                 shorter_side(&op->matmul) > PRODUCT_TILE_SIDE / 2;
-    return gains ? DECLINE_NONE : DECLINE_NO_RULE;
+    if ((kernel == KERNEL_product_tiles_f16 || kernel == KERNEL_product_tiles_bf16) &&
+        !tiles_gain(op, &plan->product.geometry))
+        return DECLINE_NO_RULE;
+    return is_tiny_or_skinny(&op->matmul) || op->policy.enabled & RULE_BIT(RULE_MATMUL_SMALL)
+               ? DECLINE_NONE
+               : DECLINE_OPT_IN;
 }
 
 static void describe(const Plan *plan, PlanFields *fields) {

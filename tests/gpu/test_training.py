@@ -17,11 +17,7 @@ def workers(tmp_path_factory):
         shunt = Worker(training.WORKER, mode, SHUNT_DIR=str(folder), **variables)
         return Worker(training.WORKER, "stock", **variables), shunt, folder
 
-    # Of Swin's substitutes, only those of matmul.small add in another order than the vendor.
-    return {
-        "exact": pair("exact", CUBLAS_WORKSPACE_CONFIG=":4096:8"),
-        "on": pair("on", SHUNT_DISABLE="matmul.small"),
-    }
+    return {"exact": pair("exact", CUBLAS_WORKSPACE_CONFIG=":4096:8"), "on": pair("on")}
 
 
 def test_deterministic_losses_equal_stock_in_exact_mode(workers):

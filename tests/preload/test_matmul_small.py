@@ -40,3 +40,11 @@ def test_a_result_that_outgrows_the_stage_is_tried_in_parts(job):
 @pytest.mark.parametrize("mode", ["exact", "observe"])
 def test_other_modes_keep_the_vendors_kernel(job, mode):
     assert job("multiply(*tiny)", SHUNT_MODE=mode).calls() == {}
+
+
+@pytest.mark.parametrize(("enable", "calls"), [("none", 2), ("matmul.small", 4)])
+def test_misaligned_batches_keep_the_vendors_rounding_unless_enabled(job, enable, calls):
+    source = "for call in 2 * [tiny, misaligned]: multiply(*call)"
+    done = job(source, SHUNT_MIN_BYTES="1", SHUNT_ENABLE=enable)
+    assert done.calls() == {"matmul.small": calls}
+    assert ("opt_in" in done.reasons()) == (enable == "none")
