@@ -30,7 +30,8 @@ enum {
 struct MergedJob {
     UT_hash_handle hh;
     char *key;
-    json_object *row;
+    char
+        *description; /* This is the start of the job's row as JSON, which takes half the memory. */
     int64_t sums[SUMMED];
     int64_t processes, first_rank, last_rank, started, seconds;
 };
@@ -46,8 +47,7 @@ char *jobs_name(const json_object *record, const char *path) {
 }
 
 /* A job that restarts into the other arm, after the canary's share was raised, is in both. */
-static MergedJob *find_job(Jobs *jobs, const json_object *record, const char *path) {
-    char *name = jobs_name(record, path);
+static MergedJob *find_job(Jobs *jobs, const char *name, const json_object *record) {
     char *key = command_format("%s\n%s", name, json_get_text(record, "arm"));
     MergedJob *job = NULL;
     HASH_FIND_STR(jobs->table, key, job);
@@ -55,46 +55,45 @@ static MergedJob *find_job(Jobs *jobs, const json_object *record, const char *pa
         free(key);
     } else {
         job = command_alloc(sizeof *job);
-        *job = (MergedJob){.key = key, .row = json_object_new_object(), .first_rank = INT64_MAX};
-        json_set_text(job->row, "job", name);
+        *job = (MergedJob){.key = key, .first_rank = INT64_MAX};
         HASH_ADD_KEYPTR(hh, jobs->table, key, strlen(key), job);
     }
-    free(name);
     return job;
 }
 
 static void copy_field(json_object *row, const json_object *record, const char *key) {
-    json_object *value = NULL;
-    if (json_object_object_get(record, key))
-        json_object_deep_copy(json_object_object_get(record, key), &value, NULL);
-    json_set(row, key, value);
+    json_set(row, key, json_object_get(json_object_object_get(record, key)));
 }
 
-static void copy_description(MergedJob *job, const json_object *record) {
+static char *describe(const char *name, const json_object *record) {
+    json_object *row = json_object_new_object();
+    json_set_text(row, "job", name);
     for (int i = 0; i < COPIED; i++)
-        copy_field(job->row, record, copied[i]);
+        copy_field(row, record, copied[i]);
     for (int i = 0; i < COUNT_OF(copied_if_there); i++)
         if (json_object_object_get(record, copied_if_there[i]))
-            copy_field(job->row, record, copied_if_there[i]);
-        else
-            json_object_object_del(job->row, copied_if_there[i]);
-    profiles_describe(job->row, record);
+            copy_field(row, record, copied_if_there[i]);
+    profiles_describe(row, record);
     /* Such a record has the mode of its last step, and the steps of both arms. */
     if (json_object_object_get(record, "ab_result")) {
-        json_set_text(job->row, "mode", "ab");
-        json_set_int(job->row, "step_ns", 0);
+        json_set_text(row, "mode", "ab");
+        json_set_int(row, "step_ns", 0);
     }
+    char *text = command_format("%s", json_object_to_json_string_ext(row, JSON_C_TO_STRING_PLAIN));
+    json_object_put(row);
+    return text;
 }
 
-void jobs_add(Jobs *jobs, const json_object *record, const char *path) {
-    MergedJob *job = find_job(jobs, record, path);
+void jobs_add(Jobs *jobs, const char *name, const json_object *record) {
+    MergedJob *job = find_job(jobs, name, record);
     int64_t rank = json_get_count(record, "rank");
     int64_t started = json_get_count(record, "started");
     if (!job->processes++ || rank < job->first_rank ||
         (rank == job->first_rank && started > job->started)) {
         job->first_rank = rank;
         job->started = started;
-        copy_description(job, record);
+        free(job->description);
+        job->description = describe(name, record);
     }
     if (rank > job->last_rank)
         job->last_rank = rank;
@@ -114,17 +113,16 @@ static double real_of(const json_object *row, const char *key) {
 
 /* This is the share of the job's time that Shunt saves. Without a profile only the GPU's part is
  * known. */
-static double saved_share(const MergedJob *job) {
-    double speedup =
-        real_of(job->row, "predicted_speedup") + real_of(job->row, "estimated_speedup");
+static double saved_share(const json_object *row, int64_t seconds) {
+    double speedup = real_of(row, "predicted_speedup") + real_of(row, "estimated_speedup");
     if (speedup > 0)
         return fmax(1 - 1 / speedup, 0);
-    double lived = 1e9 * (double)job->seconds + (double)json_get_count(job->row, "saved_ns");
-    return fmin((double)gain(job->row) / lived, 1);
+    double lived = 1e9 * (double)seconds + (double)json_get_count(row, "saved_ns");
+    return fmin((double)gain(row) / lived, 1);
 }
 
 static json_object *finish_row(MergedJob *job) {
-    json_object *row = job->row;
+    json_object *row = json_tokener_parse(job->description);
     json_set_int(row, "processes", job->processes);
     json_set_int(row, "last_rank", job->last_rank);
     for (int i = 0; i < SUMMED; i++)
@@ -132,7 +130,8 @@ static json_object *finish_row(MergedJob *job) {
     json_set_int(row, "unfinished", job->processes - json_get_count(row, "finished"));
     json_object_object_del(row, "finished");
     json_set_bool(row, "reproducible", json_get_count(row, "reproducible") >= job->processes);
-    json_set_real(row, "gpu_hours_per_day", 24 * ((double)job->last_rank + 1) * saved_share(job));
+    json_set_real(row, "gpu_hours_per_day",
+                  24 * ((double)job->last_rank + 1) * saved_share(row, job->seconds));
     return row;
 }
 
@@ -156,6 +155,7 @@ json_object *jobs_finish(Jobs *jobs) {
         MergedJob *next = job->hh.next;
         json_append(rows, finish_row(job));
         free(job->key);
+        free(job->description);
         free(job);
         job = next;
     }

@@ -160,6 +160,8 @@ bool plans_need_second_reading(Plans *plans) {
     if (plans->reading == READING_SIEVE_ONLY)
         plans->differing = sieve_choose(&plans->sieve, plans_differ);
     plans->reading = plans->differing ? READING_CHOSEN : READING_DONE;
+    if (!plans->differing)
+        sieve_free(&plans->sieve);
     return plans->differing;
 }
 

@@ -10,12 +10,7 @@ enum {
     NAMED_FAMILIES = 5
 };
 
-static const char *const described[] = {"busy_share", "waits_for", "predicted_speedup",
-                                        "estimated_speedup", "profile"};
-
 void profiles_describe(json_object *job, const json_object *record) {
-    for (int i = 0; i < COUNT_OF(described); i++)
-        json_object_object_del(job, described[i]);
     Outlook outlook;
     if (!outlook_of(record, &outlook))
         return;

@@ -3,7 +3,7 @@
 
 #include "shim/json.h"
 
-/* Adds what follows from the record's profile to its job's row, or takes that away if it has none.
+/* Adds what follows from the record's profile to its job's row.
  * A report can hold very many jobs, so the profile itself is kept as text. */
 void profiles_describe(json_object *job, const json_object *record);
 

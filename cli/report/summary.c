@@ -102,7 +102,7 @@ static void add_record(json_object *record, const char *path, void *context) {
     Merge *merge = context;
     char *job = jobs_name(record, path);
     if (!merge->is_second_reading)
-        jobs_add(&merge->jobs, record, path);
+        jobs_add(&merge->jobs, job, record);
     ab_tests_add(merge->ab_tests, record, job);
     plans_add(&merge->plans, job, record);
     group_add(&merge->totals, record);
@@ -175,13 +175,6 @@ json_object *summary_build(char *const *paths, int path_count, const char *prefi
     size_t differences_omitted;
     json_set(summary, "plan_differences", plans_finish(&merge.plans, &differences_omitted));
     json_set_int(omitted, "plan_differences", (int64_t)differences_omitted);
-    json_object *jobs = json_set(summary, "jobs", jobs_finish(&merge.jobs));
-    json_set_int(json_object_object_get(summary, "totals"), "jobs", (int64_t)json_length(jobs));
-    json_set(summary, "arms", arms_totals(jobs));
-    json_object *uncompared = json_set(summary, "uncompared", json_object_new_array());
-    json_set(summary, "comparisons", comparisons_make(jobs, uncompared));
-    json_set(summary, "ab_tests", merge.ab_tests);
-
     set_group(summary, "quarantined", &merge.quarantined, top);
     set_group(summary, "notes", &merge.notes, top);
     average_tryouts(set_group(summary, "tryouts", &merge.tryouts, top));
@@ -194,6 +187,14 @@ json_object *summary_build(char *const *paths, int path_count, const char *prefi
     set_group(summary, "chain_ends", &merge.chain_ends, top);
     json_set(summary, "fusion", rules_that_fuse(json_object_object_get(summary, "rules")));
     json_object *advice = json_set(summary, "advice", advice_find(chosen, declined));
+
+    /* The jobs' rows grow as they are finished, so they come once the groups' memory is free. */
+    json_object *jobs = json_set(summary, "jobs", jobs_finish(&merge.jobs));
+    json_set_int(json_object_object_get(summary, "totals"), "jobs", (int64_t)json_length(jobs));
+    json_set(summary, "arms", arms_totals(jobs));
+    json_object *uncompared = json_set(summary, "uncompared", json_object_new_array());
+    json_set(summary, "comparisons", comparisons_make(jobs, uncompared));
+    json_set(summary, "ab_tests", merge.ab_tests);
     keep_top(summary, "jobs", top);
     json_set(summary, "profiles", profiles_finish(jobs, advice));
 
