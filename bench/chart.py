@@ -5,52 +5,48 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "benchmarks.md"
-SUITE = {"exact": "#9ecae1", "on": "#2171b5", "compiled": "#fdae6b"}
-ALTERNATIVES = {
-    "TunableOp": "#969696",
-    "Shunt": "#2171b5",
-    "torch.compile": "#fdae6b",
-    "torch.compile with Shunt": "#d94801",
-}
+COLOURS = {"compiled": "#fdae6b", "exact": "#9ecae1", "on": "#2171b5"}
 
 
 def table_under(heading: str) -> list[dict[str, str]]:
     section = PAGE.read_text().split(f"## {heading}\n")[1]
     lines = takewhile(bool, section[section.index("\n|") + 1 :].splitlines())
-    header, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
+    header, _, *rows = ([cell.strip(" †") for cell in line.split("|")[1:-1]] for line in lines)
     return [dict(zip(header, row, strict=True)) for row in rows]
 
 
-def draw(axes: Axes, heading: str, colours: dict[str, str]) -> None:
-    """Bars grow from stock's speed, so that a loss hangs below the line. A job that failed
+def draw(axes: Axes, heading: str) -> None:
+    """Bars grow from stock's speed, so that a loss hangs below the line. A job with no time
     in an arm has no bar there."""
     rows = table_under(heading)
-    columns = [column for column in colours if column in rows[0]]
-    width = 0.8 / len(columns)
-    for place, column in enumerate(columns):
+    width = 0.8 / len(COLOURS)
+    for place, column in enumerate(COLOURS):
         timed = {job: row for job, row in enumerate(rows) if row[column][:1].isdigit()}
         speedups = [float(row["stock"]) / float(row[column]) for row in timed.values()]
         centres = [job - 0.4 + (place + 0.5) * width for job in timed]
         gains = [speedup - 1 for speedup in speedups]
-        bars = axes.bar(centres, gains, width, bottom=1, color=colours[column], label=column)
+        bars = axes.bar(centres, gains, width, bottom=1, color=COLOURS[column], label=column)
         axes.bar_label(bars, [f"{speedup:.2f}" for speedup in speedups], padding=2, fontsize=7)
     axes.axhline(1, color="black", linewidth=0.8)
-    axes.set_xticks(range(len(rows)), [row["Job"] for row in rows])
-    axes.set(title=heading, ylabel="Speed-up over stock")
+    axes.set_xticks(range(len(rows)), [row["Job"] for row in rows], fontsize=8)
+    axes.set(title=heading, ylabel="Speed-up over stock", yscale="log")
+    axes.set_yticks([], minor=True)
+    axes.yaxis.set_major_locator(LogLocator(2))
+    axes.yaxis.set_major_formatter("{x:g}x")
     axes.use_sticky_edges = False
     axes.margins(y=0.12)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, ncols=len(columns))
+    axes.legend(frameon=False, ncols=len(COLOURS))
 
 
 def main() -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "shunt"})
-    figure, (top, middle, bottom) = plt.subplots(3, figsize=(9, 9), layout="constrained")
-    draw(top, "Field jobs", SUITE)
-    draw(middle, "Nine training jobs", SUITE)
-    draw(bottom, "Beside TunableOp and torch.compile", ALTERNATIVES)
+    figure, (top, bottom) = plt.subplots(2, figsize=(12, 8), layout="constrained")
+    draw(top, "Field jobs")
+    draw(bottom, "Nine training jobs")
     figure.savefig(PAGE.with_suffix(".svg"), metadata={"Date": None})
 
 
