@@ -25,7 +25,7 @@ typedef _Atomic int64_t History[KEPT_STEPS];
 /* A reader may see these from two neighbouring steps, which changes no answer that matters. */
 static _Atomic int64_t completed, timed, last_bytes;
 static atomic_bool is_disturbed;
-static _Atomic int64_t last_end_ns;
+static _Atomic int64_t last_end_ns, forgotten_ns;
 static History durations_ns, bytes, allocations, held_bytes;
 
 static int64_t growth_of(const Counter *total, Counter *earlier) {
@@ -39,6 +39,7 @@ static void forget_times_of_other_settings(void) {
     Policy policy = policy_in_force();
     if (!policy_has_same_settings(atomic_exchange(&timed_under, policy), policy) && timed &&
         !settings.ab.window) {
+        forgotten_ns = steps_typical_ns();
         timed = 0;
         is_disturbed = true;
     }
@@ -136,7 +137,9 @@ void steps_add_to_record(json_object *record) {
     add_quartiles(record, "step_ns_quartiles", durations_ns);
 }
 
+/* Until a step has been timed under new settings, the old settings' time stands in. */
 bool steps_end_is_expected(void) {
-    int64_t patience = PATIENCE_IN_STEPS * steps_typical_ns();
+    int64_t typical_ns = steps_typical_ns();
+    int64_t patience = PATIENCE_IN_STEPS * (typical_ns ? typical_ns : forgotten_ns);
     return completed && clock_now_ns() - last_end_ns < MAX(patience, least_patience_ns);
 }
