@@ -40,7 +40,7 @@ static void predict(const json_object *profile, Outlook *outlook) {
     double by_device =
         fmax(outlook->busy_after + idle_after, fmin(op_launch_times * launching, by_host));
     double weight = host_weight(outlook);
-    double after = (1 - weight) * by_device +
+    double after = (1 - weight) * fmax(by_device, least_gap_share * outlook->step) +
                    weight * fmax(by_host, outlook->busy_after * (1 + least_gap_share));
     outlook->after =
         after * least_speedup < outlook->step || after > outlook->step ? after : outlook->step;

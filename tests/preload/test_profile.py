@@ -177,3 +177,9 @@ def test_an_odd_profile_does_no_harm(tmp_path, profile):
     write(tmp_path, record(mode="observe", profile=profile))
     assert json.loads(shunt("report", "--json", tmp_path).stdout)["totals"]["jobs"] == 1
     assert "<b>" not in shunt("report", "--html", "-", tmp_path).stdout
+
+
+def test_a_prediction_is_finite_even_if_the_plans_leave_nothing(tmp_path):
+    profile = {"busy_ns": 10**8, "families": [{"family": "sums", "ns": 10**8, "launches": 9}]}
+    write(tmp_path, record(mode="observe", profile=profile))
+    assert 1 < shunt_json("report", tmp_path)["jobs"][0]["predicted_speedup"] < 100
