@@ -39,7 +39,7 @@ def largest_error(profile: dict[str, Any], seen: dict[str, Any]) -> float:
 
 
 def report(folder: Path) -> Any:
-    command = [LIBRARY.parent / "shunt", "report", "--json", folder]
+    command = [str(LIBRARY.parent / "shunt"), "report", "--json", str(folder)]
     return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
 
 
