@@ -202,6 +202,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                           extra ? unpack(function, extra).data() : arguments);
     }
     note_captured(stream, CU_GRAPH_NODE_TYPE_KERNEL);
+    if (function->name == "shunt_hold" || function->name == "shunt_step_clock")
+        return CUDA_SUCCESS;
     launches++;
     last_kernel = function->name.c_str();
     last_stream = stream;

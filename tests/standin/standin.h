@@ -38,7 +38,8 @@ void standin_set_vendor_kernels(void (*run)(const char *name, void **arguments))
 /* The device's clock moves only here. Returns its new reading. */
 int64_t standin_advance_clock(int64_t nanoseconds);
 
-/* Launches so far, of Shunt's kernels and the vendor's; and the calling thread's last one. */
+/* Launches so far, of Shunt's kernels and the vendor's; and the calling thread's last one. Those
+ * that only time a step are left out, since they come with the process's age. */
 long standin_launch_count(void);
 const char *standin_last_kernel(void);
 CUstream standin_last_stream(void);
