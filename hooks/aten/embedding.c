@@ -2,12 +2,12 @@
  * embedding bag, and the last of the gradients of indexing and of an embedding, which follow a
  * sort. */
 #include "hooks/aten/index.h"
+#include "kernels/common/threads.h"
 #include "rules/tensor/arithmetic.h"
 
 #include <string.h>
 
 enum {
-    WARP_THREADS = 32,
     MODE_OF_MEAN = 1,
     OF_INDEX = 255 /* Such a parameter has the size of an index. */
 };

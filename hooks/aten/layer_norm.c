@@ -4,12 +4,12 @@
 #include "dispatch/cuda/scratch/scratch.h"
 #include "hooks/aten/family.h"
 #include "hooks/aten/types.h"
+#include "kernels/common/threads.h"
 #include "rules/tensor/arithmetic.h"
 
 #include <string.h>
 
 enum {
-    WARP_THREADS = 32,
     ROW_THREADS = 128,
     MAX_FLAGS = 3
 };

@@ -4,12 +4,12 @@
  */
 #include "hooks/aten/family.h"
 #include "hooks/aten/types.h"
+#include "kernels/common/threads.h"
 #include "rules/tensor/arithmetic.h"
 
 #include <stdlib.h>
 
 enum {
-    WARP_THREADS = 32,
     BLOCK_THREADS = 128,
     MOST_BITS = 11,
     MOST_PAIRED_COLUMNS = 128 /* A warp takes two rows that are this short. */

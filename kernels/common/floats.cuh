@@ -3,10 +3,11 @@
 #pragma once
 
 #include "kernels/common/elements.cuh"
+#include "kernels/common/threads.h"
 
 #include <math.h>
 
-constexpr uint32_t warp_threads = 32;
+constexpr uint32_t warp_threads = WARP_THREADS;
 
 template <int Type> constexpr int type_bytes = Type == DTYPE_F32 ? 4 : 2;
 
@@ -33,7 +34,7 @@ template <int Type, int Count> DEVICE Floats<Count> unpack(const Vector &vector)
 
 // Where rows are not aligned, a thread can keep as much in flight with four elements that lie
 // `step` bytes apart. Each takes one word, and the first `count` exist.
-constexpr int spread_width = 4;
+constexpr int spread_width = SPREAD_COLUMNS;
 
 template <int Type> DEVICE Vector load_spread(const char *address, uint32_t step, uint32_t count) {
     Vector words;

@@ -18,7 +18,6 @@ template <AcrossUnit Unit, bool IsBackward, int Type> struct Columns {
     static constexpr int bytes = Unit == ACROSS_VECTOR ? sizeof(Vector) : type_bytes<Type>;
     static constexpr int width = is_spread ? spread_width : bytes / type_bytes<Type>;
     static constexpr uint32_t depth = ACROSS_DEPTH(Unit);
-    static_assert(ACROSS_SPREAD_COLUMNS == spread_width);
 
     // Forward, the sum is of exponentials relative to the peak. Backward, it is of the gradient.
     struct Totals {

@@ -4,11 +4,11 @@
 
 #include "kernels/common/divider.h"
 #include "kernels/common/dtype.h"
+#include "kernels/common/threads.h"
 #include "kernels/norm/norm.h"
 
 enum {
-    ACROSS_MAX_THREADS = 512,
-    ACROSS_SPREAD_COLUMNS = 4
+    ACROSS_MAX_THREADS = 512
 };
 
 /* These are the kinds of unit that a thread takes from each of its rows. */

@@ -30,8 +30,9 @@ static Decline plan_splits(const Op *op, const Splitting *splitting, ConvPlan *p
     splits = MAX(splits, MIN(rounds, (int64_t)op->device->sm_count * limits->least_sm_warps /
                                          splitting->warps));
     if (conv->type == DTYPE_F32)
-        splits = MAX(splits, MIN(rounds, ceil_div(MIN(conv->images, VENDOR_MOST_WARPS) * CONV_WARP,
-                                                  splitting->lanes)));
+        splits =
+            MAX(splits, MIN(rounds, ceil_div(MIN(conv->images, VENDOR_MOST_WARPS) * WARP_THREADS,
+                                             splitting->lanes)));
     splits = MIN(splits, conv->scratch_bytes / (weights * (int64_t)sizeof(float)));
     if (!splits)
         return DECLINE_SCRATCH_CAP;
@@ -39,7 +40,7 @@ static Decline plan_splits(const Op *op, const Splitting *splitting, ConvPlan *p
     plan->geometry.splits = divider_make((uint32_t)splits);
     plan->scratch_bytes = splits * weights * (int64_t)sizeof(float);
     plan->launch.blocks =
-        (uint32_t)ceil_div(splitting->warps * splits, plan->launch.threads / CONV_WARP);
+        (uint32_t)ceil_div(splitting->warps * splits, plan->launch.threads / WARP_THREADS);
     plan->finish =
         (KernelLaunch){finishes[conv->type], (uint32_t)ceil_div(weights, CONV_FINISHED_WEIGHTS),
                        CONV_THREADS, CONV_THREADS * sizeof(double), op->device->launch_early};

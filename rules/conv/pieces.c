@@ -66,7 +66,7 @@ bool conv_plan_pieces(const ConvOp *conv, ConvPlan *plan, Splitting *splitting) 
     geometry->tiles = (uint32_t)(planes * plan_tiles(conv, &plan->geometry));
     find_inner_planes(conv, geometry);
     plan->geometry.pieces = divider_make((uint32_t)(row_pieces * conv->taps.height));
-    *splitting = (Splitting){ceil_div(geometry->tiles, CONV_WARP), CONV_WARP,
+    *splitting = (Splitting){ceil_div(geometry->tiles, WARP_THREADS), WARP_THREADS,
                              channels * plan->geometry.pieces.divisor};
     plan->launch = (KernelLaunch){stencil->kernels[conv->pass][conv->type],
                                   (uint32_t)ceil_div(geometry->tiles, CONV_THREADS), CONV_THREADS};

@@ -129,16 +129,16 @@ static double plan_block(const Tiling *tiling, int64_t most_threads, ConvPlan *p
     int64_t end = place_room(staged, crossings, bytes, margin, &staged->source);
     end = place_room(staged, crossings, bytes, end + margin, &staged->tiled);
     int64_t warps = ceil_div(
-        (int64_t)staged->block_planes * staged->block_strips * staged->strip_tiles, CONV_WARP);
+        (int64_t)staged->block_planes * staged->block_strips * staged->strip_tiles, WARP_THREADS);
     int64_t parts =
         (staged->block_planes + warps) * tiling->stencil->taps.height * tiling->stencil->taps.width;
     plan->launch.blocks = (uint32_t)blocks;
-    plan->launch.threads = (uint32_t)(warps * CONV_WARP);
+    plan->launch.threads = (uint32_t)(warps * WARP_THREADS);
     plan->launch.shared_bytes =
         (uint32_t)MIN(MAX(end, sums * parts * (int64_t)sizeof(float)), INT32_MAX);
     int64_t planes = conv->groups * (sums ? 1 : conv->images);
     return (double)(planes * staged->plane_strips.divisor * staged->strip_tiles) /
-           (double)(blocks * warps * CONV_WARP);
+           (double)(blocks * warps * WARP_THREADS);
 }
 
 /* Of the blocks that waste few threads, a small one is best: an SM then has many, which load and
@@ -147,7 +147,7 @@ static int64_t best_threads(const Tiling *tiling, const ConvLimits *limits, Conv
     int64_t best = 0;
     double best_use = 0;
     for (int64_t threads = limits->least_threads; threads <= CONV_MOST_STAGED_THREADS;
-         threads += CONV_WARP) {
+         threads += WARP_THREADS) {
         double use = plan_block(tiling, threads, plan);
         if (plan->launch.threads <= threads &&
             plan->launch.shared_bytes <= (uint32_t)limits->most_shared_bytes &&
@@ -181,6 +181,6 @@ bool conv_plan_staged(const ConvOp *conv, const ConvLimits *limits, ConvPlan *pl
     int64_t bands = geometry->staged.bands.divisor;
     *splitting = (Splitting){conv->images * bands, geometry->staged.plane_threads.divisor,
                              plan->launch.blocks / bands * geometry->pieces.divisor *
-                                 (plan->launch.threads / CONV_WARP)};
+                                 (plan->launch.threads / WARP_THREADS)};
     return true;
 }

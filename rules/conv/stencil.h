@@ -1,11 +1,8 @@
 /* Two kinds of kernel compute depthwise convolutions, and each has a planner. */
 #pragma once
 
+#include "kernels/common/threads.h"
 #include "rules/chooser.h"
-
-enum {
-    CONV_WARP = 32
-};
 
 typedef struct {
     Extent taps;

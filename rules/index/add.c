@@ -1,12 +1,12 @@
 /* index.add adds a list into rows of a table. It uses atomics where the vendor does. Where the
  * vendor has sorted the indices, it adds in the vendor's order, and so gives the vendor's bits. */
+#include "kernels/common/threads.h"
 #include "rules/index/geometry.h"
 #include "rules/tensor/arithmetic.h"
 
 enum {
     GROUPED_ROW_BYTES = 12,  /* A row takes its two places and a bucket in shared memory. */
     MOST_GROUPED_UNITS = 32, /* A block groups its rows again for each tile of so many units. */
-    SPREAD_COLUMNS = 4,
     SEGMENT_BYTES = 16
 };
 
@@ -119,8 +119,7 @@ static Decline pays(const Op *op, const Plan *plan) {
     const IndexOp *index = &op->index;
     const IndexGeometry *geometry = &plan->index.geometry;
     const IndexAxis *row = &index->axis[index->rank - 1];
-    /* Neighbours along a row never have one target, so adding them singly is all the vendor does.
-     */
+    /* Neighbouring elements of a row have different targets, so there are no terms to join. */
     if (index->function == INDEX_ADD && !geometry->block_rows && !row->index && row->table)
         return DECLINE_VENDOR_IS_FAST;
     bool is_short = index->function == INDEX_ADD && geometry->block_rows &&

@@ -3,6 +3,7 @@
  * contiguous axis, and y the staged input's. If either is short, permute.gather takes it whole, so
  * that a tile is one stretch of memory on that side. permute.trans cuts both. kernels/map/map.h
  * explains the other terms (run, group, item). */
+#include "kernels/common/threads.h"
 #include "rules/chain/fuse_map.h"
 #include "rules/map/buffered.h"
 #include "rules/map/interpreted.h"
@@ -10,7 +11,6 @@
 #include "rules/tensor/arithmetic.h"
 
 enum {
-    WARP = 32,
     PERIOD = 16,          /* A step of this many elements keeps the alignment of any type. */
     BLOCKS_PER_SM = 4,    /* A small op gets smaller tiles, until each SM has this many. */
     SMALLEST_TILE = 4096, /* These bytes give each thread one vector. */
@@ -143,7 +143,7 @@ static void plan_row_output(const Tiling *tiling, int64_t tile_y) {
 
     int64_t item_columns = columns;
     int64_t item_rows = tile_y;
-    if (tile_y > WARP) {
+    if (tile_y > WARP_THREADS) {
         item_rows = MAX(MAP_THREADS / (lanes * columns * PERIOD), 1) * PERIOD;
         tile->steps = (uint32_t)ceil_div(tile_y, item_rows);
         tile->step_rows = (uint32_t)item_rows;
@@ -225,7 +225,7 @@ static Decline tiling_finish(const Tiling *tiling, Plan *plan) {
     plan->map.launch = (KernelLaunch){
         .kernel = shape->kernels.tile,
         .blocks = (uint32_t)(planes * tile->tiles_x.divisor * tile->tiles_y.divisor),
-        .threads = (uint32_t)round_up(ceil_div(tile->items, passes), WARP),
+        .threads = (uint32_t)round_up(ceil_div(tile->items, passes), WARP_THREADS),
         .shared_bytes = (uint32_t)(groups * tile->group_pitch) + 2 * MAP_TILE_MARGIN,
         .early = tiling->device->launch_early,
     };

@@ -1,12 +1,12 @@
 /* Chooses among the kernels of matmul.small, and shares a batch out among their blocks. */
 #include "rules/matmul/small_kernels.h"
 
+#include "kernels/common/threads.h"
 #include "rules/tensor/arithmetic.h"
 #include "rules/tensor/dtype.h"
 #include "shim/text.h"
 
 enum {
-    WARP = 32,
     SPAN_SPARE_BYTES = 32,
     MOST_GAPS = 2 /* A stage may hold this many times the bytes that are used. */
 };
@@ -22,7 +22,7 @@ typedef struct {
 #define WARP_SHAPE(unused, rows, columns)                                                          \
     {rows,                                                                                         \
      columns,                                                                                      \
-     WARP,                                                                                         \
+     WARP_THREADS,                                                                                 \
      {[DTYPE_F16] = KERNEL_product_staged##rows##x##columns##_f16,                                 \
       [DTYPE_BF16] = KERNEL_product_staged##rows##x##columns##_bf16}},
 
@@ -35,7 +35,8 @@ static double instructions_of(const Shape *shape, const ProductGeometry *geometr
     int64_t each =
         shape->threads == 1
             ? 30 + 5 * sides + 4 * results + geometry->k * (results + sides * (bytes == 2 ? 3 : 2))
-            : WARP * (50 + sides + ceil_div(geometry->k, 16) * (sides + results / 128 + 5)) +
+            : WARP_THREADS *
+                      (50 + sides + ceil_div(geometry->k, 16) * (sides + results / 128 + 5)) +
                   4 * results;
     return (double)(each * ceil_div(geometry->m, shape->rows)) *
            (double)ceil_div(geometry->n, shape->columns);
@@ -123,7 +124,7 @@ void small_choose_kernel(const ProductLimits *limits, DType type, bool suits_thr
         plan->launch = (KernelLaunch){
             shape->staged[type],
             (uint32_t)ceil_div(geometry->batches, stage->batches) * stage->chunks.divisor,
-            (uint32_t)round_up(ceil_div(lanes, ceil_div(lanes, most)), WARP),
+            (uint32_t)round_up(ceil_div(lanes, ceil_div(lanes, most)), WARP_THREADS),
             (uint32_t)shared_bytes};
     } else if (suits_threads) {
         shape = cheapest_shape(geometry, bytes, true, false);

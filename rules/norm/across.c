@@ -32,7 +32,7 @@ static AcrossUnit choose_unit(const Op *op) {
     if ((distances | norm->misalignment) % NORM_VECTOR_BYTES == 0)
         return ACROSS_VECTOR;
     return norm->columns * (norm->backward ? 2 : 1) <= op->device->reduce.across_spread_length &&
-                   norm->inner >= (int64_t)ACROSS_SPREAD_COLUMNS * SECTOR_BYTES
+                   norm->inner >= (int64_t)SPREAD_COLUMNS * SECTOR_BYTES
                ? ACROSS_SPREAD
                : ACROSS_COLUMN;
 }
@@ -52,7 +52,7 @@ Decline across_plan(const Op *op, AcrossPlan *plan) {
         return DECLINE_TOO_LARGE;
     AcrossUnit kind = choose_unit(op);
     int64_t unit = kind == ACROSS_VECTOR ? NORM_VECTOR_BYTES : bytes, depth = ACROSS_DEPTH(kind);
-    int64_t width = kind == ACROSS_SPREAD ? ACROSS_SPREAD_COLUMNS : unit / bytes;
+    int64_t width = kind == ACROSS_SPREAD ? SPREAD_COLUMNS : unit / bytes;
     AcrossGeometry *geometry = &plan->geometry;
     *geometry = (AcrossGeometry){(uint32_t)norm->rows,
                                  (uint32_t)norm->columns,

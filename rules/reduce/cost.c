@@ -3,6 +3,7 @@
  * order, so a sum that it already spreads well is recognised at any size. */
 #include "rules/reduce/cost.h"
 
+#include "kernels/common/threads.h"
 #include "rules/tensor/arithmetic.h"
 
 #include <math.h>
@@ -10,7 +11,6 @@
 enum {
     SM_THREADS = 2048, /* PyTorch sizes its grids for this many threads on a multiprocessor. */
     VENDOR_WIDTH = 4,  /* Its threads take up to this many neighbouring columns. */
-    WARP_THREADS = 32,
     NARROW_LOAD_BYTES = 4
 };
 

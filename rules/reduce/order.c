@@ -1,10 +1,10 @@
 /* Chooses tiles for sums that keep the vendor's order of addition, and so give its bits. In that
  * order the rows are dealt out to strands, each of which one thread must add up in turn. */
+#include "kernels/common/threads.h"
 #include "rules/reduce/tiling.h"
 #include "rules/tensor/arithmetic.h"
 
 enum {
-    VENDOR_WARP = 32,
     AFFINE_USUAL_LANES = 32
 };
 
@@ -48,7 +48,7 @@ bool tiling_choose_ordered(const Op *op, const ReduceShape *shape, Tiling *tilin
         return false;
     /* The vendor deals even a few rows out to a whole warp, and copying that takes four times as
      * long. Only exact mode has no other choice. */
-    if (order.lanes >= VENDOR_WARP && op->policy.mode != MODE_EXACT &&
+    if (order.lanes >= WARP_THREADS && op->policy.mode != MODE_EXACT &&
         shape->rows.size < (int64_t)order.lanes * order.blocks * REDUCE_DEPTH)
         return false;
     int64_t vectors = row_vectors(shape);

@@ -1,10 +1,10 @@
 #include "rules/reduce/pays.h"
 
+#include "kernels/common/threads.h"
 #include "rules/reduce/cost.h"
 #include "rules/tensor/arithmetic.h"
 
 enum {
-    WARP_THREADS = 32,
     VENDOR_BLOCK_THREADS = 512,
     SECTOR_BYTES = 32,
     CACHED_LOAD_SECTORS = 20 /* A warp's scattered load from L1 costs as much as so many from L2. */

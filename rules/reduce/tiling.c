@@ -1,11 +1,8 @@
 /* Chooses the tiles and splits of a sum that may be added in any order. */
 #include "rules/reduce/tiling.h"
 
+#include "kernels/common/threads.h"
 #include "rules/tensor/arithmetic.h"
-
-enum {
-    WARP_THREADS = 32
-};
 
 void tiling_set_tile(const ReduceShape *shape, int64_t tile, Tiling *tiling) {
     int64_t vectors = row_vectors(shape);
