@@ -20,12 +20,18 @@ from suites import FIELD, NINE
 HERE = Path(__file__).resolve().parent
 MOST_POINTS, MOST_ERROR = 5, 0.05
 
+# Each row is a family's name and the parts of kernels' names that belong to it.
+FAMILIES = [
+    re.findall(r'"(.*?)"', row)
+    for row in re.findall(
+        r" X\(.*?\)", (HERE.parent / "dispatch/profile/families.h").read_text(), re.DOTALL
+    )
+]
+
 
 def family_of(kernel: str) -> str:
     """Sorts the profiler's kernels by the library's own table."""
-    table = (HERE.parent / "dispatch" / "profile" / "families.h").read_text()
-    rows = (re.findall(r'"(.*?)"', row) for row in re.findall(r" X\(.*?\)", table, re.DOTALL))
-    return str(next(name for name, *parts in rows if any(part in kernel for part in parts)))
+    return str(next(name for name, *parts in FAMILIES if any(part in kernel for part in parts)))
 
 
 def largest_error(profile: dict[str, Any], seen: dict[str, Any]) -> float:
@@ -54,16 +60,13 @@ def start(job: str, folder: Path) -> Worker:
 def compare(job: str, folder: Path) -> tuple[bool, bool]:
     seen = json.loads((folder / "seen").read_text())
     (row,) = report(folder)["jobs"]
-    measured, predicted = (
-        median(map(truediv, seen["off"], seen["on"])),
-        row.get("predicted_speedup", 1),
-    )
+    measured = median(map(truediv, seen["off"], seen["on"]))
+    predicted = row.get("predicted_speedup", 1)
     busy, seen_busy = 100 * row.get("busy_share", 0), 100 * seen["busy_ms"] / mean(seen["off"])
     points = largest_error(row["profile"], seen) if "profile" in row else 100
     print(f"{job:13}{busy:8.0f}%{seen_busy:9.0f}%{points:16.1f}{predicted:10.2f}x{measured:9.2f}x")
-    return max(abs(busy - seen_busy), points) <= MOST_POINTS, abs(
-        predicted - measured
-    ) <= MOST_ERROR
+    profile_agrees = max(abs(busy - seen_busy), points) <= MOST_POINTS
+    return profile_agrees, abs(predicted - measured) <= MOST_ERROR
 
 
 def main() -> None:

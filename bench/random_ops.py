@@ -49,10 +49,7 @@ class Row:
 class Arms:
     def __init__(self) -> None:
         script = str(Path(__file__).with_name("random_calls.py"))
-        self.workers = (
-            Worker(script, "stock"),
-            Worker(script, "on", SHUNT_LOG="debug"),
-        )
+        self.workers = Worker(script, "stock"), Worker(script, "on", SHUNT_LOG="debug")
         self.card = self.ask_both("card", None)[0]
 
     def ask_both(self, method: str, argument: Any) -> list[Any]:

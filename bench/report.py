@@ -13,7 +13,7 @@ from typing import Any
 from arms import LIBRARY
 
 CHOSEN, DECLINED, KERNELS = 160, 64, 32  # the limits of dispatch/record/format.h
-FAMILIES = 21
+FAMILIES = 21  # the rows of dispatch/profile/families.h
 OWN = "@"  # Each record may put its own number in this place.
 
 

@@ -56,9 +56,8 @@ def measure(
 ) -> dict[str, Any]:
     torch.use_deterministic_algorithms(deterministic)
     training, numbers = build(job), count()
-    if (
-        nudge
-    ):  # Every weight moves by one unit in the last place, in a direction drawn from this seed.
+    if nudge:
+        # Every weight moves by one unit in the last place, in a direction drawn from this seed.
         generator = torch.Generator("cuda").manual_seed(nudge)
         for weight in training.model.parameters():
             factors = 2 * torch.randint(2, weight.shape, device="cuda", generator=generator)

@@ -31,7 +31,7 @@ struct MergedJob {
     UT_hash_handle hh;
     char *key;
     char
-        *description; /* This is the start of the job's row as JSON, which takes half the memory. */
+        *description; /* These are the copied fields as JSON text, which is smaller than objects. */
     int64_t sums[SUMMED];
     int64_t processes, first_rank, last_rank, started, seconds;
 };

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-/* These come from the jobs of both suites on an H200. A launch costs its thread more in a job than
- * between two events, where the driver's code is still in the caches. The second is all that
- * PyTorch does on the host for one launch. */
+/* These are multiples of the time for which a profiled launch holds its thread, fitted to both
+ * suites on an H200. The first is what the queue takes off that thread for each launch. The second
+ * is all that PyTorch does on the host for one. */
 static const double queued_launch_times = 1.2, op_launch_times = 2.2;
 static const double least_gap_share = 0.015; /* Even a busy GPU rests between kernels. */
 static const double no_launcher_slowdown = 1.05, least_speedup = 1.02;

@@ -96,8 +96,7 @@ static bool read_pair(int64_t first) {
     return true;
 }
 
-/* Chains need the queue, and are most of what it is for. So each has the other while it is timed.
- */
+/* Chains need the queue, so a GPU that has not earned it yet gets it while chains are timed. */
 static void set_policy(const TriedStep *step) {
     unsigned aside = 0, earned = 0, timed = 1U << step->part;
     for (TryoutPart part = 0; part < TRYOUT_PARTS; part++) {

@@ -2,9 +2,9 @@
 #pragma once
 
 typedef struct {
-    int size_scale; /* A product must move this many times the device's min_bytes. */
-    int stage_bytes,
-        most_stage_bytes; /* A block aims to stage the first, and may stage the second. */
-    int least_tile_unit,
-        most_tile_k; /* Matrices that are too large for that must be within these. */
+    int size_scale;       /* A product must move this many times the device's min_bytes. */
+    int stage_bytes;      /* A block aims to copy this much to shared memory. */
+    int most_stage_bytes; /* Matrices that need more are read in place, or copied in tiles. */
+    int least_tile_unit;  /* Tiles pay only if rows are aligned to this many bytes. */
+    int most_tile_k;      /* They gain nothing with a longer K. */
 } ProductLimits;

@@ -86,7 +86,7 @@ typedef struct {
     } fast_backward_columns;
     int least_long_rows;  /* A norm of the longest rows that Shunt takes needs this many of them. */
     int across_sm_groups; /* A softmax down long columns aims at this many groups for each SM. */
+    /* For its gradient, the next limit is halved and the one after it doubled. */
     int across_spread_length; /* Up to this length, a thread takes four misaligned columns. */
-    int across_tile_bytes; /* Its block is doubled if a tile would be narrower than this. A gradient
-                              has half that length, and twice this width. */
+    int across_tile_bytes;    /* A block is doubled if its tile would be narrower than this. */
 } ReduceLimits;

@@ -12,7 +12,7 @@ int index_unit_bytes(const IndexOp *index);
 /* Fills in the axes for units of this size. The items are the units. */
 void index_fill_geometry(const IndexOp *index, int unit_bytes, IndexGeometry *geometry);
 
-/* Plans a kernel whose threads take INDEX_IN_FLIGHT units each. */
+/* Plans a kernel whose threads take `depth` units each. */
 void index_plan_units(const Op *op, int unit_bytes, int depth, KernelId kernel, IndexPlan *plan);
 
 void index_describe(const Plan *plan, PlanFields *fields);
