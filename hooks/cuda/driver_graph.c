@@ -1,6 +1,5 @@
 /* Hooks captures and executable graphs. A graph that uses scratch is launched in order with the
- * other users of that scratch, and an update that fails because Shunt has changed a graph's nodes
- * is carried out anyway. */
+ * other users of that scratch. */
 #include "dispatch/cuda/scratch/graphs.h"
 #include "dispatch/cuda/stopwatch.h"
 #include "dispatch/dispatch.h"
@@ -36,39 +35,23 @@ CUresult driver_end_capture(DriverCall *call) {
     return result;
 }
 
-/* No hook sees a graph that a kernel launches, but it always runs within a graph that the host has
- * launched. So its scratch counts as used by every graph. */
-static void store_with_slabs(CUgraphExec handle, Executable executable, SlabSet slabs) {
-    executable.slabs = slabs;
-    graph_table_put(handle, &executable);
-    cuuint64_t flags;
-    if (slabs.positions && (driver.cuGraphExecGetFlags(handle, &flags) ||
-                            flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH))
-        graph_table_add_to_all(slabs);
-}
-
 /* Every form starts with (where to put the executable graph, the graph). */
 CUresult driver_instantiate_graph(DriverCall *call) {
     CUresult result = driver_allocate(call);
     if (result)
         return result;
     CUgraphExec handle = *DRIVER_ARGUMENT(call, 0, CUgraphExec *);
-    store_with_slabs(handle, (Executable){handle},
-                     slabs_of_graph(DRIVER_ARGUMENT(call, 1, CUgraph)));
+    CUgraph graph = DRIVER_ARGUMENT(call, 1, CUgraph);
+    Executable executable = {handle, graph};
+    if (driver_load() && graph_has_children(graph))
+        graph_copy_set(&executable.state, graph, false);
+    graph_table_store(handle, executable, slabs_of_graph(graph));
     return result;
-}
-
-/* Points the call at the graph that now stands for the job's handle. Returns that handle. */
-static CUgraphExec redirect(DriverCall *call, Executable *executable) {
-    CUgraphExec handle = DRIVER_ARGUMENT(call, 0, CUgraphExec);
-    *executable = graph_table_get(handle);
-    call->argument[0] = (Word)executable->current;
-    return handle;
 }
 
 CUresult driver_use_graph(DriverCall *call) {
     Executable executable;
-    redirect(call, &executable);
+    graph_table_redirect(call, &executable);
     return driver_allocate(call);
 }
 
@@ -79,7 +62,7 @@ static CUresult forward_launch(void *call) {
 /* The parameters are (executable graph, stream). */
 CUresult driver_launch_graph(DriverCall *call) {
     Executable executable;
-    CUgraphExec handle = redirect(call, &executable);
+    CUgraphExec handle = graph_table_redirect(call, &executable);
     CUstream stream = driver_call_stream(call, DRIVER_ARGUMENT(call, 1, CUstream));
     /* The driver keeps one graph's launches in order, but it does not make a replacement wait for
      * the graph that it replaced. */
@@ -97,87 +80,13 @@ CUresult driver_launch_graph(DriverCall *call) {
     return result;
 }
 
-/* The job's own graph stays until the job destroys it, so that its handle is not used again. */
-static bool replace(CUgraphExec handle, CUgraph graph, Executable *executable) {
-    cuuint64_t flags;
-    if (!graphs_may_hold_substitutes() || !graph_table_has(handle) ||
-        driver.cuGraphExecGetFlags(handle, &flags) ||
-        flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH)
-        return false;
-    CUgraphExec replacement;
-    if (driver_allocate(&(DriverCall){(DriverFunction *)(void *)driver.cuGraphInstantiate,
-                                      .argument = {(Word)&replacement, (Word)graph, flags}}))
-        return false;
-    if (executable->current != handle)
-        driver.cuGraphExecDestroy(executable->current);
-    executable->current = replacement;
-    executable->just_replaced = true;
-    return true;
-}
-
-/* An update needs the same nodes as before. The vendor's calls mostly make the same nodes for other
- * shapes and addresses, but a plan's launches vary with both and with the mode. So if an update
- * fails, a new executable graph takes the old one's place. */
-static CUresult update(DriverCall *call) {
-    Executable executable;
-    CUgraphExec handle = redirect(call, &executable);
-    CUgraph graph = DRIVER_ARGUMENT(call, 1, CUgraph);
-    CUresult result = driver_allocate(call);
-    if (result == CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE && replace(handle, graph, &executable))
-        result = CUDA_SUCCESS;
-    if (!result)
-        store_with_slabs(handle, executable, slabs_of_graph(graph));
-    return result;
-}
-
-/* The parameters are (executable graph, graph, where to put the details). */
-CUresult driver_update_graph(DriverCall *call) {
-    CUgraphExecUpdateResultInfo *details = DRIVER_ARGUMENT(call, 2, CUgraphExecUpdateResultInfo *);
-    CUresult result = update(call);
-    if (!result && details)
-        *details = (CUgraphExecUpdateResultInfo){CU_GRAPH_EXEC_UPDATE_SUCCESS};
-    return result;
-}
-
-/* The parameters are (executable graph, graph, where to put the node at fault, where to put the
- * reason). */
-CUresult driver_update_graph_v1(DriverCall *call) {
-    CUgraphNode *node = DRIVER_ARGUMENT(call, 2, CUgraphNode *);
-    CUgraphExecUpdateResult *reason = DRIVER_ARGUMENT(call, 3, CUgraphExecUpdateResult *);
-    CUresult result = update(call);
-    if (!result && node)
-        *node = NULL;
-    if (!result && reason)
-        *reason = CU_GRAPH_EXEC_UPDATE_SUCCESS;
-    return result;
-}
-
-static CUresult update_child(DriverCall *call, CUgraph child) {
-    Executable executable;
-    CUgraphExec handle = redirect(call, &executable);
-    CUresult result = driver_allocate(call);
-    if (!result && child)
-        store_with_slabs(handle, executable, slabs_union(executable.slabs, slabs_of_graph(child)));
-    return result;
-}
-
-/* The parameters are (executable graph, node, child graph). */
-CUresult driver_update_child_graph(DriverCall *call) {
-    return update_child(call, DRIVER_ARGUMENT(call, 2, CUgraph));
-}
-
-/* The parameters are (executable graph, node, parameters for any type of node). */
-CUresult driver_update_node(DriverCall *call) {
-    const CUgraphNodeParams *node = DRIVER_ARGUMENT(call, 2, const CUgraphNodeParams *);
-    return update_child(call,
-                        node && node->type == CU_GRAPH_NODE_TYPE_GRAPH ? node->graph.graph : NULL);
-}
-
 CUresult driver_destroy_graph(DriverCall *call) {
     CUgraphExec handle = DRIVER_ARGUMENT(call, 0, CUgraphExec);
     Executable executable = graph_table_get(handle);
     graph_table_remove(handle);
     if (executable.current != handle)
         driver.cuGraphExecDestroy(executable.current);
+    graph_copy_clear(&executable.source);
+    graph_copy_clear(&executable.state);
     return driver_forward(call);
 }

@@ -47,7 +47,19 @@ DriverHook driver_set_function_attribute, driver_set_kernel_attribute;
 DriverHook driver_begin_capture, driver_end_capture;
 DriverHook driver_instantiate_graph, driver_launch_graph, driver_update_graph,
     driver_update_graph_v1, driver_update_child_graph, driver_update_node, driver_use_graph,
-    driver_destroy_graph;
+    driver_enable_node, driver_destroy_graph;
+
+/* After cuGraphExec, each of these changes a node of an executable graph, and after cuGraph a node
+ * of a graph. */
+#define DRIVER_NODE_SETTERS(X)                                                                     \
+    X(BatchMemOpNodeSetParams)                                                                     \
+    X(EventRecordNodeSetEvent)                                                                     \
+    X(EventWaitNodeSetEvent)                                                                       \
+    X(ExternalSemaphoresSignalNodeSetParams)                                                       \
+    X(ExternalSemaphoresWaitNodeSetParams) X(HostNodeSetParams) X(KernelNodeSetParams)             \
+        X(KernelNodeSetParams_v2) X(MemcpyNodeSetParams) X(MemsetNodeSetParams)
+#define DRIVER_SETTER_HOOK(setter) DriverHook driver_exec_##setter;
+DRIVER_NODE_SETTERS(DRIVER_SETTER_HOOK)
 
 /* Makes a call that was not queued, after a barrier for its stream. */
 CUresult driver_forward_in_order(DriverCall *call, CUstream stream);

@@ -201,21 +201,11 @@ static const DriverRole roles[] = {
     BARRIER(cuGraphExecChildGraphNodeSetParams, driver_update_child_graph),
     BARRIER(cuGraphExecNodeSetParams, driver_update_node),
     BARRIER(cuGraphExecDestroy, driver_destroy_graph),
-    /* Every other function that takes an executable graph takes it first. */
-    BARRIER(cuGraphExecBatchMemOpNodeSetParams, driver_use_graph),
-    BARRIER(cuGraphExecEventRecordNodeSetEvent, driver_use_graph),
-    BARRIER(cuGraphExecEventWaitNodeSetEvent, driver_use_graph),
-    BARRIER(cuGraphExecExternalSemaphoresSignalNodeSetParams, driver_use_graph),
-    BARRIER(cuGraphExecExternalSemaphoresWaitNodeSetParams, driver_use_graph),
-    BARRIER(cuGraphExecHostNodeSetParams, driver_use_graph),
-    BARRIER(cuGraphExecKernelNodeSetParams, driver_use_graph),
-    BARRIER(cuGraphExecKernelNodeSetParams_v2, driver_use_graph),
-    BARRIER(cuGraphExecMemcpyNodeSetParams, driver_use_graph),
-    BARRIER(cuGraphExecMemsetNodeSetParams, driver_use_graph),
-    BARRIER(cuGraphNodeGetEnabled, driver_use_graph),
-    BARRIER(cuGraphNodeSetEnabled, driver_use_graph),
+    BARRIER(cuGraphNodeGetEnabled, driver_enable_node),
+    BARRIER(cuGraphNodeSetEnabled, driver_enable_node),
     BARRIER(cuGraphUpload, driver_use_graph),
-};
+#define SETTER_ROLE(setter) BARRIER(cuGraphExec##setter, driver_exec_##setter),
+    DRIVER_NODE_SETTERS(SETTER_ROLE)};
 
 static const DriverRole known_role = BARRIER(, NULL);
 /* A function that a later driver has added could do anything. */

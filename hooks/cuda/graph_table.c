@@ -81,7 +81,7 @@ void graph_table_remove(CUgraphExec handle) {
     free(node);
 }
 
-void graph_table_add_to_all(SlabSet slabs) {
+static void add_to_all(SlabSet slabs) {
     lock();
     slabs_of_all = slabs_union(slabs_of_all, slabs);
     pthread_mutex_unlock(&mutex);
@@ -92,4 +92,22 @@ SlabSet graph_table_slabs_of_all(void) {
     SlabSet slabs = slabs_of_all;
     pthread_mutex_unlock(&mutex);
     return slabs;
+}
+
+/* No hook sees a graph that a kernel launches, but it always runs within a graph that the host has
+ * launched. So its scratch counts as used by every graph. */
+void graph_table_store(CUgraphExec handle, Executable executable, SlabSet slabs) {
+    executable.slabs = slabs;
+    graph_table_put(handle, &executable);
+    cuuint64_t flags;
+    if (slabs.positions && (driver.cuGraphExecGetFlags(handle, &flags) ||
+                            flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH))
+        add_to_all(slabs);
+}
+
+CUgraphExec graph_table_redirect(DriverCall *call, Executable *executable) {
+    CUgraphExec handle = DRIVER_ARGUMENT(call, 0, CUgraphExec);
+    *executable = graph_table_get(handle);
+    call->argument[0] = (Word)executable->current;
+    return handle;
 }

@@ -3,13 +3,19 @@
 #pragma once
 
 #include "dispatch/cuda/scratch/graphs.h"
+#include "hooks/cuda/driver_hooks.h"
+#include "hooks/cuda/graph_copies.h"
 
 typedef struct {
     /* This is the job's own graph, or the one that replaced it in an update. */
     CUgraphExec current;
+    CUgraph jobs_graph; /* The job instantiated this one. */
+    GraphCopy source;   /* A replacement was instantiated from this one. */
+    /* A graph with children has this copy, to which every update is made too. */
+    GraphCopy state;
     SlabSet slabs;
     CUstream last_stream; /* This is NULL before the first launch. */
-    bool just_replaced;
+    bool just_replaced, may_have_disabled;
 } Executable;
 
 bool graph_table_has(CUgraphExec handle);
@@ -22,5 +28,10 @@ void graph_table_put(CUgraphExec handle, const Executable *executable);
 void graph_table_remove(CUgraphExec handle);
 
 /* These slabs of scratch count as used by every graph's launch. */
-void graph_table_add_to_all(SlabSet slabs);
 SlabSet graph_table_slabs_of_all(void);
+
+/* Puts the entry back, as a user of these slabs of scratch. */
+void graph_table_store(CUgraphExec handle, Executable executable, SlabSet slabs);
+
+/* Points the call at the graph that now stands for the job's handle. Returns that handle. */
+CUgraphExec graph_table_redirect(DriverCall *call, Executable *executable);

@@ -92,6 +92,29 @@ def updated_in_place():
         assert torch.equal(result.cpu(), source.cpu().roll(1024, 1))
     assert runtime.cudaGraphExecDestroy(executable) == runtime.cudaGetLastError() == 0
 
+    # The same graphs are now children, beside a memset that moves before each update.
+    parent, child, memset = (ctypes.c_void_p() for _ in range(3))
+    flags, none = torch.ones(4, dtype=torch.int32, device="cuda"), ctypes.c_size_t(0)
+
+    def clearing(index):
+        return (ctypes.c_size_t * 5)(flags[index].data_ptr(), 0, 4 << 32, 1, 1)
+
+    assert runtime.cudaGraphCreate(ctypes.byref(parent), 0) == 0
+    assert runtime.cudaGraphAddChildGraphNode(ctypes.byref(child), parent, None, none, one) == 0
+    assert (
+        runtime.cudaGraphAddMemsetNode(ctypes.byref(memset), parent, None, none, clearing(0)) == 0
+    )
+    assert runtime.cudaGraphInstantiate(ctypes.byref(executable), parent, ctypes.c_uint64(0)) == 0
+    turns = [(two, large, rolled_large), (one, small, rolled_small)] * 2
+    for index, (graph, source, result) in enumerate(turns):
+        assert runtime.cudaGraphExecMemsetNodeSetParams(executable, memset, clearing(index)) == 0
+        assert runtime.cudaGraphExecChildGraphNodeSetParams(executable, child, graph) == 0
+        result.zero_(), flags.fill_(1)
+        assert runtime.cudaGraphLaunch(executable, None) == 0
+        assert torch.equal(result.cpu(), source.cpu().roll(1024, 1))
+        assert flags.tolist() == [int(i != index) for i in range(4)]
+    assert runtime.cudaGraphExecDestroy(executable) == runtime.cudaGetLastError() == 0
+
 
 at_once()
 in_graphs()

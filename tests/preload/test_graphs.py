@@ -88,6 +88,36 @@ def test_a_graph_is_updated_although_a_plan_changed_its_nodes(run):
     """)
 
 
+def test_a_child_is_updated_although_a_plan_changed_its_nodes(run):
+    run("""
+        assert padded()
+        one, several = capture(aligned), capture(padded)
+        first, second = ctypes.c_byte(), ctypes.c_byte()
+        parent, child, memset = parent_of(one, first)
+        executable = instantiate(parent)
+
+        def cleared():
+            first.value = second.value = 1
+            launch(executable)
+            return [byte for byte in (first, second) if not byte.value]
+
+        sizes = []
+        for graph, byte in (several, second), (one, first), (several, second), (several, first):
+            assert driver.cuGraphExecMemsetNodeSetParams(executable, memset, memset_of(byte), None) == 0
+            assert driver.cuGraphExecChildGraphNodeSetParams(executable, child, graph) == 0
+            assert cleared() == [byte]
+            sizes.append(driver.standin_last_graph_nodes())
+        assert sizes[1] < sizes[0] == sizes[2] == sizes[3]
+
+        assert driver.cuGraphNodeSetEnabled(executable, memset, 0) == 0
+        assert update(executable, parent_of(one, second)[0]) == (0, 0) and cleared() == []
+        assert driver.cuGraphExecChildGraphNodeSetParams(executable, child, several) == 0
+        assert cleared() == [] and driver.cuGraphNodeSetEnabled(executable, memset, 1) == 0
+        assert cleared() == [second] and driver.standin_last_graph_nodes() == sizes[0]
+        assert driver.cuGraphExecDestroy(executable) == 0
+    """)
+
+
 def test_an_update_fails_as_in_stock_while_no_graph_holds_a_substitute(run):
     run(
         """

@@ -12,6 +12,8 @@ struct CUgraphNode_st {
     CUgraphNodeType type;
     CUdeviceptr address;
     CUgraph child;
+    unsigned is_enabled = 1;
+    const CUgraphNode_st *origin = this; // An executable's node is named by the one that it copies.
 };
 
 struct CUgraph_st {
@@ -41,6 +43,37 @@ CUgraph graph_of(CUstream stream) {
     std::lock_guard<std::mutex> guard(graphs.lock);
     auto found = graphs.capturing.find(stream);
     return found == graphs.capturing.end() ? nullptr : found->second;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): children are graphs.
+bool are_alike(const CUgraph_st &a, const CUgraph_st &b) {
+    auto other = b.nodes.begin();
+    for (const CUgraphNode_st &node : a.nodes) {
+        if (other == b.nodes.end() || node.type != other->type ||
+            (node.child && !are_alike(*node.child, *other->child)))
+            return false;
+        ++other;
+    }
+    return other == b.nodes.end();
+}
+
+// Returns the number of nodes, with those of the children.
+// NOLINTNEXTLINE(misc-no-recursion)
+size_t run(const CUgraph_st &graph) {
+    size_t count = graph.nodes.size();
+    for (const CUgraphNode_st &node : graph.nodes) {
+        if (node.address && node.is_enabled)
+            *reinterpret_cast<char *>(node.address) = 0;
+        count += node.child ? run(*node.child) : 0;
+    }
+    return count;
+}
+
+template <class Change> CUresult change(CUgraphExec executable, CUgraphNode origin, Change make) {
+    for (CUgraphNode_st &node : executable->graph.nodes)
+        if (node.origin == origin && make(node))
+            return CUDA_SUCCESS;
+    return CUDA_ERROR_INVALID_VALUE;
 }
 
 } // namespace
@@ -128,7 +161,41 @@ CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph *child) {
     return succeed();
 }
 
+CUresult cuGraphAddMemsetNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *, size_t,
+                              const CUDA_MEMSET_NODE_PARAMS *parameters, CUcontext) {
+    *node = &graph->nodes.emplace_back(CUgraphNode_st{CU_GRAPH_NODE_TYPE_MEMSET, parameters->dst});
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphKernelNodeGetParams(CUgraphNode, CUDA_KERNEL_NODE_PARAMS *parameters) {
+    *parameters = {};
+    return succeed();
+}
+
+CUresult cuGraphMemsetNodeSetParams(CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS *parameters) {
+    node->address = parameters->dst;
+    return succeed();
+}
+
+CUresult cuGraphNodeSetParams(CUgraphNode node, CUgraphNodeParams *parameters) {
+    node->child = parameters->graph.graph;
+    return succeed();
+}
+
+CUresult cuGraphClone(CUgraph *clone, CUgraph graph) {
+    cuGraphCreate(clone, 0);
+    **clone = *graph;
+    return succeed();
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+    graph->nodes.clear();
+    return CUDA_SUCCESS;
+}
+
 CUresult cuGraphInstantiate(CUgraphExec *executable, CUgraph graph, unsigned long long flags) {
+    for (CUgraphNode_st &node : graph->nodes)
+        node.origin = &node;
     *executable = new CUgraphExec_st{*graph, flags};
     return CUDA_SUCCESS;
 }
@@ -140,20 +207,48 @@ CUresult cuGraphExecGetFlags(CUgraphExec executable, cuuint64_t *flags) {
 
 CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph,
                            CUgraphExecUpdateResultInfo *details) {
-    const auto &old = executable->graph.nodes;
-    bool alike = std::equal(old.begin(), old.end(), graph->nodes.begin(), graph->nodes.end(),
-                            [](auto &a, auto &b) { return a.type == b.type; });
-    *details = {alike ? CU_GRAPH_EXEC_UPDATE_SUCCESS : CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED};
-    if (alike)
-        executable->graph = *graph;
-    return alike ? CUDA_SUCCESS : CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
+    if (!are_alike(executable->graph, *graph)) {
+        *details = {CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED};
+        return CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
+    }
+    auto given = graph->nodes.begin();
+    for (CUgraphNode_st &node : executable->graph.nodes) {
+        node.address = given->address;
+        node.child = given++->child;
+    }
+    *details = {CU_GRAPH_EXEC_UPDATE_SUCCESS};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec executable, CUgraphNode origin,
+                                            CUgraph child) {
+    return change(executable, origin, [&](CUgraphNode_st &node) {
+        return are_alike(*node.child, *child) && (node.child = child);
+    });
+}
+
+CUresult cuGraphExecMemsetNodeSetParams(CUgraphExec executable, CUgraphNode origin,
+                                        const CUDA_MEMSET_NODE_PARAMS *parameters, CUcontext) {
+    return change(executable, origin,
+                  [&](CUgraphNode_st &node) { return node.address = parameters->dst; });
+}
+
+CUresult cuGraphNodeSetEnabled(CUgraphExec executable, CUgraphNode origin, unsigned is_enabled) {
+    return change(executable, origin, [&](CUgraphNode_st &node) {
+        node.is_enabled = is_enabled;
+        return true;
+    });
+}
+
+CUresult cuGraphNodeGetEnabled(CUgraphExec executable, CUgraphNode origin, unsigned *is_enabled) {
+    return change(executable, origin, [&](const CUgraphNode_st &node) {
+        *is_enabled = node.is_enabled;
+        return true;
+    });
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream) {
-    for (const CUgraphNode_st &node : executable->graph.nodes)
-        if (node.address)
-            *reinterpret_cast<char *>(node.address) = 0;
-    last_graph_nodes = executable->graph.nodes.size();
+    last_graph_nodes = run(executable->graph);
     return CUDA_SUCCESS;
 }
 

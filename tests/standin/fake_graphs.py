@@ -51,3 +51,21 @@ def allocate(size, route):
     elif route == "linked":
         function = ctypes.CDLL(str(STANDINS / "libcudart.so.13")).cudaMalloc
     return function(byref(c_void_p()), c_size_t(size))
+
+
+def parent_of(child, byte):
+    """A graph of a child and a memset that clears the byte, and those two nodes."""
+    graph, *nodes = c_void_p(), c_void_p(), c_void_p()
+    assert driver.cuGraphCreate(byref(graph), 0) == 0
+    assert driver.cuGraphAddChildGraphNode(byref(nodes[0]), graph, None, c_size_t(0), child) == 0
+    assert (
+        driver.cuGraphAddMemsetNode(
+            byref(nodes[1]), graph, None, c_size_t(0), memset_of(byte), None
+        )
+        == 0
+    )
+    return graph, *nodes
+
+
+def memset_of(byte):
+    return (c_size_t * 5)(ctypes.addressof(byte))
