@@ -1,5 +1,5 @@
 # `make bench` needs a GPU, PyTorch and a C compiler. It does not rebuild the library.
-BENCHMARKS += permute chains reduce channel_norms slow_kernels foreach random_ops matmul splitk graphs changing_shapes host_cost probation training predictions advice losses alternatives jax_step rollout report
+BENCHMARKS += permute chains reduce channel_norms slow_kernels foreach random_ops matmul splitk graphs changing_shapes host_cost host_bound probation training predictions advice losses alternatives jax_step rollout report
 
 .PHONY: bench
 bench:

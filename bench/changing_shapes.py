@@ -6,6 +6,7 @@ each arm stay alive and take turns at the same steps.
 
 import argparse
 import random
+from itertools import cycle
 from pathlib import Path
 from statistics import median
 
@@ -13,7 +14,13 @@ from arms import Worker
 
 WORKER = str(Path(__file__).with_name("changing_shapes_worker.py"))
 # A job, the range of its changing size, its steps in a pass, and its steps in a turn.
-JOBS = [("linear", range(500, 16001), 400, 50), ("gpt2", range(64, 1025), 24, 4)]
+JOBS = [
+    ("linear", range(500, 16001), 400, 50),
+    ("llama", range(64, 1025), 64, 4),
+    ("gpt2", range(64, 1025), 24, 4),
+]
+# The last arm shows whether chains repay their planning.
+ARMS = {"stock": ("stock", {}), "on": ("on", {}), "unfused": ("on", {"SHUNT_DISABLE": "fuse"})}
 
 
 def one_pass(workers: list[Worker], job: str, sizes: list[int], turn: int) -> list[float]:
@@ -25,10 +32,10 @@ def one_pass(workers: list[Worker], job: str, sizes: list[int], turn: int) -> li
     return [total / len(sizes) for total in totals.values()]
 
 
-def print_row(name: str, workers: list[Worker], times: list[float]) -> None:
+def print_row(name: str, times: list[float]) -> None:
     arms: dict[str, list[float]] = {}
-    for worker, ms in zip(workers, times, strict=True):
-        arms.setdefault(worker.arm, []).append(ms)
+    for arm, ms in zip(cycle(ARMS), times):
+        arms.setdefault(arm, []).append(ms)
     stock = median(arms["stock"])
     cells = (
         f"{arm} {median(ms):.3f} ({min(ms):.3f} to {max(ms):.3f}) {stock / median(ms):.2f}x"
@@ -39,20 +46,20 @@ def print_row(name: str, workers: list[Worker], times: list[float]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--processes", type=int, default=3, help="of each arm")
+    parser.add_argument("--processes", type=int, default=2, help="of each arm")
     parser.add_argument("--batch", type=int, default=8, help="GPT-2's; 4 waits for the host")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     options = parser.parse_args()
     workers = [
-        Worker(WORKER, arm, GPT2_BATCH=str(options.batch))
-        for arm in ("stock", "on") * options.processes
+        Worker(WORKER, mode, GPT2_BATCH=str(options.batch), **variables)
+        for mode, variables in [*ARMS.values()] * options.processes
     ]
     print(f"Mean step in ms on {workers[0].ask()}, from seed {options.seed}")
     for job, span, steps, turn in JOBS:
         first, *sizes = random.Random(options.seed).sample(span, 1 + steps)
-        print_row(f"{job}, start-up step", workers, one_pass(workers, job, [first], 1))
+        print_row(f"{job}, start-up step", one_pass(workers, job, [first], 1))
         for name in "new shapes", "seen shapes":
-            print_row(f"{job}, {name}", workers, one_pass(workers, job, sizes, turn))
+            print_row(f"{job}, {name}", one_pass(workers, job, sizes, turn))
     for worker in workers:
         worker.close()
 

@@ -7,9 +7,18 @@ from collections.abc import Callable
 
 import torch
 from arms import serve
-from transformers import GPT2Config, GPT2LMHeadModel
+from transformers import AutoModelForCausalLM, GPT2Config, LlamaConfig, PretrainedConfig
 
 Step = Callable[[int], None]
+
+# Most of this model's launches can join chains, and it waits for its host.
+SMALL_LLAMA = LlamaConfig(
+    vocab_size=4096,
+    hidden_size=512,
+    intermediate_size=1376,
+    num_hidden_layers=6,
+    num_attention_heads=8,
+)
 
 
 def linear() -> Step:
@@ -24,11 +33,11 @@ def linear() -> Step:
     return step
 
 
-def gpt2(batch: int) -> Step:
+def language_model(config: PretrainedConfig, batch: int) -> Step:
     """The size is the length of the batch's sequences."""
-    model = GPT2LMHeadModel(GPT2Config()).train()
+    model = AutoModelForCausalLM.from_config(config).train()
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
-    tokens = torch.randint(0, 50257, (batch * 1024,))
+    tokens = torch.randint(0, config.vocab_size, (batch * 1024,))
 
     def step(length: int) -> None:
         ids = tokens[: batch * length].view(batch, length)
@@ -57,7 +66,11 @@ def main(batch: int) -> None:
     torch.empty((batch + 3) << 30, dtype=torch.uint8, device="cuda")
     torch.manual_seed(0)
     with torch.device("cuda"):
-        steps = {"linear": linear(), "gpt2": gpt2(batch)}
+        steps = {
+            "linear": linear(),
+            "llama": language_model(SMALL_LLAMA, 2),
+            "gpt2": language_model(GPT2Config(), batch),
+        }
     gc.freeze()
     card = torch.cuda.get_device_name()
     serve(lambda job=None, sizes=(): elapsed_ms(steps[job], sizes) if job else card)

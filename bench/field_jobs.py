@@ -151,13 +151,13 @@ def moe() -> Training:
     )
 
 
-def lora_small() -> Training:
+def lora_small(layers: int = 24, vocabulary: int = 151936) -> Training:
     """LoRA on a 0.5B model, with a small batch. The GPU waits for the host."""
     from peft import LoraConfig, get_peft_model
     from transformers import Qwen2Config
 
     model = decoder(
-        Qwen2Config, 896, 4864, 24, 14, 2, 151936, tie_word_embeddings=True, use_cache=False
+        Qwen2Config, 896, 4864, layers, 14, 2, vocabulary, tie_word_embeddings=True, use_cache=False
     )
     with torch.device(DEVICE):
         model = get_peft_model(

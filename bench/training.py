@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import geometric_mean, median
 
 from suites import HOST_BOUND, NINE, SUITES
-from turns import LIMITS, Process, Run, profile, side_by_side, take_turns
+from turns import Process, Run, profile, side_by_side, take_turns
 
 JOBS = NINE
 WORKER = str(Path(__file__).with_name("training_worker.py"))
@@ -56,7 +56,7 @@ class Benchmark:
         self.kernels: dict[tuple[str, str], dict[str, float]] = {}
 
     def start(self, arm: str, **variables: str) -> Process:
-        return Process(arm, self.options.cgroups, self.options.patience, **variables)
+        return Process(arm, self.options.patience, **variables)
 
     def compile_ahead(self, jobs: list[str]) -> dict[tuple[str, str], Run]:
         """A compiled job has a process and an empty cache to itself."""
@@ -112,12 +112,8 @@ class Benchmark:
         print(f"on {runs[0].card}", flush=True)
 
     def profile_suite(self, name: str, jobs: list[str]) -> None:
-        """The kernels of observe and off are stock's, and a limit on the host changes no kernel."""
-        arms = [
-            arm
-            for arm in self.options.arms
-            if not {"observe", "off", *LIMITS}.intersection(arm.split("+"))
-        ]
+        """The kernels of observe and off are stock's."""
+        arms = [arm for arm in self.options.arms if not arm.startswith(("observe", "off"))]
         table = Table(f"{name}: time in kernels for one step in ms, and speed-up", arms)
         eager = [arm for arm in arms if arm in self.eager]
         for job in jobs if arms else ():
@@ -140,9 +136,9 @@ def close(processes: Sequence[Process]) -> None:
 
 def arm_name(text: str) -> str:
     mode, *additions = text.split("+")
-    if mode not in MODES or not all(item in LIMITS or "=" in item for item in additions):
+    if mode not in MODES or not all("=" in item for item in additions):
         raise argparse.ArgumentTypeError(
-            f"{text} is not one of {', '.join(MODES)}, with any of +core, +quota and +NAME=VALUE"
+            f"{text} is not one of {', '.join(MODES)}, with any variables as +NAME=VALUE"
         )
     return text
 
@@ -159,11 +155,8 @@ def parse_options() -> argparse.Namespace:
     add("--no-kernels", dest="kernels", action="store_false", help="leave out the kernel times")
     add("--profile", type=int, default=0, metavar="N", help="list the last arm's N top kernels")
     add("--patience", type=float, default=300, help="seconds before a silent process is ended")
-    add("--cgroups", type=Path, help="for +quota: a cgroup of yours, into which workers may move")
     add("--here", action="store_true", help="in this process, as a plain job")
     options = parser.parse_args()
-    if not options.cgroups and any("quota" in arm.split("+") for arm in options.arms):
-        parser.error("+quota moves a worker into a new cgroup, so name its parent with --cgroups")
     if min(options.steps, options.copies) < 1:
         parser.error("--steps and --copies must be at least 1")
     return options

@@ -4,13 +4,10 @@ A host's pace drifts from minute to minute, and a GPU's clock follows its temper
 every arm the same share of both.
 """
 
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
-from itertools import cycle
 from pathlib import Path
 from threading import Timer
 from typing import Any
@@ -19,11 +16,8 @@ from arms import Worker
 from suites import HOST_BOUND
 
 WORKER = str(Path(__file__).with_name("turns_worker.py"))
-LIMITS = ["core", "quota"]
 # A job's peak is measured on its first steps. Later ones may be longer, and Shunt has its scratch.
 PEAK_MARGIN, SCRATCH_BYTES = 1.06, 1 << 29
-LAST_CORE = max(os.sched_getaffinity(0))
-CORES = cycle(sorted(os.sched_getaffinity(0), reverse=True))
 
 
 class Keep(Enum):
@@ -33,31 +27,13 @@ class Keep(Enum):
 
 
 class Process:
-    """An arm's worker. An arm is "stock", "compiled" or a mode, with "+" before each addition: a
-    variable as NAME=VALUE, "core" to pin it to one core, or "quota" for one core's worth of time.
-    """
+    """An arm's worker. An arm is "stock", "compiled" or a mode, with any variables as +NAME=VALUE."""
 
-    def __init__(self, arm: str, cgroups: Path, patience: float, **variables: str) -> None:
+    def __init__(self, arm: str, patience: float, **variables: str) -> None:
         mode, *additions = arm.split("+")
         self.arm, self.compiled, self.patience = arm, mode == "compiled", patience
-        variables |= dict(item.split("=", 1) for item in additions if item not in LIMITS)
+        variables |= dict(item.split("=", 1) for item in additions)
         self.worker = Worker(WORKER, "stock" if self.compiled else mode, **variables)
-        pid = self.worker.process.pid
-        self.cgroup = cgroups / f"shunt-bench-{pid}" if "quota" in additions else None
-        if self.cgroup:
-            self.cgroup.mkdir()
-            (self.cgroup / "cpu.max").write_text("100000 100000")
-            (self.cgroup / "cgroup.procs").write_text(str(pid))
-        self.own_core = next(CORES) if "core" in additions else None
-        self.move_to(self.own_core)
-
-    def move_to(self, core: int | None) -> None:
-        """Pinned workers warm up on cores of their own. Cores differ, so all take turns on one."""
-        if core is None or self.own_core is None:
-            return
-        for thread in Path(f"/proc/{self.worker.process.pid}/task").glob("*"):
-            with suppress(ProcessLookupError):
-                os.sched_setaffinity(int(thread.name), {core})
 
     def ask(self, request: str, **arguments: Any) -> dict[str, Any]:
         deadline = Timer(self.patience, self.worker.process.kill)
@@ -72,8 +48,6 @@ class Process:
 
     def close(self) -> None:
         self.worker.close()
-        if self.cgroup:
-            self.cgroup.rmdir()
 
 
 @dataclass
@@ -164,14 +138,10 @@ def take_turns(runs: list[Run], spares: list[list[Run]], steps: int) -> list[Run
     pace changes quickly. Otherwise each run has two."""
     runs = runs.copy()
     keep = warm_up(runs, spares)
-    for run in runs:
-        run.process.move_to(LAST_CORE)
     length = 1 if runs[0].job in HOST_BOUND and keep is Keep.EVERYTHING else -(-steps // 2)
     for number, first in enumerate(range(0, steps, length)):
         for run in reversed(runs) if number % 2 else runs:
             run.take_turn(min(length, steps - first), keep)
-    for run in runs:
-        run.process.move_to(run.process.own_core)
     side_by_side(Run.drop, runs)
     return runs
 
