@@ -15,6 +15,8 @@ import torch
 from queue_support import WORDS, Extension, expect_progress, tell
 
 ACTIONS_IN_A_PROGRAM = 40
+# With no spare core, launches are queued only while the GPU has work waiting.
+BUSY_CYCLES = 4_000_000
 extension = Extension(sys.argv[1])
 server = subprocess.Popen(
     [sys.executable, "-c", f"import ctypes; ctypes.CDLL({sys.argv[1]!r}).serve_process()"],
@@ -118,6 +120,7 @@ def act(name, buffer, stream, salt):
     with torch.cuda.stream(stream):
         extension.launch_many(buffer, 1)  # A new thread has no context until this.
         ACTIONS[name](buffer, salt)
+        torch.cuda._sleep(BUSY_CYCLES)
         extension.burst(buffer, salt)
 
 
@@ -159,6 +162,7 @@ def main():
         tell("together", list(pool.map(lambda seed: run_program(seed, names), range(count))))
     server.communicate()
     assert server.returncode == 0
+    torch.cuda._sleep(50 * BUSY_CYCLES)
     extension.launch_many(buffer, 5000)  # The job exits with these still queued.
 
 

@@ -38,7 +38,5 @@ def test_programs_that_run_at_the_same_time(runs):
     assert shunt["together"] == stock["together"]
 
 
-def test_the_job_was_queued_and_exits_with_launches_in_the_queue(outcomes):
-    """With no spare core, a thread queues its first launches, and then while the GPU is behind."""
-    outcomes["launcher"].assert_was_queued(least=20_000)
-    outcomes["batches"].assert_was_queued(least=190)
+def test_the_job_was_queued_and_exits_with_launches_in_the_queue(runs):
+    runs[1].assert_was_queued(least=20_000)

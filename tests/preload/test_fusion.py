@@ -64,6 +64,28 @@ def test_three_steps_run_as_one_kernel_and_store_one_result(fuse, mode):
     assert row["saved_bytes"] >= 6 * 4 * 4096 * whole[0]["substituted"]
 
 
+NEW_SHAPES = """
+    driver = ctypes.CDLL("libcuda.so.1")
+    launches_of(polynomial)
+    for columns in range(100, 700):
+        polynomial(t.of(np.ones(columns)))
+        assert driver.cuCtxSynchronize() == 0
+"""
+PLANS_LOGGED = {"SHUNT_LOG": "debug", "LD_PRELOAD": str(FAULTS / "patient.so")}
+
+
+def test_a_new_shape_at_every_step_costs_one_plan_for_two_launches_saved(fuse):
+    job = fuse(NEW_SHAPES, SHUNT_SPARE_CORE="on", **PLANS_LOGGED)
+    assert 600 <= job.stderr.count("chain shape=") < 610
+    assert rule_row(job)["saved_launches"] >= 2 * 600
+
+
+def test_a_thread_that_the_gpu_waits_for_plans_no_chains(fuse):
+    """It finds that out within its first 200 launches."""
+    job = fuse(NEW_SHAPES, SHUNT_SPARE_CORE="off", **PLANS_LOGGED)
+    assert 0 < job.stderr.count("chain shape=") < 200 // 3
+
+
 def test_the_report_shows_what_chains_saved_and_what_ended_them(fuse):
     job = fuse("launches_of(lambda: t.read_address(address_of(x), polynomial()))")
     assert chain_ends(job)["extension_copy"] >= 4

@@ -458,7 +458,7 @@ def test_random_programs_see_the_same_queued_and_not(programs, tmp_path, spare_c
     assert len(set(expected.split())) > 50 and expected.count("the last launch ran") == 2
     variables = {"SHUNT_DIR": str(tmp_path), "SHUNT_SPARE_CORE": spare_core}
     assert run(programs, *seeds, preload=[LIBRARY], **variables) == expected
-    assert share_queued(tmp_path) > (0.3 if spare_core == "on" else 0.2)
+    assert share_queued(tmp_path) > 0.3
 
 
 def test_random_programs_notice_a_missing_barrier(programs):
