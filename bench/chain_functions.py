@@ -127,6 +127,15 @@ def layer_norm_gradient(gradient: Tensor, x: Tensor, rstd: Tensor, weight: Tenso
     return residual, residual.to(gradient.dtype)
 
 
+def layer_norm_gradients(
+    gradient: Tensor, x: Tensor, residual: Tensor, rstd: Tensor, weight: Tensor
+) -> Results:
+    of_input, *others = aten.native_layer_norm_backward(
+        gradient.float(), x, weight.shape, rstd, rstd, weight, weight, [True] * 3
+    )
+    return of_input.add_(residual), *others
+
+
 def attention(scores: Tensor, bias: Tensor) -> Results:
     shares = (scores + bias).softmax(-1, dtype=torch.float32)
     return shares, shares.to(scores.dtype)
@@ -186,6 +195,7 @@ ROW_CHAINS = {
     "RMS norm's gradient": Chain(rms_norm_gradient, "dense f32 f32_column f32_row"),
     "residual, layer norm, cast": Chain(residual_layer_norm, "dense f32 f32_row"),
     "layer norm's gradient": Chain(layer_norm_gradient, "dense f32 f32_column f32_row"),
+    "cast, all gradients, add": Chain(layer_norm_gradients, "dense f32 f32 f32_column f32_row"),
     "bias, softmax, cast": Chain(attention, "dense row"),
     "softmax's gradient": Chain(attention_gradient, "dense f32"),
     "dot products": Chain(lambda x, y: ((x * y).sum(-1),), "dense dense"),

@@ -7,6 +7,7 @@
 #include "kernels/chain/foreach.h"
 #include "kernels/chain/ragged_norm.h"
 #include "kernels/chain/short_rows.h"
+#include "kernels/chain/table.h"
 #include "kernels/check/shadow.h"
 #include "kernels/check/step_clock.h"
 #include "kernels/conv/depthwise.h"
@@ -15,6 +16,7 @@
 #include "kernels/matmul/product.h"
 #include "kernels/norm/across.h"
 #include "kernels/norm/channels.h"
+#include "kernels/norm/gradients.h"
 #include "kernels/norm/norm.h"
 #include "kernels/reduce/reduce.h"
 
@@ -30,9 +32,11 @@
     X(reduce, partials, REDUCE_PARTIALS_KERNELS)                                                   \
     X(reduce, affine, REDUCE_AFFINE_KERNELS)                                                       \
     X(norm, norm, NORM_KERNELS)                                                                    \
+    X(norm, gradients, GRADIENTS_KERNELS)                                                          \
     X(norm, softmax, SOFTMAX_KERNELS)                                                              \
     X(norm, channels, CHANNEL_KERNELS)                                                             \
     X(chain, chain, CHAIN_KERNELS)                                                                 \
+    X(chain, table, TABLE_KERNELS)                                                                 \
     X(chain, rows, CHAIN_ROW_KERNELS)                                                              \
     X(chain, columns, CHAIN_COLUMN_KERNELS)                                                        \
     X(chain, ragged_norm, RAGGED_NORM_KERNELS)                                                     \

@@ -1,6 +1,7 @@
 #include "dispatch/window/chains.h"
 
 #include "dispatch/cuda/backend.h"
+#include "dispatch/cuda/scratch/scratch.h"
 #include "dispatch/ledger.h"
 #include "rules/chain/build.h"
 #include "rules/chain/cut.h"
@@ -58,6 +59,7 @@ __attribute__((noinline)) static bool run_chain(const Issuing *issuing, const Dr
     Op op;
     OperandName origins[CHAIN_MAX_OPERANDS];
     op_init(&op, OP_CHAIN, issuing->held->queue.context->device);
+    chain_set_scratch(&op.chain, scratch_limit(SCRATCH_SMALL));
     chain_build(issuing->graph, draft, &op.chain, &call.chain, origins);
     if (!dispatch_find_plan(&op))
         return false;
@@ -84,7 +86,8 @@ static const char *why_cut(const Draft *draft) {
 static bool may_gain_alone(const Graph *graph, StepSet launch) {
     Function function = graph->node[steps_last(launch)].step.formula.function;
     return !(launch & graph->bystanders) &&
-           (function_has_short_rows(function) || function_is_ragged(function));
+           (function_has_short_rows(function) || function_is_ragged(function) ||
+            function == FUNCTION_GROUP_GRADIENT);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): each level has shorter pieces. */

@@ -61,21 +61,21 @@ AtenRecogniser strided_elementwise_recognise, unrolled_elementwise_recognise,
     vectorized_elementwise_recognise, transpose_copy_recognise, chunk_copy_recognise, sum_recognise,
     layer_norm_recognise, norm_parameters_recognise, log_softmax_recognise, warp_softmax_recognise,
     dropout_recognise, cat_recognise, roll_recognise, foreach_recognise, batch_norm_recognise,
-    group_norm_recognise, ragged_norm_recognise, index_recognise, embedding_recognise,
-    spatial_softmax_recognise, depthwise_recognise;
+    group_norm_recognise, group_gradient_recognise, ragged_norm_recognise, index_recognise,
+    embedding_recognise, spatial_softmax_recognise, depthwise_recognise;
 AtenLister strided_elementwise_pointers, unrolled_elementwise_pointers,
     vectorized_elementwise_pointers, transpose_copy_pointers, chunk_copy_pointers, sum_pointers,
     layer_norm_pointers, norm_parameters_pointers, log_softmax_pointers, warp_softmax_pointers,
     dropout_pointers, cat_pointers, roll_pointers, batch_norm_pointers, group_norm_pointers,
-    ragged_norm_pointers, index_pointers, embedding_pointers, spatial_softmax_pointers,
-    depthwise_pointers;
+    group_gradient_pointers, ragged_norm_pointers, index_pointers, embedding_pointers,
+    spatial_softmax_pointers, depthwise_pointers;
 AtenDecoder sum_decode, layer_norm_decode, norm_parameters_decode, log_softmax_decode, cat_decode,
     roll_decode, batch_norm_decode, group_norm_decode, index_decode, embedding_decode,
     spatial_softmax_decode, depthwise_decode;
 AtenStepDecoder strided_elementwise_step, unrolled_elementwise_step, vectorized_elementwise_step,
     transpose_copy_step, chunk_copy_step;
 AtenStepsDecoder sum_steps, layer_norm_steps, warp_softmax_steps, dropout_steps, cat_steps,
-    roll_steps, batch_norm_steps, ragged_norm_steps;
+    roll_steps, batch_norm_steps, ragged_norm_steps, norm_parameters_steps, group_gradient_steps;
 AtenListDecoder foreach_list;
 AtenBystanderLister sum_bystander, norm_parameters_bystander;
 

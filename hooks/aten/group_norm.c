@@ -1,6 +1,6 @@
 /* Decodes the two kernels of PyTorch's group_norm_kernel.cu that add up a whole tensor, with a
  * block for each row. One finds the statistics of each group of each image, and the other the
- * gradient's sums over each plane. The elementwise passes are left to PyTorch. */
+ * gradient's sums over each plane. The elementwise passes are steps of chains. */
 #include "dispatch/cuda/scratch/scratch.h"
 #include "hooks/aten/family.h"
 #include "hooks/aten/types.h"

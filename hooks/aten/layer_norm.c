@@ -192,6 +192,37 @@ Decline norm_parameters_decode(const AtenTraits *any, const Launch *launch, cons
     return DECLINE_NONE;
 }
 
+Decline norm_parameters_steps(const AtenTraits *traits, const Launch *launch, Steps *steps) {
+    Op op;
+    CudaCall call;
+    Decline decline = norm_parameters_decode(traits, launch, NULL, &op, &call);
+    if (decline)
+        return decline;
+    const ReduceArguments *given = &call.reduce;
+    DType type = traits->norm.type;
+    int64_t rows = ATEN_ARGUMENT(launch, 0, int64_t), columns = ATEN_ARGUMENT(launch, 1, int64_t);
+    if (!given->weight_result || rows < 2 || rows * columns > INT32_MAX ||
+        !norm_gradients_share_pass(type, columns, op.reduce.order))
+        return DECLINE_NO_RULE;
+    Function function = given->mean ? FUNCTION_LAYER_WEIGHT_GRADIENT : FUNCTION_RMS_WEIGHT_GRADIENT;
+    Step *step = steps_add(steps, function, (int32_t)rows, (int32_t)columns);
+    step->variant = ATEN_VARIANT_OF_STEPS + call.variant;
+    step->columns.order = op.reduce.order;
+    step_add_operand(step, given->weight_result, type, 0, 1);
+    step_add_operand(step, given->source, type, (uint32_t)columns, 1);
+    step_add_operand(step, given->input, type, (uint32_t)columns, 1);
+    step_add_operand(step, given->rstd, DTYPE_F32, 1, 0);
+    if (given->mean)
+        step_add_operand(step, given->mean, DTYPE_F32, 1, 0);
+    if (!given->result)
+        return DECLINE_NONE;
+    step = steps_add(steps, FUNCTION_BIAS_GRADIENT, (int32_t)rows, (int32_t)columns);
+    step->columns.order = op.reduce.order;
+    step_add_operand(step, given->result, type, 0, 1);
+    step_add_operand(step, given->source, type, (uint32_t)columns, 1);
+    return DECLINE_NONE;
+}
+
 void norm_parameters_pointers(const AtenTraits *any, const Launch *launch,
                               VendorPointers *pointers) {
     (void)any;

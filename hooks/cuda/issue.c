@@ -1,5 +1,6 @@
 /* Serves the launches that come out of a queue. One that is steps or a bystander waits in the
  * window, and any other ends the window and runs alone. */
+#include "dispatch/cuda/scratch/scratch.h"
 #include "dispatch/ledger.h"
 #include "dispatch/window/foreach_trial.h"
 #include "hooks/cuda/intercept.h"
@@ -62,6 +63,7 @@ __attribute__((noinline)) static bool try_steps(KnownKernel *kernel, const Launc
                                                 const Steps *steps, CudaContext *context) {
     Work work = {.call = {{context, launch->stream}, {run_vendor, launch}, steps->step->variant}};
     op_init(&work.op, OP_CHAIN, context->device);
+    chain_set_scratch(&work.op.chain, scratch_limit(SCRATCH_SMALL));
     chain_of_launch(steps->step, steps->count, &work.op.chain, &work.call.chain);
     Candidate candidate = {kernel->probation, &work, 1};
     kernel->aten.family->list_pointers(&kernel->aten.traits, launch, &candidate.pointers);

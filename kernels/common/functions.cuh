@@ -59,6 +59,27 @@ DEVICE void divide(float (&quotients)[Count], Dividend dividend, Divisor divisor
     });
 }
 
+DEVICE_RARE float root_of_any(float x) {
+    return __fsqrt_rn(x);
+}
+
+// This does for the IEEE square root what `divide` does for division. An optimiser's moments hold
+// many zeros, which would each take that root's slow path.
+template <int Count> DEVICE void square_root(float (&values)[Count]) {
+    bool safe = true;
+#pragma unroll
+    for (float x : values)
+        safe &= ((x >= 0x1p-100F) & (x <= 0x1p100F)) | (x == 0);
+    if (!safe)
+        return set_each(values, [&](int i) { return root_of_any(values[i]); });
+    set_each(values, [&](int i) {
+        float x = values[i];
+        float rough = rough_rsqrt(x);
+        float root = mul(x, rough);
+        return x == 0 ? x : mad(mad(-root, root, x), mul(rough, 0.5F), root);
+    });
+}
+
 // Sets each result to dividend(i) / (1 + exp(-x[i])).
 template <int Count, class Dividend>
 DEVICE void logistic(float (&results)[Count], const float (&x)[Count], Dividend dividend) {
@@ -205,8 +226,6 @@ template <int F> DEVICE float element(float a, float b, float c, float s, float 
         return (a != 0) & (b != 0);
     case FUNCTION_OR:
         return (a != 0) | (b != 0);
-    case FUNCTION_SQRT:
-        return __fsqrt_rn(a);
     case FUNCTION_RSQRT:
         return rsqrtf(a);
     case FUNCTION_EXP:
@@ -331,6 +350,8 @@ DEVICE void compute(float (&a)[Count], const FunctionArguments<Count> &arguments
     } else if constexpr (F == FUNCTION_ADDCDIV) {
         divide(x, of_b, [&](int i) { return c[i]; });
         set_each(a, [&](int i) { return mad(s, x[i], a[i]); });
+    } else if constexpr (F == FUNCTION_SQRT) {
+        square_root(a);
     } else if constexpr (F == FUNCTION_SIGMOID) {
         logistic(a, a, one);
     } else if constexpr (F == FUNCTION_SILU) {

@@ -148,6 +148,13 @@ typedef enum {
     X(RAGGED_RSTD, "ragged_rstd", NONE, 1, 1, ROUNDED)                                             \
     X(RAGGED_RMS_RSTD, "ragged_rms_rstd", NONE, 1, 1, ROUNDED)
 
+/* These are the gradients of a norm's weight and bias, which have one element for each column.
+ * Their inputs are the first of the input's gradient. kernels/norm/gradients.cu has them. */
+#define PARAMETER_FUNCTIONS(X)                                                                     \
+    X(RMS_WEIGHT_GRADIENT, "norm_weight_gradient", NONE, 3, 0, ROUNDED)                            \
+    X(LAYER_WEIGHT_GRADIENT, "norm_weight_gradient", NONE, 4, 0, ROUNDED)                          \
+    X(BIAS_GRADIENT, "norm_bias_gradient", NONE, 1, 0, ROUNDED)
+
 /* These sum over an axis that is not contiguous, and nothing in their chain reads the result.
  * kernels/chain/columns.cu has them. */
 #define COLUMN_FUNCTIONS(X)                                                                        \
@@ -160,11 +167,14 @@ typedef enum {
 #define FURTHER_FUNCTIONS(X)                                                                       \
     X(KEEP, "keep", NONE, 1, 1, BOOL)                                                              \
     X(ROLL, "roll", NONE, 1, 0, PICKED)                                                            \
-    X(NORMALISE, "normalise", NONE, 5, 0, ROUNDED) /* (a - b) * c * d + e */                       \
-    X(RESCALE, "rescale", NONE, 3, 0, ROUNDED)     /* a * b * c */
+    X(NORMALISE, "normalise", NONE, 5, 0, ROUNDED)           /* (a - b) * c * d + e */             \
+    X(RESCALE, "rescale", NONE, 3, 0, ROUNDED)               /* a * b * c */                       \
+    X(GROUP_GRADIENT, "group_gradient", NONE, 5, 1, ROUNDED) /* a * c + b * d + s * e */
 
 #define STEP_FUNCTIONS(X)                                                                          \
-    FUNCTIONS(X) ROW_FUNCTIONS(X) RAGGED_FUNCTIONS(X) COLUMN_FUNCTIONS(X) FURTHER_FUNCTIONS(X)
+    FUNCTIONS(X)                                                                                   \
+    ROW_FUNCTIONS(X)                                                                               \
+    RAGGED_FUNCTIONS(X) PARAMETER_FUNCTIONS(X) COLUMN_FUNCTIONS(X) FURTHER_FUNCTIONS(X)
 
 #define FUNCTION_ID(id, ...) FUNCTION_##id,
 typedef enum {

@@ -106,6 +106,12 @@ DEVICE float rough_reciprocal(float value) {
     return reciprocal;
 }
 
+DEVICE float rough_rsqrt(float value) {
+    float root;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(value));
+    return root;
+}
+
 DEVICE float rough_exp2(float value) {
     float power;
     asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(value));

@@ -81,13 +81,20 @@ DEVICE void pack_held(const float (&values)[Count], uint32_t *words) {
 
 // Rounds results to a 16-bit type, to nearest with ties to even. It leaves f32 and bool alone.
 template <int Count> DEVICE void round_held(uint32_t type, float (&values)[Count]) {
+    static_assert(Count % 2 == 0, "one instruction rounds two values to f16");
     // A bf16 that is packed above a zero is already the float that holds it.
-    if (type == DTYPE_BF16)
+    if (type == DTYPE_BF16) {
         set_each(values, [&](int i) {
             return __uint_as_float(pair_bits(__floats2bfloat162_rn(0, values[i])));
         });
-    else if (type == DTYPE_F16)
-        set_each(values, [&](int i) { return __low2float(__floats2half2_rn(values[i], 0)); });
+    } else if (type == DTYPE_F16) {
+#pragma unroll
+        for (int i = 0; i < Count; i += 2) {
+            auto pair = __floats2half2_rn(values[i], values[i + 1]);
+            values[i] = __low2float(pair);
+            values[i + 1] = __high2float(pair);
+        }
+    }
 }
 
 // Converts values of another type as the hardware does, which gives every NaN the same bits. See

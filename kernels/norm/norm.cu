@@ -7,7 +7,6 @@
 //   vectors 96 to 127   | t24 ... t31 | t24 ... t31 | t24 ... t31 | t24 ... t31 |
 //
 // The block's other groups take the next rows.
-#include "kernels/common/norm_math.cuh"
 #include "kernels/norm/row.cuh"
 
 template <int Type, int Run>
@@ -58,43 +57,9 @@ template <int Type, int Run> DEVICE void norm_forward(const NormParams &params) 
 
 template <int Type, int Run> DEVICE void norm_backward(const NormParams &params) {
     const NormArguments &arguments = params.arguments;
-    Share<Type, Run> share(params.geometry);
-    Vector inputs[share.depth];
-    Vector gradients[share.depth];
-#pragma unroll
-    for (int i = 0; i < share.depth; i++) {
-        inputs[i] = share.load(arguments.input, i);
-        gradients[i] = share.load(arguments.gradient, i);
-    }
-    float mean = arguments.mean && share.has(0) ? arguments.mean[share.row] : 0;
-    float rstd = share.has(0) ? arguments.rstd[share.row] : 0;
-
-    auto add = [&](Floats<2> &sums, int i, int) {
-        auto input = unpack<Type, NORM_WIDTH>(inputs[i]);
-        auto gradient = unpack<Type, NORM_WIDTH>(gradients[i]);
-        auto weight = share.load_parameter(arguments.weight, i, 1);
-#pragma unroll
-        for (int j = 0; j < NORM_WIDTH; j++) {
-            float weighted = __fmul_rn(gradient.at[j], weight.at[j]);
-            sums = {{sums.at[0] + weighted,
-                     __fmaf_rn(weighted * (input.at[j] - mean), rstd, sums.at[1])}};
-        }
-    };
-    Floats<2> sums = row_totals<2>(share, add, operator+<2>);
-    RowGradient row = {{mean, rstd},
-                       arguments.mean ? sums.at[0] : 0,
-                       sums.at[1],
-                       static_cast<float>(params.geometry.columns)};
-#pragma unroll
-    for (int i = 0; i < share.depth; i++) {
-        auto input = unpack<Type, NORM_WIDTH>(inputs[i]);
-        auto result = unpack<Type, NORM_WIDTH>(gradients[i]);
-        auto weight = share.load_parameter(arguments.weight, i, 1);
-#pragma unroll
-        for (int j = 0; j < NORM_WIDTH; j++)
-            result.at[j] = row.of_input(input.at[j], weight.at[j], result.at[j]);
-        share.store(arguments.result, i, result);
-    }
+    BackwardShare<Type, Type, Run> share(Share<Type, Run>(params.geometry), arguments);
+    share.for_results(arguments, params.geometry.columns,
+                      [&](int i, const auto &result) { share.store(arguments.result, i, result); });
 }
 
 #define DEFINE(name, function, ...)                                                                \

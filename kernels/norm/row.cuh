@@ -7,7 +7,7 @@
 // work of up to four lanes of one set, so a short row takes few threads.
 #pragma once
 
-#include "kernels/common/floats.cuh"
+#include "kernels/common/norm_math.cuh"
 #include "kernels/norm/norm.h"
 
 // This is one thread's share of a row. Each lane has `Run` vectors, and whatever lies past the end
@@ -21,8 +21,10 @@ template <int Type, int Run> struct Share {
     uint32_t first, end; // These are offsets into the row, in bytes.
 
     DEVICE explicit Share(const NormGeometry &geometry)
-        : group(geometry.group), set_threads(min(group, warp_threads / lanes)),
-          row(blockIdx.x * (blockDim.x / group) + threadIdx.x / group),
+        : Share(geometry,
+                blockIdx.x * (blockDim.x / geometry.group) + threadIdx.x / geometry.group) {}
+    DEVICE Share(const NormGeometry &geometry, uint32_t row)
+        : group(geometry.group), set_threads(min(group, warp_threads / lanes)), row(row),
           end(row < geometry.rows ? geometry.columns * type_bytes<Type> : 0) {
         uint32_t set = (threadIdx.x & (group - 1)) / (warp_threads / lanes);
         first = (set * warp_threads + (threadIdx.x & (set_threads - 1))) * vector_bytes;
@@ -33,11 +35,12 @@ template <int Type, int Run> struct Share {
     DEVICE bool has(int i) const {
         return start(i) < end;
     }
-    DEVICE size_t offset(int i) const {
-        return static_cast<size_t>(row) * end + start(i);
+    // A matrix may have a narrower type than the norm.
+    template <int Own> DEVICE size_t offset(int i) const {
+        return (static_cast<size_t>(row) * end + start(i)) / (type_bytes<Type> / type_bytes<Own>);
     }
-    DEVICE Vector load(const char *matrix, int i) const {
-        return load_or_zero<vector_bytes>(matrix + offset(i), has(i));
+    template <int Own = Type> DEVICE Vector load(const char *matrix, int i) const {
+        return load_or_zero<NORM_WIDTH * type_bytes<Own>>(matrix + offset<Own>(i), has(i));
     }
     DEVICE Floats<NORM_WIDTH> load_parameter(const char *parameter, int i, float absent) const {
         if (parameter)
@@ -45,9 +48,10 @@ template <int Type, int Run> struct Share {
                 load_or_zero<vector_bytes>(parameter + start(i), has(i)));
         return {{absent, absent, absent, absent}};
     }
+    template <int Own = Type>
     DEVICE void store(char *matrix, int i, const Floats<NORM_WIDTH> &values) const {
         if (has(i))
-            store_floats<Type, NORM_WIDTH>(matrix + offset(i), values.at);
+            store_floats<Own, NORM_WIDTH>(matrix + offset<Own>(i), values.at);
     }
 };
 
@@ -96,3 +100,50 @@ DEVICE Floats<Count> row_totals(const Share &share, Add add, Join join) {
     };
     return join(join(set(0), set(2)), join(set(1), set(3)));
 }
+
+// This is a thread's share of what the gradient of a norm's input needs.
+template <int Type, int GradientType, int Run> struct BackwardShare : Share<Type, Run> {
+    using Base = Share<Type, Run>;
+    Vector inputs[Base::depth], gradients[Base::depth];
+    RowStatistics statistics;
+
+    DEVICE BackwardShare(const Base &share, const NormArguments &arguments) : Base(share) {
+#pragma unroll
+        for (int i = 0; i < Base::depth; i++) {
+            inputs[i] = share.load(arguments.input, i);
+            gradients[i] = share.template load<GradientType>(arguments.gradient, i);
+        }
+        statistics = {arguments.mean && share.has(0) ? arguments.mean[share.row] : 0,
+                      share.has(0) ? arguments.rstd[share.row] : 0};
+    }
+
+    // Calls take(i, gradient) for each vector. The whole block must call this.
+    template <class Take>
+    DEVICE void for_results(const NormArguments &arguments, uint32_t columns, Take take) const {
+        auto add = [&](Floats<2> &sums, int i, int) {
+            auto input = unpack<Type, NORM_WIDTH>(inputs[i]);
+            auto gradient = unpack<GradientType, NORM_WIDTH>(gradients[i]);
+            auto weight = Base::load_parameter(arguments.weight, i, 1);
+#pragma unroll
+            for (int j = 0; j < NORM_WIDTH; j++) {
+                float weighted = __fmul_rn(gradient.at[j], weight.at[j]);
+                sums = {
+                    {sums.at[0] + weighted, __fmaf_rn(weighted * (input.at[j] - statistics.mean),
+                                                      statistics.rstd, sums.at[1])}};
+            }
+        };
+        Floats<2> sums = row_totals<2>(*this, add, operator+<2>);
+        RowGradient row = {statistics, arguments.mean ? sums.at[0] : 0, sums.at[1],
+                           static_cast<float>(columns)};
+#pragma unroll
+        for (int i = 0; i < Base::depth; i++) {
+            auto input = unpack<Type, NORM_WIDTH>(inputs[i]);
+            auto result = unpack<GradientType, NORM_WIDTH>(gradients[i]);
+            auto weight = Base::load_parameter(arguments.weight, i, 1);
+#pragma unroll
+            for (int j = 0; j < NORM_WIDTH; j++)
+                result.at[j] = row.of_input(input.at[j], weight.at[j], result.at[j]);
+            take(i, result);
+        }
+    }
+};

@@ -41,7 +41,8 @@ static ChainInstruction *add_instruction(Builder *builder, const Step *step) {
         builder->arguments->draw = step->draw;
     if (formula->function == FUNCTION_ROLL)
         builder->arguments->roll = step->roll;
-    if (function_is_column_sum(formula->function))
+    if (function_is_column_sum(formula->function) ||
+        function_is_parameter_gradient(formula->function))
         builder->chain->column_order = step->columns.order;
     ChainInstruction *instruction = &builder->chain->instruction[builder->chain->instructions++];
     *instruction = (ChainInstruction){formula->function, formula->compute, step->type[0]};
@@ -66,14 +67,16 @@ static void append_axis(const Builder *builder, int from, bool may_join) {
 }
 
 /* Puts the axes in the first output's physical order, and joins those that the space split for
- * steps which are not in this chain. Rows come last, and are joined with nothing. */
+ * steps which are not in this chain. Rows come last, and are joined with nothing. A parameter's
+ * gradient lacks the other axes, so its first input gives their order. */
 static void finish(const Builder *builder) {
     ChainOp *chain = builder->chain;
+    const Step *first = builder->step[CHAIN_FIRST_OUTPUT];
     Layout output;
     int order[LAYOUT_MAX_RANK];
-    step_view(builder->step[CHAIN_FIRST_OUTPUT], 0, &output);
+    step_view(first, function_is_parameter_gradient(first->formula.function), &output);
     layout_physical_order(&output, order);
-    int row_axis = builder->step[CHAIN_FIRST_OUTPUT]->row_axis - 1;
+    int row_axis = first->row_axis - 1;
     for (int i = 0; i < output.rank; i++)
         if (output.size[order[i]] > 1 && !(builder->has_rows && order[i] == row_axis))
             append_axis(builder, order[i], true);
@@ -119,13 +122,14 @@ void chain_build(const Graph *graph, const Draft *draft, ChainOp *chain, ChainAr
 }
 
 /* Returns the value of the step's input, which may be the result of the step before it. A ragged
- * norm's statistics share their input. */
+ * norm's statistics share their input, and so do the gradients of a weight and a bias. */
 static int launch_input(Builder *builder, const Step *step, int operand) {
     int earlier = builder->chain->instructions - 2;
     bool is_result = earlier >= 0 && step->base[operand] == step[-1].base[0];
     if (is_result)
         return CHAIN_FIRST_RESULT + earlier;
-    bool is_shared = earlier >= 0 && function_is_ragged(step->formula.function);
+    bool is_shared = earlier >= 0 && (function_is_ragged(step->formula.function) ||
+                                      function_is_parameter_gradient(step->formula.function));
     return is_shared ? 0 : add_input(builder, step, operand);
 }
 

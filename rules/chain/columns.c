@@ -140,7 +140,7 @@ static Decline plan_columns(const Op *op, Plan *any) {
         (blocks > 1 && tiles > REDUCE_MAX_SPLIT_TILES) ||
         plan->launch.shared_bytes > (uint32_t)op->device->chain.most_shared_bytes)
         return DECLINE_TOO_LARGE;
-    return plan->scratch_bytes > REDUCE_DEFAULT_SCRATCH ? DECLINE_SCRATCH_CAP : DECLINE_NONE;
+    return plan->scratch_bytes > op->chain.scratch_bytes ? DECLINE_SCRATCH_CAP : DECLINE_NONE;
 }
 
 /* Each thread waits for its loads in every round, however few threads there are. */

@@ -3,8 +3,6 @@
 #include "rules/chain/geometry.h"
 #include "rules/tensor/arithmetic.h"
 
-#include <string.h>
-
 static double copy_us(const Device *device, int64_t bytes) {
     return (double)bytes / (double)device->copy_bytes_per_us;
 }
@@ -38,10 +36,13 @@ static double issuing_ps(const ChainOp *chain, const ChainLimits *limits,
     return picoseconds;
 }
 
+double chain_issuing_us(const ChainOp *chain, const Device *device, const ChainProgram *program) {
+    return (double)chain_elements(chain) * issuing_ps(chain, &device->chain, program) / 1e6;
+}
+
 bool chain_is_bound_by_instructions(const ChainOp *chain, const Device *device,
                                     const ChainProgram *program) {
-    return (double)chain_elements(chain) * issuing_ps(chain, &device->chain, program) / 1e6 >
-           copy_us(device, chain_bytes_moved(chain));
+    return chain_issuing_us(chain, device, program) > copy_us(device, chain_bytes_moved(chain));
 }
 
 static double total_ps(const ChainLimits *limits, const ChainPlan *plan, RowOrder order,
@@ -94,7 +95,9 @@ int64_t chain_unfused_bytes(const ChainOp *chain) {
         int inputs = function_info[instruction->function].inputs;
         is_per_row[result] = inputs || function_is_statistic(instruction->function);
         for (int input = 0; input < inputs; input++) {
-            total += value_bytes[instruction->input[input]];
+            /* The launch for a weight's gradient gives the bias's too. */
+            if (instruction->function != FUNCTION_BIAS_GRADIENT)
+                total += value_bytes[instruction->input[input]];
             is_per_row[result] &= is_per_row[instruction->input[input]];
         }
         is_per_row[result] |= function_is_sum(instruction->function) ||
@@ -102,13 +105,15 @@ int64_t chain_unfused_bytes(const ChainOp *chain) {
                               function_is_ragged(instruction->function);
         int64_t columns = is_per_row[result] ? chain->axis[chain->rank - 1].size : 1;
         value_bytes[result] = chain_elements(chain) / columns * dtype_bytes[instruction->type];
+        if (function_is_parameter_gradient(instruction->function))
+            value_bytes[result] = 0;
         total += value_bytes[result];
     }
     return total;
 }
 
 static bool is_in_memory(const ChainOp *chain, int value) {
-    return value < CHAIN_FIRST_RESULT || memchr(chain->stored, value, chain->outputs);
+    return value < CHAIN_FIRST_RESULT || chain_output_of(chain, value) < CHAIN_MAX_OPERANDS;
 }
 
 /* Without fuse.rows the other steps would still be fused. Each of its functions would then cost

@@ -15,3 +15,6 @@ Decline chain_pays(const ChainOp *chain, const Device *device, const ChainPlan *
 /* Does the same for a plan that was made for the chain's axes in another order. */
 Decline chain_pays_as(const ChainOp *chain, const ChainOp *tiled, const Device *device,
                       const ChainPlan *plan);
+
+/* Returns the time that the interpreter's instructions take, if no lane is idle. */
+double chain_issuing_us(const ChainOp *chain, const Device *device, const ChainProgram *program);

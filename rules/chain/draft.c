@@ -40,11 +40,44 @@ static void note_kind(const Graph *graph, int index, Draft *draft) {
     draft->gapped_outputs |= step_stride_in_row(step, 0) > 1 ? STEP_BIT(index) : 0;
 }
 
+static GradientsStage stage_after(GradientsStage stage, const Step *step) {
+    Function function = step->formula.function;
+    bool converts = function == FUNCTION_COPY || function == FUNCTION_CAST;
+    if (stage == GRADIENTS_NONE && converts && step->type[0] == DTYPE_F32)
+        return GRADIENTS_WIDENED;
+    if (stage < GRADIENTS_OF_INPUT)
+        return function_is_norm_backward(function) ? GRADIENTS_OF_INPUT : GRADIENTS_OTHER;
+    if (stage < GRADIENTS_OF_BIAS && function_is_parameter_gradient(function))
+        return stage + 1;
+    if (stage < GRADIENTS_ADDED && function == FUNCTION_ADD)
+        return GRADIENTS_ADDED;
+    bool narrows = converts && step->type[1] == DTYPE_F32 && dtype_bytes[step->type[0]] == 2;
+    return stage < GRADIENTS_NARROWED && narrows ? GRADIENTS_NARROWED : GRADIENTS_OTHER;
+}
+
+/* Two blocks read each element of the norm's operands, so no store may touch those. The kernel has
+ * one result in the norm's type. */
+static void note_stage(const Graph *graph, int index, Draft *draft) {
+    const GraphNode *node = &graph->node[index];
+    draft->has_parameter_gradients |= function_is_parameter_gradient(node->step.formula.function);
+    draft->stage = stage_after(draft->stage, &node->step);
+    if (draft->stage == GRADIENTS_WIDENED)
+        draft->unstorable |= STEP_BIT(index);
+    for (int i = 1; i < node->step.operands && draft->stage != GRADIENTS_OTHER; i++) {
+        const GraphOperand *input = &node->operand[i];
+        if (draft->stage == GRADIENTS_ADDED)
+            draft->unstorable |= input->source & draft->steps;
+        else if (!(input->source & draft->steps))
+            draft->unstorable |= input->writers;
+    }
+}
+
 void draft_add(const Graph *graph, int index, Draft *draft) {
     const GraphNode *node = &graph->node[index];
     draft->steps |= STEP_BIT(index);
     draft->missing = (draft->missing | node->launch) & ~draft->steps;
     note_kind(graph, index, draft);
+    note_stage(graph, index, draft);
     for (int i = 1; i < node->step.operands; i++) {
         const GraphOperand *input = &node->operand[i];
         if (input->source & draft->steps) {

@@ -4,6 +4,18 @@
 
 #include "rules/chain/graph.h"
 
+/* The kernel for all the gradients of a norm runs only these kinds of step, in this order. */
+typedef enum {
+    GRADIENTS_NONE,
+    GRADIENTS_WIDENED,
+    GRADIENTS_OF_INPUT,
+    GRADIENTS_OF_WEIGHT,
+    GRADIENTS_OF_BIAS,
+    GRADIENTS_ADDED,
+    GRADIENTS_NARROWED,
+    GRADIENTS_OTHER
+} GradientsStage;
+
 typedef struct {
     StepSet steps;
     StepSet stores;  /* These steps' results go to memory. */
@@ -19,6 +31,11 @@ typedef struct {
     StepSet gapped_outputs;
     bool loads_gapped;
     bool orders_differ;
+
+    bool has_parameter_gradients;
+    GradientsStage stage;
+    /* That kernel cannot store these steps' results, or not where they go. */
+    StepSet unstorable;
 } Draft;
 
 /* Adds a step that comes after all those in the draft. An empty draft is all zeros. */
@@ -40,9 +57,12 @@ static inline bool draft_fits(const Draft *draft) {
            steps_count(draft->column_sums) <= CHAIN_MAX_COLUMN_SUMS && !draft->orders_differ;
 }
 
-/* Sums over columns and ragged norms have kernels with few other functions. A block that holds rows
- * would read or write a transposed operand a sector for each element. */
+/* Sums over columns, parameters' gradients and ragged norms have kernels with few other functions.
+ * A block that holds rows would read or write a transposed operand a sector for each element. */
 static inline bool draft_suits_rows(const Draft *draft) {
+    if (draft->has_parameter_gradients &&
+        (draft->stage == GRADIENTS_OTHER || draft->stores & draft->unstorable))
+        return false;
     if (draft->column_sums)
         return !(draft->masks | draft->rolls | draft->normalisers);
     if (draft->ragged && draft->steps & ~(draft->ragged | draft->normalisers))

@@ -58,16 +58,49 @@ static Decline covers(const Op *op) {
     return chain->tensors || chain_needs_rows_kernel(chain) ? DECLINE_NO_RULE : chain_check(chain);
 }
 
-static Decline plan_chain(const Op *op, Plan *plan) {
-    return chain_plan(&op->chain, op->device, &plan->chain);
+static bool is_dense_in_16_bits(const ChainOp *chain, int place) {
+    return dtype_bytes[chain->operand[place].type] == 2 && !chain->operand[place].misalignment &&
+           chain->axis->stride[place] == 1;
+}
+
+static bool table_pays(const ChainOp *chain, const Device *device, const ChainProgram *program) {
+    if (chain->inputs != 1 || chain->outputs != 1 || chain->rank != 1 ||
+        !is_dense_in_16_bits(chain, 0) || !is_dense_in_16_bits(chain, CHAIN_FIRST_OUTPUT) ||
+        chain->scratch_bytes < TABLE_BYTES || device->chain.most_shared_bytes < TABLE_BYTES)
+        return false;
+    double copy_us = (double)chain_bytes_moved(chain) / (double)device->copy_bytes_per_us;
+    return device->chain.table_us + copy_us / device->chain.rows_share <
+           chain_issuing_us(chain, device, program);
+}
+
+/* kernels/chain/table.cu explains the launches. */
+static Decline plan_table(const ChainOp *chain, const Device *device, ChainPlan *plan) {
+    ChainOp keys = *chain;
+    keys.axis->size = TABLE_KEYS;
+    plan->scratch_bytes = TABLE_BYTES;
+    plan->lookup_elements = (uint32_t)chain->axis->size;
+    plan->lookup = (KernelLaunch){KERNEL_chain_table, (uint32_t)device->sm_count, TABLE_THREADS,
+                                  TABLE_BYTES, device->launch_early};
+    return chain_plan_launch(&keys, device, CHAIN_FEW_QUADS, plan);
+}
+
+static Decline plan_chain(const Op *op, Plan *any) {
+    ChainPlan *plan = &any->chain;
+    Decline decline = chain_plan(&op->chain, op->device, plan);
+    return !decline && table_pays(&op->chain, op->device, &plan->program)
+               ? plan_table(&op->chain, op->device, plan)
+               : decline;
 }
 
 static Decline pays(const Op *op, const Plan *plan) {
-    return chain_pays(&op->chain, op->device, &plan->chain);
+    return plan->chain.lookup.blocks ? DECLINE_NONE
+                                     : chain_pays(&op->chain, op->device, &plan->chain);
 }
 
 static void describe(const Plan *plan, PlanFields *fields) {
     chain_describe(&plan->chain, fields);
+    if (plan->chain.lookup.blocks)
+        plan_add_word(fields, "lookup", kernel_names[plan->chain.lookup.kernel]);
 }
 
 const Chooser chain_map_chooser = {

@@ -5,7 +5,8 @@
 static const Chooser *const choosers[] = {[ROWS_WHOLE] = &whole_rows_chooser,
                                           [ROWS_SHORT] = &short_rows_chooser,
                                           [ROWS_RAGGED_NORM] = &ragged_norm_chooser,
-                                          [ROWS_COLUMNS] = &columns_chooser};
+                                          [ROWS_COLUMNS] = &columns_chooser,
+                                          [ROWS_NORM_GRADIENTS] = &norm_gradients_chooser};
 
 #define KERNEL_CASE(name, ...) case KERNEL_##name:
 
@@ -17,12 +18,16 @@ RowsKind rows_kind_of(const Plan *plan) {
         return ROWS_RAGGED_NORM;
         CHAIN_COLUMN_KERNELS(KERNEL_CASE)
         return ROWS_COLUMNS;
+        GRADIENTS_KERNELS(KERNEL_CASE)
+        return ROWS_NORM_GRADIENTS;
     default:
         return ROWS_WHOLE;
     }
 }
 
 static const Chooser *chooser_for(const Op *op) {
+    if (chain_has_parameter_gradients(&op->chain))
+        return &norm_gradients_chooser;
     if (chain_has_columns(&op->chain))
         return &columns_chooser;
     if (chain_count(&op->chain, FUNCTION_RAGGED_MEAN, FUNCTION_RAGGED_RMS_RSTD))

@@ -68,8 +68,7 @@ static void for_inputs(Graph *graph, void (*visit)(Graph *, OperandName)) {
 static void find_source(Graph *graph, OperandName input) {
     int writer = last_writer(graph, input);
     if (writer >= 0 && are_same(graph, name_of(writer, 0), input) &&
-        !(graph->column_sums & STEP_BIT(writer)) &&
-        !function_is_statistic(graph->node[writer].step.formula.function))
+        !function_is_only_stored(graph->node[writer].step.formula.function))
         operand_of(graph, input)->source = STEP_BIT(writer);
 }
 

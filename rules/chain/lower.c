@@ -52,8 +52,7 @@ static bool is_readable(const Lowering *lowering, int function, int input, int v
     bool is_short = function < FUNCTION_COUNT && !chain_function_is_long(function);
     if (function == ACTION_NORMALISE_ROW)
         return true;
-    bool is_statistic = function >= FUNCTION_RMS_NORM_BACKWARD &&
-                        function <= FUNCTION_WEIGHTED_LAYER_NORM_BACKWARD &&
+    bool is_statistic = function_is_norm_backward(function) &&
                         (input == 2 || (input == 3 && function >= FUNCTION_LAYER_NORM_BACKWARD));
     return kind == DTYPE_F32 || input == 0 || (input == 1 && is_short) ||
            (is_statistic && kind == SLOT_FOR_ROW);
@@ -87,6 +86,16 @@ static int add_function(Lowering *lowering, const ChainInstruction *instruction,
     return add_node(lowering, node);
 }
 
+/* The vendor rounds b * d, and fuses a * c into the first sum. The scalar s is 1. */
+static int add_group_gradient(Lowering *lowering, const int *input, int scalar) {
+    int sum = add_function(lowering, &(ChainInstruction){FUNCTION_MULTIPLY, DTYPE_F32},
+                           (int[]){input[1], input[3]}, scalar);
+    sum = add_function(lowering, &(ChainInstruction){FUNCTION_SCALE_SHIFT, DTYPE_F32},
+                       (int[]){input[0], input[2], sum}, scalar);
+    return add_function(lowering, &(ChainInstruction){FUNCTION_ADD, DTYPE_F32},
+                        (int[]){sum, input[4]}, scalar);
+}
+
 /* A copy, a roll, and a cast that changes no float, get no node: their result is the value that
  * they read. A sum over columns is rounded when it is finished. */
 static int add_instruction(Lowering *lowering, const ChainInstruction *instruction, int scalar) {
@@ -101,7 +110,10 @@ static int add_instruction(Lowering *lowering, const ChainInstruction *instructi
     }
     bool only_converts =
         function == FUNCTION_COPY || function == FUNCTION_CAST || function == FUNCTION_ROLL;
-    int result = only_converts ? input[0] : add_function(lowering, instruction, input, scalar);
+    int result = only_converts ? input[0]
+                 : function == FUNCTION_GROUP_GRADIENT
+                     ? add_group_gradient(lowering, input, scalar)
+                     : add_function(lowering, instruction, input, scalar);
     if (function_is_column_sum(function))
         return result;
     DType type = function_result_type(function, instruction->compute);

@@ -13,25 +13,15 @@ static bool is_centred(const ChainOp *chain) {
     return chain->instruction->function == FUNCTION_RAGGED_MEAN;
 }
 
-static bool has_strides(const ChainOp *chain, int operand, int64_t row, int64_t column) {
-    return operand == NONE ||
-           (chain->axis[0].stride[operand] == row && chain->axis[1].stride[operand] == column);
-}
-
-static uint8_t output_of(const ChainOp *chain, int instruction) {
-    const uint8_t *found = memchr(chain->stored, CHAIN_FIRST_RESULT + instruction, chain->outputs);
-    return found ? (uint8_t)(CHAIN_FIRST_OUTPUT + (found - chain->stored)) : NONE;
-}
-
 static RaggedNormPlan find_operands(const ChainOp *chain) {
     bool centred = is_centred(chain);
     bool normalises = chain->instructions > 1 + centred;
     return (RaggedNormPlan){.input = 0,
                             .weight = normalises ? 1 : NONE,
                             .bias = normalises && centred ? 2 : NONE,
-                            .mean = centred ? output_of(chain, 0) : NONE,
-                            .rstd = output_of(chain, centred),
-                            .result = output_of(chain, 1 + centred)};
+                            .mean = centred ? chain_output_of(chain, CHAIN_FIRST_RESULT) : NONE,
+                            .rstd = chain_output_of(chain, CHAIN_FIRST_RESULT + centred),
+                            .result = chain_output_of(chain, CHAIN_FIRST_RESULT + 1 + centred)};
 }
 
 static bool has_known_steps(const ChainOp *chain) {
@@ -62,10 +52,11 @@ static Decline covers(const Op *op) {
             return DECLINE_TYPES;
     RaggedNormPlan at = find_operands(chain);
     int64_t columns = chain->axis[1].size;
-    bool is_dense = has_strides(chain, at.input, columns, 1) &&
-                    has_strides(chain, at.result, columns, 1) &&
-                    has_strides(chain, at.weight, 0, 1) && has_strides(chain, at.bias, 0, 1) &&
-                    has_strides(chain, at.mean, 1, 0) && has_strides(chain, at.rstd, 1, 0);
+    bool is_dense =
+        chain_has_strides(chain, at.input, columns, 1) &&
+        chain_has_strides(chain, at.result, columns, 1) &&
+        chain_has_strides(chain, at.weight, 0, 1) && chain_has_strides(chain, at.bias, 0, 1) &&
+        chain_has_strides(chain, at.mean, 1, 0) && chain_has_strides(chain, at.rstd, 1, 0);
     int found = (at.mean != NONE) + (at.rstd != NONE) + (at.result != NONE);
     return is_dense && found == chain->outputs ? DECLINE_NONE : DECLINE_OPERANDS;
 }

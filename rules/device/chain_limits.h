@@ -18,6 +18,7 @@ typedef struct {
     double vendor_ps; /* The vendor's strided kernel takes this much longer than a copy. */
     double launch_us; /* The GPU spends this long on a launch, however small. */
     double start_us;  /* The interpreter takes this much longer to start than a plain kernel. */
+    double table_us;  /* A table of results takes this long to fill and to load. */
 
     /* Adding up rows takes this long for each element, and for each float of a vendor's lane. */
     double stage_ps, lane_ps;

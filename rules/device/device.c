@@ -93,7 +93,7 @@
         .vendor_ps = 0.7, .launch_us = 1.5, .start_us = 0.7, .most_shared_bytes = 160 * KIB,       \
         .stage_ps = 0.25, .sum_ps = 0.4, .lane_ps = 1.2, .draw_ps = 0.6, .rows_share = 0.85,       \
         .round_us = 2, .large_row_columns = 4096, .vendor_row_ps = 25, .vendor_lane_ps = 1.4,      \
-        .short_softmax_ps = 1.1                                                                    \
+        .short_softmax_ps = 1.1, .table_us = 8                                                     \
     }
 
 #define HOPPER_INDEX                                                                               \

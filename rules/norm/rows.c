@@ -45,24 +45,15 @@ static Decline softmax_covers(const Op *op) {
     return has_kernel ? covers(op) : DECLINE_NO_RULE;
 }
 
-/* The kernels are built for rows of a power of two of vectors, so the count is rounded up. */
-static uint32_t row_vectors(const NormOp *norm) {
-    uint32_t vectors = 1;
-    while (vectors < norm->columns / NORM_WIDTH)
-        vectors *= 2;
-    return vectors;
-}
-
 static Decline norm_plan(const Op *op, Plan *plan) {
     const NormOp *norm = &op->norm;
     if (norm->columns % NORM_WIDTH || norm->misalignment % (NORM_WIDTH * dtype_bytes[norm->type]))
         return DECLINE_MISALIGNED;
-    uint32_t vectors = row_vectors(norm);
-    uint32_t run = MAX(vectors / NORM_LANES, 1);
+    uint32_t run = norm_lane_vectors(norm->columns);
     if (run > NORM_MAX_RUN)
         return DECLINE_TOO_LARGE;
 
-    uint32_t group = MIN(MAX(vectors / NORM_DEPTH, 1), NORM_LANES);
+    uint32_t group = norm_row_threads(norm->columns);
     plan->norm.geometry = (NormGeometry){(uint32_t)norm->rows, (uint32_t)norm->columns, group};
     plan->norm.launch = (KernelLaunch){kernel_for(norm, norm_kernels[norm->type][run]),
                                        (uint32_t)ceil_div(norm->rows, NORM_LANES / group),
@@ -80,7 +71,7 @@ static Decline norm_pays(const Op *op, const Plan *plan) {
         norm->columns >= limits->fast_backward_columns.from &&
         norm->columns < limits->fast_backward_columns.below)
         return DECLINE_VENDOR_IS_FAST;
-    bool longest = row_vectors(norm) == NORM_MAX_RUN * NORM_LANES;
+    bool longest = norm_lane_vectors(norm->columns) == NORM_MAX_RUN;
     return longest && norm->rows < limits->least_long_rows ? DECLINE_VENDOR_IS_FAST : DECLINE_NONE;
 }
 

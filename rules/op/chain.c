@@ -2,6 +2,8 @@
 
 #include "rules/op/map.h"
 
+#include <string.h>
+
 _Static_assert(sizeof(ChainOp) <= sizeof(MapOp), "every call zeroes an Op, so it must not grow");
 
 int chain_count(const ChainOp *chain, Function first, Function last) {
@@ -9,6 +11,16 @@ int chain_count(const ChainOp *chain, Function first, Function last) {
     for (int i = 0; i < chain->instructions; i++)
         count += chain->instruction[i].function >= first && chain->instruction[i].function <= last;
     return count;
+}
+
+uint8_t chain_output_of(const ChainOp *chain, int value) {
+    const uint8_t *found = memchr(chain->stored, value, chain->outputs);
+    return found ? (uint8_t)(CHAIN_FIRST_OUTPUT + (found - chain->stored)) : CHAIN_MAX_OPERANDS;
+}
+
+bool chain_has_strides(const ChainOp *chain, int operand, int64_t row, int64_t column) {
+    return operand == CHAIN_MAX_OPERANDS ||
+           (chain->axis[0].stride[operand] == row && chain->axis[1].stride[operand] == column);
 }
 
 bool chain_has_rows(const ChainOp *chain) {
@@ -20,7 +32,7 @@ bool chain_has_rows(const ChainOp *chain) {
     return false;
 }
 
-/* A batch norm with channels first has one mean for each plane. */
+/* A batch norm with channels first, or a group norm, has one factor for each plane. */
 bool chain_keeps_threads_in_rows(const ChainOp *chain) {
     if (chain_has_rows(chain))
         return !chain_has_columns(chain);
@@ -29,8 +41,8 @@ bool chain_keeps_threads_in_rows(const ChainOp *chain) {
             return false;
     for (const ChainInstruction *step = chain->instruction;
          step < chain->instruction + chain->instructions; step++)
-        if (step->function == FUNCTION_NORMALISE && step->input[1] < CHAIN_FIRST_RESULT &&
-            chain_is_per_row(chain, step->input[1]))
+        if ((step->function == FUNCTION_NORMALISE || step->function == FUNCTION_GROUP_GRADIENT) &&
+            step->input[2] < CHAIN_FIRST_RESULT && chain_is_per_row(chain, step->input[2]))
             return true;
     return false;
 }
@@ -59,11 +71,10 @@ void chain_view(const ChainOp *chain, int operand, Layout *view) {
     view->element_bytes = dtype_bytes[chain->operand[operand].type];
     view->offset = chain->operand[operand].misalignment;
     for (int axis = 0; axis < chain->rank; axis++) {
-        view->size[axis] = chain->axis[axis].size;
         view->stride[axis] = chain->axis[axis].stride[operand];
+        bool is_summed = operand >= CHAIN_FIRST_OUTPUT && !view->stride[axis];
+        view->size[axis] = is_summed ? 1 : chain->axis[axis].size;
     }
-    if (operand >= CHAIN_FIRST_OUTPUT && chain_is_per_row(chain, operand))
-        view->size[chain->rank - 1] = 1;
 }
 
 void chain_set_addresses(ChainOp *chain, const ChainArguments *arguments) {

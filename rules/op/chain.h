@@ -47,8 +47,10 @@ typedef struct {
     /* If this is not 0, the chain runs over a list of so many tensors. Its one axis then counts the
      * elements of them all. */
     uint32_t tensors;
-    RowOrder order;           /* All of its sums add in this order. It is zero if there are none. */
-    ReduceOrder column_order; /* Its sums over columns add in this one. */
+    uint32_t scratch_bytes; /* A plan may take this much. */
+    RowOrder order;         /* All of its sums add in this order. It is zero if there are none. */
+    ReduceOrder
+        column_order;  /* Its sums over columns, or parameters' gradients, add in this one. */
     uint8_t followers; /* So many instructions belong to the same launch as the one before them. */
     ChainOperand operand[CHAIN_MAX_OPERANDS];
     uint8_t stored[CHAIN_MAX_OUTPUTS]; /* Each output gets this value, which is no input. */
@@ -96,6 +98,16 @@ static inline bool chain_has_columns(const ChainOp *chain) {
     return chain_count(chain, FUNCTION_COLUMN_SUM, FUNCTION_COLUMN_MEAN);
 }
 
+static inline bool chain_has_parameter_gradients(const ChainOp *chain) {
+    return chain_count(chain, FUNCTION_RMS_WEIGHT_GRADIENT, FUNCTION_BIAS_GRADIENT);
+}
+
+/* Returns the place of the output that stores this value, or CHAIN_MAX_OPERANDS. */
+uint8_t chain_output_of(const ChainOp *chain, int value);
+
+/* Returns true if a matrix's operand has these strides. CHAIN_MAX_OPERANDS has any. */
+bool chain_has_strides(const ChainOp *chain, int operand, int64_t row, int64_t column);
+
 /* Returns true if the last axis is summed over, or an output has one value for all of it. */
 bool chain_has_rows(const ChainOp *chain);
 
@@ -111,8 +123,12 @@ bool chain_is_rolled(const ChainOp *chain, int operand);
 
 int64_t chain_elements(const ChainOp *chain);
 
-/* An output that has one value for each row gets a size of 1 along the rows. */
+/* An output gets a size of 1 along an axis for which it has one value. */
 void chain_view(const ChainOp *chain, int operand, Layout *view);
+
+static inline void chain_set_scratch(ChainOp *chain, int64_t bytes) {
+    chain->scratch_bytes = bytes < UINT32_MAX ? (uint32_t)bytes : UINT32_MAX;
+}
 
 /* Sets what the op says about this call's addresses, which is their misalignment. */
 void chain_set_addresses(ChainOp *chain, const ChainArguments *arguments);

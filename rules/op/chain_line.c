@@ -61,7 +61,8 @@ static void print_operand(const ChainOp *chain, int place, DType usual, TextBuff
     const ChainOperand *operand = &chain->operand[place];
     Layout view;
     chain_view(chain, place, &view);
-    view.size[view.rank - 1] = chain->axis[view.rank - 1].size;
+    for (int axis = 0; axis < view.rank; axis++)
+        view.size[axis] = chain->axis[axis].size;
     fields_print_strides(line, operand_fields[place].strides, &view);
     if (place < CHAIN_FIRST_OUTPUT && operand->type != usual)
         text_append(line, " %s=%s", operand_fields[place].type, dtype_names[operand->type]);
@@ -96,6 +97,8 @@ void chain_op_print(const Op *op, TextBuffer *line) {
     if (chain->column_order.lanes)
         text_append(line, " column_order=%ux%u", chain->column_order.lanes,
                     chain->column_order.blocks);
+    if (!chain->tensors)
+        fields_print_scratch(line, chain->scratch_bytes);
     CHAIN_FOR_OPERANDS (operand, chain)
         print_operand(chain, operand, usual, line);
 }
@@ -228,7 +231,7 @@ static bool parse_order(Fields *fields, RowOrder *order) {
 static bool parse_column_order(Fields *fields, ChainOp *chain) {
     int64_t counts[] = {1, 1};
     int given;
-    if (!chain_has_columns(chain))
+    if (!chain_has_columns(chain) && !chain_has_parameter_gradients(chain))
         return true;
     if (fields_has(fields, "column_order") &&
         !fields_numbers(fields, "column_order", 2, counts, &given))
@@ -264,18 +267,19 @@ bool chain_op_parse(Fields *fields, Op *op) {
     ChainOp *chain = &op->chain;
     DType usual;
     Layout dense;
-    int64_t tensors = 0;
+    int64_t tensors = 0, scratch_bytes = 0;
     if (!fields_dense_view(fields, &usual, &dense) ||
         (fields_has(fields, "tensors") &&
          !fields_number(fields, "tensors", 1, UINT32_MAX, &tensors)) ||
         !parse_steps(fields, usual, chain) || !parse_stores(fields, chain) ||
         !parse_launches(fields, chain) || !parse_order(fields, &chain->order) ||
-        !parse_column_order(fields, chain))
+        !parse_column_order(fields, chain) || (!tensors && !fields_scratch(fields, &scratch_bytes)))
         return false;
     if (dense.rank > (tensors ? 1 : CHAIN_MAX_RANK))
         return fields_fail(fields, "a chain has at most %d axes, and one over a list has 1",
                            CHAIN_MAX_RANK);
     chain->tensors = (uint32_t)tensors;
+    chain_set_scratch(chain, scratch_bytes);
     chain->rank = (uint8_t)dense.rank;
     for (int axis = 0; axis < dense.rank; axis++)
         chain->axis[axis].size = dense.size[axis];

@@ -28,12 +28,21 @@ static inline bool function_is_ragged(Function function) {
     return function >= FUNCTION_RAGGED_MEAN && function <= FUNCTION_RAGGED_RMS_RSTD;
 }
 
+static inline bool function_is_parameter_gradient(Function function) {
+    return function >= FUNCTION_RMS_WEIGHT_GRADIENT && function <= FUNCTION_BIAS_GRADIENT;
+}
+
+static inline bool function_is_norm_backward(Function function) {
+    return function >= FUNCTION_RMS_NORM_BACKWARD &&
+           function <= FUNCTION_WEIGHTED_LAYER_NORM_BACKWARD;
+}
+
 static inline bool function_is_column_sum(Function function) {
     return function == FUNCTION_COLUMN_SUM || function == FUNCTION_COLUMN_MEAN;
 }
 
 static inline bool function_normalises(Function function) {
-    return function == FUNCTION_NORMALISE || function == FUNCTION_RESCALE;
+    return function >= FUNCTION_NORMALISE && function <= FUNCTION_GROUP_GRADIENT;
 }
 
 static inline bool function_is_sum(Function function) {
@@ -48,6 +57,12 @@ static inline bool function_has_short_rows(Function function) {
 /* A chain only stores a norm's statistics. No instruction can read them. */
 static inline bool function_is_statistic(Function function) {
     return function == FUNCTION_NORM_MEAN || function == FUNCTION_NORM_RSTD;
+}
+
+/* No instruction of the same chain can read these functions' results. */
+static inline bool function_is_only_stored(Function function) {
+    return function_is_statistic(function) || function_is_column_sum(function) ||
+           function_is_parameter_gradient(function);
 }
 
 /* Functions compute with these types, whose values a float holds exactly. Other types are only

@@ -37,3 +37,12 @@ bool norm_set(NormOp *norm, NormFunction function, DType type, int64_t rows, int
 
 /* Describes a layer or RMS norm, or its gradient, as steps. Returns false if none can. */
 bool norm_as_steps(const NormOp *norm, const NormArguments *arguments, Steps *steps);
+
+/* These say how Shunt's kernels hold a row: the vectors of each of the vendor's lanes, and the
+ * threads that share the row. */
+uint32_t norm_lane_vectors(int64_t columns);
+uint32_t norm_row_threads(int64_t columns);
+
+/* Returns true if one kernel can compute all the gradients of such a norm. The order is that of the
+ * weight's and bias's. */
+bool norm_gradients_share_pass(DType type, int64_t columns, ReduceOrder order);

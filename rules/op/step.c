@@ -44,4 +44,7 @@ void step_view(const Step *step, int operand, Layout *view) {
     }
     if (operand == 0 && !step_stride_in_row(step, 0))
         view->size[step->row_axis - 1] = 1;
+    if (operand == 0 && function_is_parameter_gradient(step->formula.function))
+        for (int axis = 0; axis < step->rank; axis++)
+            view->size[axis] = view->stride[axis] ? view->size[axis] : 1;
 }

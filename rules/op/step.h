@@ -106,5 +106,5 @@ bool step_can_chain(const Step *step);
  * Returns false, with the step unchanged, for any other step or if the elements would not fit. */
 bool step_retype(Step *step, DType type);
 
-/* The view's offset is the operand's address. A row's one result is in it once. */
+/* The view's offset is the operand's address. A row's or a column's one result is in it once. */
 void step_view(const Step *step, int operand, Layout *view);

@@ -13,7 +13,10 @@ typedef struct {
     int quads; /* Each thread has this many. */
     ChainGeometry geometry;
     ChainProgram program;
-    ColumnGeometry columns; /* Only a chain that sums over columns has this and the next. */
+    ColumnGeometry columns; /* Only a chain that sums over columns has this. */
+    /* If this has any blocks, it looks the results up in a table that `launch` has filled. */
+    KernelLaunch lookup;
+    uint32_t lookup_elements;
     int64_t scratch_bytes;
 } ChainPlan;
 
@@ -28,6 +31,15 @@ typedef struct {
     /* These are places among the chain's operands, or CHAIN_MAX_OPERANDS for none. */
     uint8_t input, weight, bias, mean, rstd, result;
 } RaggedNormPlan;
+
+typedef struct {
+    KernelLaunch launch;
+    GradientsGeometry geometry;
+    int64_t scratch_bytes;
+    /* These are places, as above. */
+    uint8_t gradient, input, rstd, mean, weight, addend;
+    uint8_t result, narrow_result, weight_result, bias_result;
+} NormGradientsPlan;
 
 /* These are the block sizes for a transpose on a device such as Ascend, in elements. Both are 0 if
  * an extent is not known until run time. */
@@ -120,6 +132,7 @@ typedef struct {
         ChainPlan chain;
         ShortRowsPlan short_rows;
         RaggedNormPlan ragged_norm;
+        NormGradientsPlan norm_gradients;
     };
 } Plan;
 

@@ -11,6 +11,7 @@ import torch
 from elementwise_cases import Case
 
 LARGE = 2_200_000  # From about this many elements, a thread of the interpreter may take many quads.
+TABLE_ELEMENTS = 16_000_003
 FIRST_LARGE_SEED = 50  # A run with fewer cases stays quick under compute-sanitizer.
 
 
@@ -80,9 +81,19 @@ def run_with_many_quads():
         print(f"case with many quads {digest}")
 
 
+def run_with_a_table():
+    """Every 16-bit input is there, and the last vector is not whole."""
+    for dtype in torch.bfloat16, torch.float16:
+        x = torch.arange(TABLE_ELEMENTS, device="cuda").to(torch.int16).view(dtype)
+        for _ in range(4):
+            y = (x**3).mul_(0.04).add_(x).mul_(0.8).tanh_().add_(1).mul_(x).mul_(0.5)
+            print(f"case with a table {zlib.crc32(y.cpu().view(torch.int16).numpy())}")
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.manual_seed(0)
     run_with_many_quads()
+    run_with_a_table()
     for seed in range(int(sys.argv[1])):
         run_case(seed)

@@ -27,6 +27,13 @@ def written_out_layer_norm(x, y, weight, bias):
     return centred / (centred.square().mean(-1, keepdim=True) + 1e-3).sqrt() * weight + bias + y
 
 
+def residual_block(x, y, weight, bias):
+    """As under autocast, the norm is in f32 and what follows it is not."""
+    hidden = x.float() + y
+    normed = F.layer_norm(hidden, weight.shape, weight.float(), bias.float()).to(x.dtype)
+    return hidden + normed
+
+
 def masked_attention(x, y, *_):
     """Some rows are wholly masked."""
     masked = (x * 4).masked_fill((y > 1) | (y[:, :1] > 1.5), -torch.inf)
@@ -75,6 +82,8 @@ PROGRAMS = {
     "dot products": lambda x, y, *_: (x * y).sum(-1, dtype=F32) * 2,
     "layer norm": lambda x, y, w, b: F.layer_norm(x + y, w.shape, w, b) * y,
     "layer norm far from zero": lambda x, y, w, _: F.layer_norm(x + 100, w.shape, w) * y,
+    "layer norm in a residual block": residual_block,
+    "RMS norm in a residual block": lambda x, _, w, __: x + F.rms_norm(x, w.shape, w),
     "modulated layer norm": lambda x, y, w, b: F.layer_norm(x + y, w.shape) * (1 + w) + b,
     "RMS norm": lambda x, y, w, _: F.rms_norm(x + y, w.shape, w) * y,
     "plain RMS norm": lambda x, y, w, _: F.rms_norm(x + y, w.shape) * y,
@@ -123,6 +132,8 @@ def cases(few):
             narrow = F16 if place % 3 == 2 else BF16
             for dtype in [(F32, narrow)[place % 2]] if few else [F32, narrow]:
                 yield name, dtype, 19 if few else 37 + 20000 // columns, columns
+    # A shadow check has to cut this one into parts.
+    yield "layer norm in a residual block", BF16, 1500, 768
     # In these each of the threads of PyTorch's dropout takes several vectors.
     for dtype in [] if few else [F32, BF16]:
         yield "dropout", dtype, 7001, 768
@@ -130,6 +141,10 @@ def cases(few):
         # These have threads with many quads, and sums over columns in several blocks.
         for name in "written-out RMS norm", "layer norm", "softmax", "column mean":
             yield name, dtype, 4099, 768
+        # In these each block of the kernel for a norm's gradients takes several rounds.
+        for rows, columns in (20011, 128), (9001, 768), (1501, 2048), (1203, 4096):
+            yield "layer norm in a residual block", dtype, rows, columns
+            yield "RMS norm in a residual block", dtype, rows, columns
         for heads in 7, 12:
             yield "add, permute, sum", dtype, 65536, heads
 

@@ -26,9 +26,12 @@ def case_lines(script):
     return [line for line in script.wait().splitlines() if line.startswith("case ")]
 
 
+def ran(script, kernel):
+    return any(kernel in path.read_text() for path in script.directory.rglob("*.json"))
+
+
 def ran_both_kernels(script):
-    records = "".join(path.read_text() for path in script.directory.rglob("*.json"))
-    return all(kernel in records for kernel in KERNELS)
+    return all(ran(script, kernel) for kernel in KERNELS)
 
 
 def test_same_bits_as_stock(scripts):
@@ -37,10 +40,11 @@ def test_same_bits_as_stock(scripts):
     assert [line for line, expected in zip(shunt, stock, strict=True) if line != expected] == []
     substituted = scripts["exact"].substituted()
     assert min(substituted[rule] for rule in ("fuse.map", "permute.rows", "permute.trans")) >= 20
-    assert ran_both_kernels(scripts["exact"])
+    assert ran_both_kernels(scripts["exact"]) and ran(scripts["exact"], "shunt_chain_table")
 
 
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
 def test_compute_sanitizer_is_clean(scripts, tool):
     assert "0 errors" in scripts[tool].wait()
     assert ran_both_kernels(scripts[tool])
+    assert tool == "memcheck" or ran(scripts[tool], "shunt_chain_table")

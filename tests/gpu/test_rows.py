@@ -12,6 +12,7 @@ RANDOM_CUTS = {"LD_PRELOAD": str(ROOT / "build" / "faults" / "random_cuts.so")}
 FEW_WIDTHS = [6, 49, 128, 768, 8192]
 FUNCTIONS = {"sum", "mean", "softmax", "log_softmax", "layer_norm", "rms_norm", "keep"}
 FUNCTIONS |= {"column_sum", "column_mean", "roll", "normalise", "scale_shift"}
+FUNCTIONS |= {"norm_weight_gradient", "norm_bias_gradient", "group_gradient"}
 FUNCTIONS |= {f"{name}_backward" for name in ("softmax", "log_softmax", "layer_norm", "rms_norm")}
 
 

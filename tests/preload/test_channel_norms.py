@@ -45,6 +45,18 @@ def test_recorded_launches_compute_what_pytorch_meant(run):
     assert job.stderr == ""
 
 
+def test_the_last_pass_of_a_group_norms_gradient_passes_probation_and_is_substituted(run):
+    source = f"""
+        for release in {RELEASES!r}:
+            recorded = recording(release)
+            torch = Torch(recorded["version"], recorded["cuda"])
+            print(last_pass_is_substituted(torch, arena, recorded["cases"]))
+    """
+    job = run(source, CUDA_LAUNCH_BLOCKING="0", SHUNT_SPARE_CORE="on")
+    expected = [str(int(release.split(".")[1]) <= LAST_WITH_GROUP_NORM) for release in RELEASES]
+    assert (job.stdout.split(), job.stderr) == (expected, "")
+
+
 def test_shadow_checks_pass_every_pass(run):
     source = """
         torch = Torch()

@@ -25,7 +25,7 @@ FORWARDED = [
 UNCHAINED = [
     (r"map: where, \w+, bool", 13, "it moves bytes, which need not be bools"),
     (r"map: zero,", 15, "it is a memset"),
-    (r"rows: layer norm's gradients", 9, "the sums run beside the chain"),
+    (r"rows: layer norm's gradients, around", 9, "the sums run beside the chain"),
     (r"program: clamp and its gradient", 6, "one op makes a single zero, and the rest are a chain"),
 ]
 # These need several kernels, as they have tensors of several shapes or more than a kernel takes.
@@ -62,7 +62,7 @@ def is_among(rows, name, release):
 def is_as_expected(name, outcome, release):
     if not outcome["error"] <= tolerance(name):
         return False
-    if "around a bystander" in name and "layer norm" in name and release in RELEASES[:3]:
+    if "layer norm's gradients" in name and release in RELEASES[:3]:
         # Its sums are decoded only from 2.9, so they cut the chain.
         return 1 <= outcome["kernels"] <= 3
     if "and a permute" in name and release in RELEASES[:4]:

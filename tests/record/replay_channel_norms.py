@@ -10,6 +10,7 @@ import re
 import struct
 
 import numpy as np
+from arena import ARENA
 from replay import HERE, largest_error, load, narrow, stored_view, widen
 
 # These are each kernel's parameters, in the order of PyTorch's source.
@@ -179,3 +180,34 @@ def relaunch(launch, shape, **arrays):
         vector = struct.pack("P2i", address, shape[1] * bool(address), 1)
         parameters.append({64: tensor.hex(), 32: vector.hex()}.get(len(old), old))
     return launch | {"parameters": parameters, "grid": [shape[1], 1, 1]}
+
+
+def last_pass_is_substituted(torch, arena, cases):
+    """Makes the launch for dX = c1 * dY + c2 * X + c3 a few times, on numbers whose products are
+    exact. Tells whether Shunt's kernel took the last."""
+    from fake_torch import STANDINS, strided_operand
+
+    launch = cases["group sums, channels first, float32"]["launches"][-1]
+    count, closure = parameters = [*map(bytes.fromhex, launch["parameters"])]
+    out, *inputs = (strided_operand(closure, 6, i, *struct.unpack("i", count)) for i in range(6))
+    for floats, _ in inputs:
+        floats[:] = np.random.default_rng(floats.ctypes.data).integers(-99, 99, len(floats))
+    gradient, x, c1, c2, c3 = (floats[places] for floats, places in inputs)
+    expected = c1 * gradient + c2 * x + c3
+
+    report, driver = (
+        ctypes.CDLL(str(STANDINS / "libc10.so")).c10_report,
+        ctypes.CDLL("libcuda.so.1"),
+    )
+    report(ctypes.c_size_t(ARENA), ctypes.c_int64(len(arena)))
+    runs = []
+    # Unlike the one that Torch.launch sets, this plays on the launcher's thread too.
+    vendor = ctypes.CFUNCTYPE(None)(lambda: runs.append(np.put(*out, expected)))
+    driver.standin_set_vendor_kernels(vendor)
+    for _ in range(4):
+        out[0][:] = 0
+        runs.clear()
+        torch.launch(launch["name"], parameters, launch["grid"], entry_point=launch["entry_point"])
+        assert driver.cuCtxSynchronize() == 0 and (out[0][out[1]] == expected).all()
+    report(ctypes.c_size_t(ARENA), ctypes.c_int64(-len(arena)))
+    return not runs

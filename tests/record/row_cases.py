@@ -22,6 +22,20 @@ def layer_norm_gradient(gradient, x, statistics, weight, wanted=(True, False, Fa
     return gradients[0].add_(x), gradients[1:]
 
 
+def gradients_in_one_pass(pairs, x, statistics, weight):
+    gradients = aten.native_layer_norm_backward(
+        pairs.view(BF16).float(),
+        x,
+        weight.shape,
+        statistics,
+        statistics,
+        weight,
+        weight,
+        [True] * 3,
+    )
+    return gradients[0].add_(x), gradients[1:]
+
+
 def rotary(x, cos, sin, turn):
     return x * cos + turn(x) * sin
 
@@ -79,6 +93,11 @@ ROW_PROGRAMS = {
         [F32],
         NORM_OPERANDS,
         lambda *inputs: layer_norm_gradient(*inputs, wanted=[True] * 3),
+    ),
+    "layer norm's gradients, in one pass": (
+        [F32],
+        [(130, 64), (130, 128), (130, 1), (128,)],
+        gradients_in_one_pass,
     ),
     "column sums, between steps": ([F32, BF16], [(64, 32)] * 2, sum_between_steps),
     "column sums, of several blocks": ([F32], [(1024, 32)] * 2, lambda x, y: (x + y).sum(0)),

@@ -31,7 +31,7 @@ COPY_KERNEL = _STRIDED.format(
     "EUlfE_EEvS4_RKT_"
 )
 ADD_KERNEL = _STRIDED.format("NS0_15CUDAFunctor_addIfEEEEvRNS_18TensorIteratorBaseERKT_")
-POINTERS_AT = {2: 504, 3: 608}  # in a closure with this many operands
+POINTERS_AT = {2: 504, 3: 608, 6: 904}  # in a closure with this many operands
 
 _playing = threading.local()
 
@@ -62,7 +62,7 @@ def strided_closure(arrays, functor):
     return front + pointers + functor.ljust(16, b"\xa5")
 
 
-def _operand(closure, operands, index, count):
+def strided_operand(closure, operands, index, count):
     """The floats at an operand's address, and where its first `count` elements are in them."""
     (rank,) = struct.unpack_from("i", closure)
     rest, offsets = np.arange(count), 0
@@ -81,7 +81,9 @@ def run_strided(operands, alpha=1.0):
     def vendor(arguments):
         count = ctypes.c_int.from_address(arguments[0]).value
         closure = ctypes.string_at(arguments[1], POINTERS_AT[operands] + 8 * operands)
-        (out, places), *inputs = (_operand(closure, operands, i, count) for i in range(operands))
+        (out, places), *inputs = (
+            strided_operand(closure, operands, i, count) for i in range(operands)
+        )
         first, *others = (floats[offsets] for floats, offsets in inputs)
         out[places] = first + np.float64(alpha) * others[0] if others else first
 

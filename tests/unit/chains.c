@@ -60,7 +60,7 @@ void run_as(RuleId rule, const Op *op, const CudaCall *call) {
     assert_int_equal(cuda_run(call, op, &decision.plan), DECLINE_NONE);
 }
 
-static void expect_line_to_read_back(const Op *op) {
+void expect_line_to_read_back(const Op *op) {
     Op parsed;
     char line[OP_LINE_BYTES];
     TextBuffer buffer = TEXT_BUFFER(line);
@@ -91,6 +91,7 @@ const char *run_launch(const Steps *steps) {
     CudaCall call = {{cuda_context_current()}};
     Op op;
     op_init(&op, OP_CHAIN, call.queue.context->device);
+    chain_set_scratch(&op.chain, REDUCE_DEFAULT_SCRATCH);
     chain_of_launch(steps->step, steps->count, &op.chain, &call.chain);
     expect_line_to_read_back(&op);
     run_as(RULE_FUSE_ROWS, &op, &call);

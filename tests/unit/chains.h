@@ -19,7 +19,10 @@ void expect_element(const char *data, DType type, int64_t index, float expected)
  * limit. */
 void run_as(RuleId rule, const Op *op, const CudaCall *call);
 
-/* Formats an op's line and parses it. What the op prints must read back as the same op. */
+/* What the op prints must read back as the same op. */
+void expect_line_to_read_back(const Op *op);
+
+/* Formats an op's line and parses it, and expects the same. */
 __attribute__((format(printf, 2, 3))) void make_op(Op *op, const char *format, ...);
 
 /* This allows one rounding to the type, and a few of floats of about `scale`. */

@@ -330,8 +330,37 @@ static bool can_be_cut(const Op *op) {
     return op->kind != OP_REDUCE || !op->reduce.accumulates;
 }
 
+static Work with_outputs(const Work *work, bool of_parameters) {
+    const ChainOp *all = &work->op.chain;
+    Work some = *work;
+    ChainOp *chain = &some.op.chain;
+    chain->outputs = 0;
+    for (int i = 0; i < all->outputs; i++) {
+        Function made_by = all->instruction[all->stored[i] - CHAIN_FIRST_RESULT].function;
+        if (function_is_parameter_gradient(made_by) != of_parameters)
+            continue;
+        int from = CHAIN_FIRST_OUTPUT + i, to = CHAIN_FIRST_OUTPUT + chain->outputs;
+        chain->stored[chain->outputs++] = all->stored[i];
+        chain->operand[to] = all->operand[from];
+        some.call.chain.base[to] = work->call.chain.base[from];
+        for (int axis = 0; axis < all->rank; axis++)
+            chain->axis[axis].stride[to] = all->axis[axis].stride[from];
+    }
+    return some;
+}
+
+/* The gradients of a norm's weight and bias sum over all rows, so they are a part of their own. */
+static Decline run_gradients_apart(Walk *walk, const Work *work) {
+    Work some = with_outputs(work, true);
+    Decline failure = run_halves(walk, &some);
+    some = with_outputs(work, false);
+    return failure || !some.op.chain.outputs ? failure : run_halves(walk, &some);
+}
+
 Decline part_run_each(const Work *work, CUdeviceptr stage, PartVisitor *visit,
                       const void *context) {
+    if (work->op.kind == OP_CHAIN && chain_has_parameter_gradients(&work->op.chain))
+        return run_gradients_apart(&(Walk){stage, visit, context}, work);
     Work rest = *work;
     return can_be_cut(&work->op) ? run_halves(&(Walk){stage, visit, context}, &rest)
                                  : DECLINE_PROBATION;

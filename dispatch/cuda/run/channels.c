@@ -1,10 +1,10 @@
 #include "dispatch/cuda/kernels.h"
 #include "dispatch/cuda/run/run.h"
-#include "dispatch/cuda/scratch/scratch.h"
 
 /* A whole backward pass keeps its sums in scratch between its two launches. If the second fails,
  * the vendor's kernel writes every output again, and it reads none of them. */
-static Decline launch(const CudaCall *call, const ChannelPlan *plan, const Scratch *scratch) {
+static Decline launch(const CudaCall *call, const Plan *any, const Scratch *scratch) {
+    const ChannelPlan *plan = &any->channels;
     ChannelParams params = {call->channels, plan->geometry, (char *)scratch->base,
                             (uint32_t *)scratch->tickets};
     if (!plan->input_gradient.blocks)
@@ -18,13 +18,5 @@ static Decline launch(const CudaCall *call, const ChannelPlan *plan, const Scrat
 
 Decline cuda_run_channels(const CudaCall *call, const Op *op, const Plan *plan) {
     (void)op;
-    Scratch scratch = {0};
-    if (!plan->channels.scratch_bytes)
-        return launch(call, &plan->channels, &scratch);
-    Decline decline = scratch_acquire(&call->queue, (size_t)plan->channels.scratch_bytes, &scratch);
-    if (decline)
-        return decline;
-    decline = launch(call, &plan->channels, &scratch);
-    scratch_release(&scratch);
-    return decline;
+    return cuda_run_in_scratch(launch, call, plan, plan->channels.scratch_bytes);
 }

@@ -1,21 +1,15 @@
 #include "dispatch/cuda/kernels.h"
 #include "dispatch/cuda/run/run.h"
-#include "dispatch/cuda/scratch/scratch.h"
 
-Decline cuda_run_conv(const CudaCall *call, const Op *op, const Plan *any) {
-    (void)op;
+static Decline launch(const CudaCall *call, const Plan *any, const Scratch *scratch) {
     const ConvPlan *plan = &any->conv;
-    ConvParams params = {call->conv, plan->geometry};
-    if (!plan->scratch_bytes)
-        return cuda_launch(&call->queue, &plan->launch, &params);
-    Scratch scratch;
-    Decline decline = scratch_acquire(&call->queue, (size_t)plan->scratch_bytes, &scratch);
-    if (decline)
-        return decline;
-    params.partials = (float *)scratch.base;
-    decline = cuda_launch(&call->queue, &plan->launch, &params);
-    if (!decline)
-        decline = cuda_launch(&call->queue, &plan->finish, &params);
-    scratch_release(&scratch);
-    return decline;
+    ConvParams params = {call->conv, plan->geometry, .partials = (float *)scratch->base};
+    Decline decline = cuda_launch(&call->queue, &plan->launch, &params);
+    return decline || !plan->scratch_bytes ? decline
+                                           : cuda_launch(&call->queue, &plan->finish, &params);
+}
+
+Decline cuda_run_conv(const CudaCall *call, const Op *op, const Plan *plan) {
+    (void)op;
+    return cuda_run_in_scratch(launch, call, plan, plan->conv.scratch_bytes);
 }

@@ -1,6 +1,5 @@
 #include "dispatch/cuda/kernels.h"
 #include "dispatch/cuda/run/run.h"
-#include "dispatch/cuda/scratch/scratch.h"
 
 _Static_assert((int)REDUCE_MAX_SPLIT_TILES <= (int)SCRATCH_TICKETS, "a ticket for each tile");
 _Static_assert(sizeof(CUtensorMap) == sizeof((ReduceTmaParams){0}.map), "");
@@ -32,24 +31,16 @@ static Decline launch(const CudaCall *call, const Plan *plan, const Scratch *scr
     return cuda_launch(&call->queue, &reduce->launch, &params);
 }
 
-static Decline run_partials(const CudaQueue *queue, const PartialsPlan *plan, const float *partials,
-                            const ReduceArguments *arguments) {
-    return cuda_launch(queue, &plan->launch,
-                       &(PartialsParams){*arguments, plan->geometry, partials});
+static Decline launch_both(const CudaCall *call, const Plan *plan, const Scratch *scratch) {
+    const PartialsPlan *partials = &plan->reduce.partials;
+    Decline decline = launch(call, plan, scratch);
+    if (decline || !partials->launch.blocks)
+        return decline;
+    return cuda_launch(&call->queue, &partials->launch,
+                       &(PartialsParams){call->reduce, partials->geometry, (float *)scratch->base});
 }
 
 Decline cuda_run_reduce(const CudaCall *call, const Op *op, const Plan *plan) {
     (void)op;
-    Scratch scratch = {0};
-    if (!plan->reduce.scratch_bytes)
-        return launch(call, plan, &scratch);
-    Decline decline = scratch_acquire(&call->queue, plan->reduce.scratch_bytes, &scratch);
-    if (decline)
-        return decline;
-    decline = launch(call, plan, &scratch);
-    if (!decline && plan->reduce.partials.launch.blocks)
-        decline = run_partials(&call->queue, &plan->reduce.partials, (float *)scratch.base,
-                               &call->reduce);
-    scratch_release(&scratch);
-    return decline;
+    return cuda_run_in_scratch(launch_both, call, plan, plan->reduce.scratch_bytes);
 }

@@ -9,3 +9,16 @@ static CudaRunner *const runners[OP_KIND_COUNT] = {
 Decline cuda_run(const CudaCall *call, const Op *op, const Plan *plan) {
     return runners[op->kind](call, op, plan);
 }
+
+Decline cuda_run_in_scratch(ScratchRunner *run, const CudaCall *call, const Plan *plan,
+                            int64_t bytes) {
+    Scratch scratch = {0};
+    if (!bytes)
+        return run(call, plan, &scratch);
+    Decline decline = scratch_acquire(&call->queue, (size_t)bytes, &scratch);
+    if (decline)
+        return decline;
+    decline = run(call, plan, &scratch);
+    scratch_release(&scratch);
+    return decline;
+}

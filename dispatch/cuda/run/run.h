@@ -3,6 +3,7 @@
 
 #include "dispatch/cuda/call.h"
 #include "dispatch/cuda/foreach_list.h"
+#include "dispatch/cuda/scratch/scratch.h"
 #include "rules/plan/plan.h"
 
 typedef Decline CudaRunner(const CudaCall *call, const Op *op, const Plan *plan);
@@ -19,3 +20,9 @@ Decline cuda_run_foreach_list(const CudaQueue *queue, const ChainOp *chain, cons
 
 /* Calls the runner for the op's kind. */
 CudaRunner cuda_run;
+
+typedef Decline ScratchRunner(const CudaCall *call, const Plan *plan, const Scratch *scratch);
+
+/* Lends the runner so many bytes of scratch, which may be none. */
+Decline cuda_run_in_scratch(ScratchRunner *run, const CudaCall *call, const Plan *plan,
+                            int64_t bytes);

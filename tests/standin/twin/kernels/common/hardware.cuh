@@ -127,6 +127,9 @@ inline void wait_for_earlier_work() {}
 inline float rough_reciprocal(float value) {
     return 1 / value;
 }
+inline float rough_rsqrt(float value) {
+    return static_cast<float>(1 / std::sqrt(static_cast<double>(value)));
+}
 inline float rough_exp2(float value) {
     return std::exp2(value);
 }
