@@ -1,34 +1,36 @@
 """The GPU processes of rollout.py: a plain job for `shunt ab`, or a worker that times steps."""
 
+import random
 import sys
-from functools import cache
-from importlib import import_module
+from functools import lru_cache
+from itertools import count
 from statistics import mean
 
 import jobs
+import training_worker
 from arms import serve
 from training_worker import WARM_UP_STEPS, step_times
 
-AB_STEPS = 256
+
+@lru_cache(maxsize=1)
+def warmed_up(job: str) -> jobs.Training:
+    training = training_worker.build(job)
+    for number in range(WARM_UP_STEPS):
+        training.step(number)
+    return training
 
 
-@cache
-def warmed_up(job: str) -> jobs.Step:
-    step = jobs.build(getattr(jobs, job))
-    step_times(step, WARM_UP_STEPS)
-    return step
-
-
-def mean_step_ms(job: str, steps: int) -> float:
+def mean_step_ms(training: jobs.Training, first: int, steps: int) -> float:
     """A mean, since a median would hide the few steps that hold a check."""
-    return mean(step_times(warmed_up(job), steps)[0])
+    numbers = count(first)
+    return mean(step_times(lambda: training.step(next(numbers)), steps)[0])
 
 
 if __name__ == "__main__":
+    training_worker.import_models()
     if sys.argv[1] == "--serve":
-        import_module("timm")
-        serve(mean_step_ms)
+        serve(lambda job, first, steps: mean_step_ms(warmed_up(job), first, steps))
     else:
-        train = jobs.build(getattr(jobs, sys.argv[1]))
         input()
-        step_times(train, AB_STEPS)
+        # Each run has batches of its own, where a job's batches differ.
+        mean_step_ms(training_worker.build(sys.argv[1]), random.randrange(10**6), int(sys.argv[2]))

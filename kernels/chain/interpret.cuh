@@ -217,13 +217,6 @@ template <int Quads, class Access> struct Interpreter {
     case FUNCTION_##id:                                                                            \
         return combine_with<FUNCTION_##id, inputs, scalars>(turn, b);
 
-    DEVICE void round_narrow(const ChainTurn &turn) {
-        if (turn.type == DTYPE_BF16)
-            round_held(DTYPE_BF16, accumulator);
-        else
-            round_held(DTYPE_F16, accumulator);
-    }
-
     DEVICE void add_to(const ChainTurn &turn, const Values &b) {
         float s = access.scalar(turn.scalar);
         set_each(accumulator, [&](int i) {
@@ -236,15 +229,15 @@ template <int Quads, class Access> struct Interpreter {
             SHORT_FUNCTIONS(COMBINE_CASE)
         case ACTION_ADD_TO:
             return add_to(turn, b);
-        case ACTION_ADD_TO_ROUNDED:
+        case ACTION_ADD_TO_BF16:
             add_to(turn, b);
-            return round_narrow(turn);
-        case ACTION_ADD_ROUNDED:
+            return round_held(DTYPE_BF16, accumulator);
+        case ACTION_ADD_BF16:
             combine_with<FUNCTION_ADD, 2, 1>(turn, b);
-            return round_narrow(turn);
-        case ACTION_MULTIPLY_ROUNDED:
+            return round_held(DTYPE_BF16, accumulator);
+        case ACTION_MULTIPLY_BF16:
             combine_with<FUNCTION_MULTIPLY, 2, 0>(turn, b);
-            return round_narrow(turn);
+            return round_held(DTYPE_BF16, accumulator);
         default:
             __builtin_unreachable();
         }
@@ -288,13 +281,13 @@ template <int Quads, class Access> struct Interpreter {
             case ACTION_APPLY_LONG:
                 apply_long(turn);
                 continue;
-            case ACTION_ADD_SCALAR_ROUNDED:
+            case ACTION_ADD_SCALAR_BF16:
                 apply<FUNCTION_ADD_SCALAR, 1, 2>(turn);
-                round_narrow(turn);
+                round_held(DTYPE_BF16, accumulator);
                 continue;
-            case ACTION_MULTIPLY_SCALAR_ROUNDED:
+            case ACTION_MULTIPLY_SCALAR_BF16:
                 apply<FUNCTION_MULTIPLY_SCALAR, 1, 1>(turn);
-                round_narrow(turn);
+                round_held(DTYPE_BF16, accumulator);
                 continue;
             case ACTION_ROUND_F16:
                 round_held(DTYPE_F16, accumulator);

@@ -43,13 +43,13 @@ typedef enum {
     ACTION_ROUND_AND_STORE,
 
     /* These stand in for functions. The first is FUNCTION_ADD with its inputs swapped. The others
-     * round to their 16-bit `type` too, which spares the commonest instructions a second turn. */
+     * round to bf16 too, which spares the commonest instructions a second turn. */
     ACTION_ADD_TO,
-    ACTION_ADD_TO_ROUNDED,
-    ACTION_ADD_ROUNDED,
-    ACTION_MULTIPLY_ROUNDED,
-    ACTION_ADD_SCALAR_ROUNDED,
-    ACTION_MULTIPLY_SCALAR_ROUNDED,
+    ACTION_ADD_TO_BF16,
+    ACTION_ADD_BF16,
+    ACTION_MULTIPLY_BF16,
+    ACTION_ADD_SCALAR_BF16,
+    ACTION_MULTIPLY_SCALAR_BF16,
 
     /* These load, combine and store a value that is the same throughout a row. Such an input's slot
      * holds just one float. */

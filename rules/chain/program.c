@@ -29,13 +29,13 @@ static const struct {
     [SLOT_FOR_ROW] = {1, ACTION_LOAD_FOR_ROW, ACTION_COMBINE_FOR_ROW},
 };
 
-static const uint8_t with_rounding[ACTION_NORMALISE_ROW + 1] = {
-    [ACTION_ADD_TO] = ACTION_ADD_TO_ROUNDED,
-    [FUNCTION_ADD] = ACTION_ADD_ROUNDED,
-    [FUNCTION_MULTIPLY] = ACTION_MULTIPLY_ROUNDED,
-    [FUNCTION_ADD_SCALAR] = ACTION_ADD_SCALAR_ROUNDED,
-    [FUNCTION_MULTIPLY_SCALAR] = ACTION_MULTIPLY_SCALAR_ROUNDED,
-    [FUNCTION_SCALAR_MULTIPLY] = ACTION_MULTIPLY_SCALAR_ROUNDED,
+static const uint8_t rounding_to_bf16[ACTION_NORMALISE_ROW + 1] = {
+    [ACTION_ADD_TO] = ACTION_ADD_TO_BF16,
+    [FUNCTION_ADD] = ACTION_ADD_BF16,
+    [FUNCTION_MULTIPLY] = ACTION_MULTIPLY_BF16,
+    [FUNCTION_ADD_SCALAR] = ACTION_ADD_SCALAR_BF16,
+    [FUNCTION_MULTIPLY_SCALAR] = ACTION_MULTIPLY_SCALAR_BF16,
+    [FUNCTION_SCALAR_MULTIPLY] = ACTION_MULTIPLY_SCALAR_BF16,
 };
 
 static int kind_of(const Compiler *compiler, int value) {
@@ -175,8 +175,8 @@ static void add_node(Compiler *compiler, int index) {
         stores && !stores_for_row && round && chain->operand[node->output].type == node->rounding;
     if (store_rounds && !compiler->is_used[own])
         round = 0;
-    if (round && with_rounding[node->function]) {
-        add_function(compiler, node, with_rounding[node->function]);
+    if (round == ACTION_ROUND_BF16 && rounding_to_bf16[node->function]) {
+        add_function(compiler, node, rounding_to_bf16[node->function]);
     } else {
         if (node->function != FUNCTION_COPY)
             add_function(compiler, node, node->function);
