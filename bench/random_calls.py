@@ -109,9 +109,9 @@ class Bench:
             wanted = ROUND_BYTES // sum(view.span_bytes for view in op.views)
             calls = [self.bind(op) for _ in range(1 + min(max(wanted, LEAST_CALLS), MOST_CALLS))]
             calls[0]()
+            torch.cuda.synchronize()  # The launcher logs an op only when it issues it.
             self.rounds.append(calls)
             logged.append(self.new_log_text())
-        torch.cuda.synchronize()
         return logged
 
     def time_copies(self, sizes: list[int]) -> list[float]:

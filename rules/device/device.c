@@ -74,8 +74,9 @@
         .trans_run_bytes = 256, .trans_max_chunk = 128, .min_tile_bytes = 1024,                    \
         .min_row_bytes = 32, .short_row_bytes = 256, .tma_run_bytes = 160, .piece_scale = 1,       \
         .piece_run_bytes = 32, .clipped_row_bytes = 160, .piece_row_bytes = 64,                    \
-        .clipped_piece_elements = 64, .short_row_lines = 1.25, .hot_bytes = 16 * KIB,              \
-        .one_input_fill = 0.35, .many_inputs_fill = 0.7, .many_inputs_vectors = 0.8,               \
+        .clipped_piece_elements = 64, .short_row_lines = 1.25, .short_row_inputs = 1.5,            \
+        .hot_bytes = 16 * KIB, .one_input_fill = 0.35, .many_inputs_fill = 0.7,                    \
+        .many_inputs_vectors = 0.8,                                                                \
     }
 
 /* These come from timing 150 chains with four and with eight quads on an H100. Where instructions
@@ -93,7 +94,7 @@
         .vendor_ps = 0.7, .launch_us = 1.5, .start_us = 0.7, .most_shared_bytes = 160 * KIB,       \
         .stage_ps = 0.25, .sum_ps = 0.4, .lane_ps = 1.2, .draw_ps = 0.6, .rows_share = 0.85,       \
         .round_us = 2, .large_row_columns = 4096, .vendor_row_ps = 25, .vendor_lane_ps = 1.4,      \
-        .short_softmax_ps = 1.1, .table_us = 8                                                     \
+        .short_softmax_ps = 1.1, .table_us = 11                                                    \
     }
 
 #define HOPPER_INDEX                                                                               \
@@ -113,7 +114,7 @@
 #define HOPPER_PRODUCT                                                                             \
     {                                                                                              \
         .size_scale = 8, .stage_bytes = 28 * KIB, .most_stage_bytes = 96 * KIB,                    \
-        .least_tile_unit = 8, .most_tile_k = 256                                                   \
+        .least_tile_unit = 8, .most_tile_k = 256, .most_in_place_products = 320                    \
     }
 
 #define HOPPER_TILING_GATES                                                                        \

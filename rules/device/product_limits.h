@@ -7,4 +7,6 @@ typedef struct {
     int most_stage_bytes; /* Matrices that need more are read in place, or copied in tiles. */
     int least_tile_unit;  /* Tiles pay only if rows are aligned to this many bytes. */
     int most_tile_k;      /* They gain nothing with a longer K. */
+    /* Read in place, a row of the long side may take this many multiplications. */
+    int most_in_place_products;
 } ProductLimits;

@@ -1,5 +1,6 @@
 /* permute.rows takes a map in which every input is contiguous or broadcast along the output's
  * contiguous axis. */
+#include "kernels/common/threads.h"
 #include "rules/chain/fuse_map.h"
 #include "rules/map/interpreted.h"
 #include "rules/map/shape.h"
@@ -99,13 +100,22 @@ static double lines_per_element(const MapShape *shape, const RowsGeometry *rows)
     return lines;
 }
 
+/* A vector that crosses the end of a plane has to find each element of each such input apart, and
+ * its whole warp waits for that. Returns how many inputs the mean warp finds in that way. */
+static double inputs_found_apart(const MapShape *shape, const RowsGeometry *rows) {
+    double plane = (double)rows->outer.axis[0].size.divisor * rows->row_length;
+    int inputs = shape->operands - 1 - __builtin_popcount(rows->flat_operands);
+    return inputs * MIN(1, WARP_THREADS * shape->width / plane);
+}
+
 static Decline pays(const Op *op, const Plan *plan) {
     if (plan->map.is_interpreted)
         return map_interpreted_pays(op, plan);
     MapShape shape;
     map_shape(op, &shape);
     if (plan->map.launch.kernel == shape.kernels.short_rows &&
-        lines_per_element(&shape, &plan->map.rows) > op->device->map.short_row_lines)
+        (lines_per_element(&shape, &plan->map.rows) > op->device->map.short_row_lines ||
+         inputs_found_apart(&shape, &plan->map.rows) > op->device->map.short_row_inputs))
         return DECLINE_SHORT_RUNS;
     return map_rows_are_too_short(op, &shape) ? DECLINE_SHORT_RUNS : DECLINE_NONE;
 }

@@ -103,6 +103,10 @@ static Decline pays(const Op *op, const Plan *plan) {
     if ((kernel == KERNEL_product_tiles_f16 || kernel == KERNEL_product_tiles_bf16) &&
         !tiles_gain(op, &plan->product.geometry))
         return DECLINE_NO_RULE;
+    bool reads_in_place = !plan->product.launch.shared_bytes;
+    if (reads_in_place && op->matmul.size[AXIS_K] * shorter_side(&op->matmul) >
+                              op->device->product.most_in_place_products)
+        return DECLINE_NO_RULE;
     return is_tiny_or_skinny(&op->matmul) || op->policy.enabled & RULE_BIT(RULE_MATMUL_SMALL)
                ? DECLINE_NONE
                : DECLINE_OPT_IN;

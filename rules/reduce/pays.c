@@ -6,6 +6,7 @@
 
 enum {
     VENDOR_BLOCK_THREADS = 512,
+    VENDOR_WARP_TERMS = 1024,
     SECTOR_BYTES = 32,
     CACHED_LOAD_SECTORS = 20 /* A warp's scattered load from L1 costs as much as so many from L2. */
 };
@@ -33,6 +34,16 @@ static bool has_many_short_sums(const Op *op, const ReduceShape *shape) {
            result_count(shape) >= limits->many_results;
 }
 
+/* Where the contiguous axis is summed over, our kernel spends a block on each result. The vendor's
+ * spends a warp, which is enough for few terms if its loads are neighbours. */
+static bool has_few_terms_in_runs(const ReduceOp *reduce, const ReduceShape *shape) {
+    bool has_runs = false;
+    for (const ReduceAxis *axis = reduce->axis; axis < reduce->axis + reduce->rank; axis++)
+        has_runs |=
+            !axis->result_stride && axis->source_stride == 1 && axis->size >= WARP_THREADS / 2;
+    return has_runs && axes_elements(&shape->reduced) < VENDOR_WARP_TERMS;
+}
+
 /* A plan that adds in another order changes the job's last bits, so it must gain more. */
 static bool gains_too_little(const Op *op, const ReducePlan *plan) {
     const ReduceLimits *limits = &op->device->reduce;
@@ -44,7 +55,8 @@ static bool gains_too_little(const Op *op, const ReducePlan *plan) {
 static bool vendor_is_fast(const Op *op, const ReduceShape *shape, const ReducePlan *plan) {
     if (op->reduce.function == REDUCE_AFFINE)
         return affine_is_wide(op, shape);
-    return has_many_short_sums(op, shape) || gains_too_little(op, plan);
+    return has_many_short_sums(op, shape) || has_few_terms_in_runs(&op->reduce, shape) ||
+           gains_too_little(op, plan);
 }
 
 /* If few results lie between two whose terms are neighbours, one of the vendor's blocks uses at

@@ -60,6 +60,7 @@ TEST(each_decline_names_its_cause) {
         {"fn=add shape=4096x4096 dims=1,0 dtype=f32 a=1x4096", DECLINE_MANY_ORDERS},
         {"shape=1000000x3x3 dims=0,2,1 dtype=f32", DECLINE_SHORT_RUNS},
         {"shape=1000000x3 dtype=f16 out=5x1", DECLINE_SHORT_RUNS},
+        {"fn=where shape=137x140x26x5x3 dtype=f32 a=0x2x0x0x0 c=700x5x0x1x0", DECLINE_SHORT_RUNS},
     };
     for (int i = 0; i < COUNT_OF(cases); i++)
         assert_string_equal(decline_names[decide("h100", cases[i].fields).decline],
