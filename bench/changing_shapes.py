@@ -16,7 +16,7 @@ WORKER = str(Path(__file__).with_name("changing_shapes_worker.py"))
 # A job, the range of its changing size, its steps in a pass, and its steps in a turn.
 JOBS = [
     ("linear", range(500, 16001), 400, 50),
-    ("llama", range(64, 1025), 64, 4),
+    ("llama", range(64, 1025), 32, 4),
     ("gpt2", range(64, 1025), 24, 4),
 ]
 # The last arm shows whether chains repay their planning.
@@ -56,10 +56,16 @@ def main() -> None:
     ]
     print(f"Mean step in ms on {workers[0].ask()}, from seed {options.seed}")
     for job, span, steps, turn in JOBS:
-        first, *sizes = random.Random(options.seed).sample(span, 1 + steps)
+        first, *sizes = random.Random(options.seed).sample(span, 1 + 2 * steps)
         print_row(f"{job}, start-up step", one_pass(workers, job, [first], 1))
-        for name in "new shapes", "seen shapes":
-            print_row(f"{job}, {name}", one_pass(workers, job, sizes, turn))
+        # Only the first pass has the kernels' trials and loads.
+        passes = {
+            "first pass": sizes[:steps],
+            "new shapes": sizes[steps:],
+            "seen shapes": sizes[steps:],
+        }
+        for name, own in passes.items():
+            print_row(f"{job}, {name}", one_pass(workers, job, own, turn))
     for worker in workers:
         worker.close()
 

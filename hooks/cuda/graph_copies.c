@@ -30,7 +30,7 @@ static Kind kind_of(CUgraphNode node) {
     CUDA_KERNEL_NODE_PARAMS kernel = {0};
     if (!driver.cuGraphNodeGetType(node, &kind.type) && kind.type == CU_GRAPH_NODE_TYPE_KERNEL &&
         !driver.cuGraphKernelNodeGetParams(node, &kernel))
-        kind.function = kernel.func;
+        kind.function = kernel.func ? kernel.func : (CUfunction)kernel.kern;
     return kind;
 }
 

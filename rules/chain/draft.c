@@ -40,8 +40,18 @@ static void note_kind(const Graph *graph, int index, Draft *draft) {
     draft->gapped_outputs |= step_stride_in_row(step, 0) > 1 ? STEP_BIT(index) : 0;
 }
 
+static bool has_one_layout(const Step *step) {
+    for (const StepAxis *axis = step->axis; axis < step->axis + step->rank; axis++)
+        for (int i = 1; i < step->operands; i++)
+            if (axis->stride[i] != axis->stride[0])
+                return false;
+    return true;
+}
+
 static GradientsStage stage_after(GradientsStage stage, const Step *step) {
     Function function = step->formula.function;
+    if (stage == GRADIENTS_OTHER || (function < FUNCTION_COUNT && !has_one_layout(step)))
+        return GRADIENTS_OTHER;
     bool converts = function == FUNCTION_COPY || function == FUNCTION_CAST;
     if (stage == GRADIENTS_NONE && converts && step->type[0] == DTYPE_F32)
         return GRADIENTS_WIDENED;
@@ -49,7 +59,8 @@ static GradientsStage stage_after(GradientsStage stage, const Step *step) {
         return function_is_norm_backward(function) ? GRADIENTS_OF_INPUT : GRADIENTS_OTHER;
     if (stage < GRADIENTS_OF_BIAS && function_is_parameter_gradient(function))
         return stage + 1;
-    if (stage < GRADIENTS_ADDED && function == FUNCTION_ADD)
+    if (stage < GRADIENTS_ADDED && function == FUNCTION_ADD && step->type[1] == step->type[0] &&
+        step->type[2] == step->type[0])
         return GRADIENTS_ADDED;
     bool narrows = converts && step->type[1] == DTYPE_F32 && dtype_bytes[step->type[0]] == 2;
     return stage < GRADIENTS_NARROWED && narrows ? GRADIENTS_NARROWED : GRADIENTS_OTHER;

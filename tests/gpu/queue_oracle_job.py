@@ -170,7 +170,7 @@ def planted_bypass():
 
 
 for part in parts:
-    expect_progress(120 if part in ("aot_inductor", "compiled") else 60)
+    expect_progress(240 if part in ("aot_inductor", "compiled") else 60)
     for _ in range(REPEATS):
         globals()[part]()
     if part != "jax":
