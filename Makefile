@@ -28,7 +28,7 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wno-missing-field-initializers
 INCLUDES = -I. -isystem $(CUDA_INCLUDE)
 C_DIALECT = -std=gnu11 -D_GNU_SOURCE $(INCLUDES)
 COMPILE_C = $(CC) $(C_DIALECT) $(WARNINGS) $(CFLAGS) -fPIC -fvisibility=hidden \
-	-ftls-model=initial-exec -ffunction-sections -fdata-sections -MMD -MP -Wa,-I$(PRODUCT)/kernels
+	-ftls-model=initial-exec -fno-plt -ffunction-sections -fdata-sections -MMD -MP -Wa,-I$(PRODUCT)/kernels
 
 LIB_SOURCES := $(wildcard shim/*.c) $(sort $(shell find rules dispatch hooks -name '*.c'))
 CLI_SOURCES := $(wildcard cli/*.c cli/*/*.c)

@@ -198,6 +198,17 @@ static const Route *find_route(const Binding *binding, const void *caller) {
     return route;
 }
 
+/* Every hook reads its route, and routes that lie together cost fewer misses of the TLB. */
+static Route *new_route(void) {
+    enum {
+        NEAR_ROUTES = 96
+    };
+    static Route near[NEAR_ROUTES];
+    static _Atomic size_t taken;
+    size_t index = taken++;
+    return index < NEAR_ROUTES ? &near[index] : malloc(sizeof(Route));
+}
+
 void *symbols_bind_slow(Binding *binding, const void *caller) {
     const Route *known = find_route(binding, caller);
     if (known)
@@ -205,7 +216,7 @@ void *symbols_bind_slow(Binding *binding, const void *caller) {
     Route found;
     void *target = resolve(binding, caller, &found);
     dlerror();
-    Route *route = target ? malloc(sizeof *route) : NULL;
+    Route *route = target ? new_route() : NULL;
     if (!route)
         return target;
     /* Threads that race here add the same route twice, which is harmless. */

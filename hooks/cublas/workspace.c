@@ -17,9 +17,15 @@ static Slot handles[MAX_HANDLES];
 static Workspace workspaces[MAX_HANDLES];
 static atomic_bool distrusted;
 
+/* A thread asks about the same handle three times for each matmul. */
 static Workspace *find(cublasHandle_t handle, bool add) {
+    static _Thread_local cublasHandle_t last_handle;
+    static _Thread_local Workspace *last;
+    if (last && last_handle == handle)
+        return last;
     int slot = slots_find(handles, MAX_HANDLES, (uintptr_t)handle, add);
-    return slot < 0 ? NULL : &workspaces[slot];
+    last_handle = handle;
+    return last = slot < 0 ? NULL : &workspaces[slot];
 }
 
 cublasStatus_t workspace_set(cublasHandle_t handle, void *address, size_t bytes,

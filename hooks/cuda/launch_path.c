@@ -8,6 +8,7 @@
 #include "dispatch/queue/spare_core.h"
 #include "hooks/cuda/coverage.h"
 #include "hooks/cuda/intercept.h"
+#include "hooks/cuda/shortcut.h"
 #include "rules/map/gate.h"
 #include "shim/symbols.h"
 
@@ -93,7 +94,7 @@ static bool is_in_large_run(const LaunchSite *site, const Launch *launch) {
 }
 
 /* Only exact rules take a step, so no bit depends on whether one is looked at. */
-static void pass_unread(LaunchSite *site, const Launch *launch, QueuePace pace) {
+static void pass_unread(LaunchSite *site, const Launch *launch, Policy policy, QueuePace pace) {
     queue_barrier(REACH_STREAM, launch->stream);
     if (pace == QUEUE_OBSERVED && spare_core_exists())
         ledger_count_queued(true);
@@ -101,6 +102,8 @@ static void pass_unread(LaunchSite *site, const Launch *launch, QueuePace pace) 
         site->unread = ledger_tally(site->kernel->name,
                                     site->is_decoded ? DECLINE_TOO_SMALL : site->kernel->decline);
     counter_add(site->unread, 1);
+    if (pace != QUEUE_AT_ONCE && backlog_is_missing())
+        shortcut_open(site, launch, policy);
 }
 
 /* The runtime's own work on a launch costs about what Shunt's hook does, and a proved launch needs
@@ -135,6 +138,8 @@ static Way choose_way(const LaunchSite *site, const Launch *launch, QueuePace pa
     if (pace == QUEUE_AT_ONCE)
         return site->vectors_per_thread ? WAY_QUEUE : way_alone(site, false);
     bool is_large = is_in_large_run(site, launch);
+    if (is_large)
+        shortcut_close();
     bool has_backlog = backlog_exists(launch->stream);
     if (spare_core_exists())
         return has_backlog || is_large || site->has_own_op ? WAY_QUEUE : WAY_UNREAD;
@@ -148,7 +153,7 @@ static bool serve_proved(LaunchSite *site, const Launch *launch, Policy policy,
     if (way == WAY_QUEUE && enqueue(site, launch, policy, pace, forwarding->lap))
         return pace != QUEUE_OBSERVED || pass_over_runtime(site, launch, policy);
     if (way == WAY_UNREAD)
-        pass_unread(site, launch, pace);
+        pass_unread(site, launch, policy, pace);
     else if (serve_now(site, launch, forwarding))
         return true;
     return pass_over_runtime(site, launch, policy);
@@ -160,8 +165,8 @@ static void end_lap(const Forwarding *forwarding) {
     stopwatch_replace_by_plans(forwarding->lap);
 }
 
-bool launch_take(const Launch *launch, Forwarding *forwarding) {
-    *forwarding = (Forwarding){launch};
+__attribute__((noinline)) static bool take_whole_path(const Launch *launch,
+                                                      Forwarding *forwarding) {
     coverage_review();
     LaunchSite *site = launch_site_find(launch);
     if (site && steps_notice(site->step_role))
@@ -183,6 +188,16 @@ bool launch_take(const Launch *launch, Forwarding *forwarding) {
     }
     if (site && policy_acts(policy))
         forwarding->lap = stopwatch_begin(launch->stream, site->kernel->name);
+    return false;
+}
+
+bool launch_take(const Launch *launch, Forwarding *forwarding) {
+    ShortcutOutcome outcome = shortcut_take(launch);
+    if (outcome == SHORTCUT_LAUNCHED)
+        return true;
+    *forwarding = (Forwarding){launch};
+    if (outcome == SHORTCUT_CLOSED && take_whole_path(launch, forwarding))
+        return true;
     launch_forwarding = forwarding;
     return false;
 }

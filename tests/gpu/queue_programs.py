@@ -16,7 +16,7 @@ from queue_support import WORDS, Extension, expect_progress, tell
 
 ACTIONS_IN_A_PROGRAM = 40
 # With no spare core, launches are queued only while the GPU has work waiting.
-BUSY_CYCLES = 4_000_000
+BUSY_CYCLES = int(os.environ.get("BUSY_CYCLES", "4000000"))
 extension = Extension(sys.argv[1])
 server = subprocess.Popen(
     [sys.executable, "-c", f"import ctypes; ctypes.CDLL({sys.argv[1]!r}).serve_process()"],

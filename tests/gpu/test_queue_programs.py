@@ -13,10 +13,11 @@ def outcomes(start):
 
     scripts = {"stock": run("stock"), "launcher": run("on")}
     scripts["batches"] = run("on", SHUNT_SPARE_CORE="off")
+    scripts["idle GPU"] = run("on", SHUNT_SPARE_CORE="off", BUSY_CYCLES="0")
     return {name: Outcome(script) for name, script in scripts.items()}
 
 
-@pytest.fixture(params=["launcher", "batches"])
+@pytest.fixture(params=["launcher", "batches", "idle GPU"])
 def runs(request, outcomes):
     return outcomes["stock"], outcomes[request.param]
 
@@ -38,5 +39,7 @@ def test_programs_that_run_at_the_same_time(runs):
     assert shunt["together"] == stock["together"]
 
 
-def test_the_job_was_queued_and_exits_with_launches_in_the_queue(runs):
-    runs[1].assert_was_queued(least=20_000)
+def test_the_job_was_queued_and_exits_with_launches_in_the_queue(outcomes):
+    """With no spare core, a thread queues its first launches, and then while the GPU is behind."""
+    for name, least in ("launcher", 20_000), ("batches", 20_000), ("idle GPU", 190):
+        outcomes[name].assert_was_queued(least)

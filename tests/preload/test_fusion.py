@@ -86,6 +86,17 @@ def test_a_thread_that_the_gpu_waits_for_plans_no_chains(fuse):
     assert 0 < job.stderr.count("chain shape=") < 200 // 3
 
 
+def test_with_no_spare_core_chains_come_back_once_the_gpu_has_work_waiting(fuse):
+    source = """
+        for is_busy, launches in (False, 3), (True, 1), (False, 3):
+            ctypes.CDLL("libcuda.so.1").standin_set_events_pending(is_busy)
+            for _ in range(400):
+                polynomial()
+            check_polynomial(launches)
+    """
+    fuse(source, SHUNT_SPARE_CORE="off", LD_PRELOAD=str(FAULTS / "patient.so"))
+
+
 def test_the_report_shows_what_chains_saved_and_what_ended_them(fuse):
     job = fuse("launches_of(lambda: t.read_address(address_of(x), polynomial()))")
     assert chain_ends(job)["extension_copy"] >= 4

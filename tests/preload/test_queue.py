@@ -461,6 +461,19 @@ def test_random_programs_see_the_same_queued_and_not(programs, tmp_path, spare_c
     assert share_queued(tmp_path) > 0.3
 
 
+@pytest.mark.parametrize(("mode", "spare_core"), [("on", "off"), ("observe", "on")])
+def test_random_programs_see_the_same_while_the_gpu_waits(programs, tmp_path, mode, spare_core):
+    """Most launches then take the shortcut, and each is still counted once."""
+    counts = []
+    for idle in {"GPU_IS_IDLE": "1"}, {}:
+        folder = tmp_path / str(len(counts))
+        variables = {"SHUNT_DIR": str(folder), "SHUNT_MODE": mode, "SHUNT_SPARE_CORE": spare_core}
+        seen = run(programs, "3000", "12", preload=[LIBRARY], **variables, **idle)
+        counts.append(Finished("", "", folder).report["totals"]["forwarded"])
+        assert seen == run(programs, "3000", "12")
+    assert counts[0] == counts[1] > 1000
+
+
 def test_random_programs_notice_a_missing_barrier(programs):
     faulty = {
         "LD_PRELOAD": str(ROOT / "build" / "faults" / "unordered.so"),

@@ -358,7 +358,7 @@ int main(int argc, char **argv) {
     find_entry_points();
     standin_set_vendor_kernels(run_kernel);
     /* With no spare core, launches are queued only while the GPU has work waiting. */
-    standin_set_events_pending(true);
+    standin_set_events_pending(!getenv("GPU_IS_IDLE"));
     flag_kernel = standin_add_kernel("flag", 3, small_sizes);
     uint64_t first = strtoul(argv[1], NULL, 10);
     for (uint64_t seed = first; seed < first + strtoul(argv[2], NULL, 10); seed++)

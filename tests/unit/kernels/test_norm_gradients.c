@@ -1,6 +1,7 @@
 /* The kernel for all the gradients of a norm, bit for bit against the launches that it replaces. */
 #include "dispatch/cuda/context.h"
 #include "dispatch/dispatch.h"
+#include "rules/chain/draft.h"
 #include "tests/standin/standin.h"
 #include "tests/unit/chains.h"
 #include "tests/unit/floats.h"
@@ -193,6 +194,49 @@ TEST(other_chains_with_a_parameter_s_gradient_are_declined) {
     }
 }
 
+static void add_matrix_step(Graph *graph, Function function, const char *const *bases,
+                            bool is_sum) {
+    enum {
+        ROWS = 64,
+        COLUMNS = 128
+    };
+    Steps steps = {0};
+    StepValues values = {0};
+    Step *step = steps_add(&steps, function, ROWS, COLUMNS);
+    for (int i = 0; i <= function_info[function].inputs; i++) {
+        bool is_rstd = i == 3;
+        step_add_operand(step, bases[i], DTYPE_F32,
+                         is_rstd        ? 1
+                         : !i && is_sum ? 0
+                                        : COLUMNS,
+                         !is_rstd);
+        values.of[i] = (ValueId)(uintptr_t)bases[i];
+    }
+    graph_add(graph, step, &values, false);
+}
+
+/* The block that adds up a column is not the one that stores its rows. */
+TEST(the_add_may_overwrite_its_addend_but_no_operand_of_the_norm) {
+    static char memory[7][64 * 128 * sizeof(float)];
+    static Graph graph;
+    const char *gradient = memory[0], *x = memory[1], *rstd = memory[2], *addend = memory[3];
+    const char *of_input = memory[4], *of_weight = memory[5];
+    const char *targets[] = {addend, memory[6], gradient, x};
+    for (int i = 0; i < COUNT_OF(targets); i++) {
+        graph_clear(&graph);
+        add_matrix_step(&graph, FUNCTION_RMS_NORM_BACKWARD,
+                        (const char *[]){of_input, gradient, x, rstd}, false);
+        add_matrix_step(&graph, FUNCTION_RMS_WEIGHT_GRADIENT,
+                        (const char *[]){of_weight, gradient, x, rstd}, true);
+        add_matrix_step(&graph, FUNCTION_ADD, (const char *[]){targets[i], addend, of_input},
+                        false);
+        graph_link(&graph, STEP_BIT(0));
+        Draft draft = draft_of(&graph, graph_steps(&graph));
+        assert_int_equal(graph.node->space, draft.steps);
+        assert_int_equal(draft_is_legal(&draft), i < 2);
+    }
+}
+
 TEST(a_group_norm_s_gradient_rounds_as_the_vendor_s_does) {
     for (int i = 0; i < 12; i++, free_buffers()) {
         DType type = random_type();
@@ -222,6 +266,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_kernel_gives_all_gradients_in_the_vendor_s_orders),
         cmocka_unit_test(other_chains_with_a_parameter_s_gradient_are_declined),
+        cmocka_unit_test(the_add_may_overwrite_its_addend_but_no_operand_of_the_norm),
         cmocka_unit_test(a_group_norm_s_gradient_rounds_as_the_vendor_s_does),
     };
     dispatch_policy();

@@ -98,9 +98,13 @@ TEST(larger_ones_are_copied_in_tiles) {
 
 TEST(other_matmuls_are_left_to_the_other_rules) {
     static const char *const others[] = {
-        "batch=4096 m=64 k=64 n=64 dtype=bf16", "batch=4096 m=49 k=32 n=49 dtype=f32",
-        "batch=1000000 m=3 k=3 n=3 dtype=f64",  "batch=1000000 m=3 k=3 n=3 dtype=f32 beta=1",
-        "batch=100 m=3 k=3 n=3 dtype=f32",      "batch=1000000000 m=3 k=3 n=3 dtype=f32"};
+        "batch=4096 m=64 k=64 n=64 dtype=bf16",
+        "batch=4096 m=49 k=32 n=49 dtype=f32",
+        "batch=1000000 m=3 k=3 n=3 dtype=f64",
+        "batch=1000000 m=3 k=3 n=3 dtype=f32 beta=1",
+        "batch=100 m=3 k=3 n=3 dtype=f32",
+        "batch=1000000000 m=3 k=3 n=3 dtype=f32",
+        "batch=783 m=312 k=16 n=24 dtype=bf16 a=14976x48x1 d=67392x72x1"};
     Op op;
     Decision decision;
     for (int i = 0; i <= COUNT_OF(others); i++) {
