@@ -8,10 +8,16 @@
 /* Call this before each launch. It asks the stream now and then, and goes by the recent answers. */
 bool backlog_exists(CUstream stream);
 
+/* A sample takes host time, so there are this few while the answer is steady. */
+enum {
+    BACKLOG_LAUNCHES_PER_SAMPLE = 128
+};
+
 typedef struct {
     uint8_t launches;  /* These have come since the last sample. */
     uint16_t was_idle; /* Each of the last 16 samples has a bit, and the latest is lowest. */
     bool waits_for_host;
+    bool is_steady; /* The last sample agreed with that answer. */
 } BacklogSamples;
 
 extern _Thread_local BacklogSamples backlog_samples;
@@ -21,15 +27,11 @@ static inline bool backlog_is_missing(void) {
     return backlog_samples.waits_for_host;
 }
 
-/* Returns true, and counts the launch, if the GPU waits for the host and no sample is due. A sample
- * takes host time, so there are fewer while the last one found the GPU idle. */
+/* Returns true, and counts the launch, if the GPU waits for the host and no sample is due. */
 static inline bool backlog_stays_missing(void) {
-    enum {
-        LAUNCHES_PER_IDLE_SAMPLE = 128
-    };
     BacklogSamples *samples = &backlog_samples;
-    bool stays = samples->waits_for_host && samples->was_idle & 1 &&
-                 samples->launches + 1 < LAUNCHES_PER_IDLE_SAMPLE;
+    bool stays = samples->waits_for_host && samples->is_steady &&
+                 samples->launches + 1 < BACKLOG_LAUNCHES_PER_SAMPLE;
     samples->launches += stays;
     return stays;
 }
