@@ -7,7 +7,7 @@ from native import COMMAND, LIBRARY, exports, run
 
 GLIBC = {"libc.so.6", "libdl.so.2", "libpthread.so.0", "libm.so.6", "ld-linux-x86-64.so.2"}
 HOOK = (
-    r"(__)?cudaLaunchKernel\w*@libcudart|cublas(?!Lt)\w+@libcublas|cublasLt\w+@libcublasLt"
+    r"((__)?cudaLaunchKernel\w*|cudaGetDevice)@libcudart|cublas(?!Lt)\w+@libcublas|cublasLt\w+@libcublasLt"
     r"|cupti\w+@libcupti"
 )
 

@@ -97,6 +97,36 @@ def test_the_kill_switch_keeps_the_order(job, tmp_path):
     assert job(source, SHUNT_CONTROL=str(tmp_path / "control")).queued() >= 2
 
 
+@pytest.mark.parametrize(
+    ("variables", "asked"),
+    [
+        ({}, 6),
+        ({"SHUNT_MODE": "observe"}, 6),
+        ({"SHUNT_MODE": "off"}, 600),
+        ({"SHUNT_DISABLE": "launch"}, 600),
+    ],
+)
+def test_the_current_device_follows_the_context_with_few_questions_to_the_runtime(
+    job, variables, asked
+):
+    source = """
+        torch, contexts = Torch(), []
+        for device in 0, 3:
+            driver.standin_new_context(b"NVIDIA H100", 90)
+            driver.standin_set_device(device)
+            contexts.append((device, context := c_void_p()))
+            assert driver.cuCtxGetCurrent(ctypes.byref(context)) == 0
+            launch(times=3)
+        asked = c_int.in_dll(torch.library, "standin_device_questions")
+        before = asked.value
+        for device, context in contexts * 3:
+            assert driver.cuCtxSetCurrent(context) == 0
+            assert {torch.library.torch_device() for _ in range(100)} == {device}
+        print(asked.value - before)
+    """
+    assert int(job(source, **variables).stdout) == asked
+
+
 def test_an_unmeasured_gpu_has_no_queue(job):
     source = "driver.standin_new_context(b'NVIDIA A100', 80)\nlaunch(times=3)"
     assert (job(source).queued(), job(source, SHUNT_ENABLE="launch.queue").queued()) == (0, 2)

@@ -9,9 +9,11 @@ cudaError_t cudaGetFuncBySymbol(CUfunction *function, const void *stub) {
     return cudaSuccess;
 }
 
+_Atomic int standin_device_questions;
+
 cudaError_t cudaGetDevice(int *device) {
-    *device = 0;
-    return cudaSuccess;
+    standin_device_questions++;
+    return device ? (cudaError_t)cuCtxGetDevice(device) : cudaErrorInvalidValue;
 }
 
 /* The stand-in driver's first context is the primary one. */

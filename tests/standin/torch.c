@@ -42,3 +42,11 @@ cudaError_t torch_launch(const char *entry_point, const CUkernel *stub, const di
     return (per_thread ? cudaLaunchKernel_ptsz : cudaLaunchKernel)(stub, geometry[0], geometry[1],
                                                                    arguments, 0, stream);
 }
+
+cudaError_t cudaGetDevice(int *device);
+
+/* This is no tail call, so that the runtime's hook sees this library as its caller. */
+int torch_device(void) {
+    int device;
+    return cudaGetDevice(&device) ? -1 : device;
+}
