@@ -94,6 +94,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.manual_seed(0)
     run_with_many_quads()
-    run_with_a_table()
+    if "table" in sys.argv:
+        run_with_a_table()
     for seed in range(int(sys.argv[1])):
         run_case(seed)

@@ -47,7 +47,7 @@ class Script:
         )
 
     def wait(self):
-        output = self.process.communicate(timeout=900)[0]
+        output = self.process.communicate(timeout=400)[0]
         assert self.process.returncode == 0, output[-4000:]
         # Probation would otherwise hide a wrong kernel from the tests, and a false alarm too.
         warnings = [line for line in output.splitlines() if "than Shunt's substitute" in line]

@@ -13,12 +13,14 @@ def scripts(start, sanitizer):
         return start("exact", "chain_cases.py", 42, tool=sanitizer(tool), **variables)
 
     return {
-        "stock": start("stock", "chain_cases.py", CASES),
-        "exact": start("exact", "chain_cases.py", CASES),
+        "stock": start("stock", "chain_cases.py", CASES, "table"),
+        "exact": start("exact", "chain_cases.py", CASES, "table"),
         # Without the caching allocator every tensor is an allocation of its exact size. Nothing is
         # fused then, but the lone functions run in the same kernels.
         "memcheck": checked("memcheck", PYTORCH_NO_CUDA_MEMORY_CACHING="1"),
         "racecheck": checked("racecheck"),
+        # Only a large tensor gets a table, and racecheck would take very long over it.
+        "table": start("exact", "chain_cases.py", 0, "table", tool=sanitizer("memcheck")),
     }
 
 
@@ -47,4 +49,7 @@ def test_same_bits_as_stock(scripts):
 def test_compute_sanitizer_is_clean(scripts, tool):
     assert "0 errors" in scripts[tool].wait()
     assert ran_both_kernels(scripts[tool])
-    assert tool == "memcheck" or ran(scripts[tool], "shunt_chain_table")
+
+
+def test_memcheck_is_clean_with_a_table(scripts):
+    assert "0 errors" in scripts["table"].wait() and ran(scripts["table"], "shunt_chain_table")
