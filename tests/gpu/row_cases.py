@@ -5,7 +5,6 @@ prints digests of the results.
 """
 
 import json
-import os
 import sys
 
 import torch
@@ -133,10 +132,9 @@ def cases(few):
             narrow = F16 if place % 3 == 2 else BF16
             for dtype in [(F32, narrow)[place % 2]] if few else [F32, narrow]:
                 yield name, dtype, 19 if few else 37 + 20000 // columns, columns
-    # This one takes four rounds in the kernel for a norm's gradients, even with few rows.
-    yield "layer norm in a residual block", BF16, 63, 2048
-    if "SHUNT_VERIFY" in os.environ:  # A check has to cut this one into parts.
-        yield "layer norm in a residual block", BF16, 1500, 768
+    # The kernel for a norm's gradients needs 64 rows. With these it uses a buffer a second time,
+    # and a shadow check has to cut it into parts.
+    yield "layer norm in a residual block", BF16, 1030, 2048
     # In these each of the threads of PyTorch's dropout takes several vectors.
     for dtype in [] if few else [F32, BF16]:
         yield "dropout", dtype, 7001, 768
