@@ -71,9 +71,8 @@ def main() -> None:
             strict=True,
         )
         speedup = stock / shunt
-        print(
-            f"{title:24}{stock:8.2f}{shunt:8.2f}{speedup:8.3f}x +- {speedup * math.hypot(*errors):.3f}"
-        )
+        error = speedup * math.hypot(*errors)
+        print(f"{title:24}{stock:8.2f}{shunt:8.2f}{speedup:8.3f}x +- {error:.3f}")
     with ThreadPoolExecutor(len(everyone)) as pool:
         list(pool.map(Worker.close, everyone))
 

@@ -1,4 +1,4 @@
-"""Steps of lora_small with a third of its layers. host_bound.py runs this many times for each arm."""
+"""Steps of lora_small with a third of its layers. host_bound.py runs several for each arm."""
 
 import gc
 import os

@@ -27,7 +27,7 @@ class Keep(Enum):
 
 
 class Process:
-    """An arm's worker. An arm is "stock", "compiled" or a mode, with any variables as +NAME=VALUE."""
+    """An arm's worker. An arm is "stock", "compiled" or a mode, and then any +NAME=VALUE."""
 
     def __init__(self, arm: str, patience: float, **variables: str) -> None:
         mode, *additions = arm.split("+")

@@ -56,8 +56,12 @@ DriverHook driver_instantiate_graph, driver_launch_graph, driver_update_graph,
     X(EventRecordNodeSetEvent)                                                                     \
     X(EventWaitNodeSetEvent)                                                                       \
     X(ExternalSemaphoresSignalNodeSetParams)                                                       \
-    X(ExternalSemaphoresWaitNodeSetParams) X(HostNodeSetParams) X(KernelNodeSetParams)             \
-        X(KernelNodeSetParams_v2) X(MemcpyNodeSetParams) X(MemsetNodeSetParams)
+    X(ExternalSemaphoresWaitNodeSetParams)                                                         \
+    X(HostNodeSetParams)                                                                           \
+    X(KernelNodeSetParams)                                                                         \
+    X(KernelNodeSetParams_v2)                                                                      \
+    X(MemcpyNodeSetParams)                                                                         \
+    X(MemsetNodeSetParams)
 #define DRIVER_SETTER_HOOK(setter) DriverHook driver_exec_##setter;
 DRIVER_NODE_SETTERS(DRIVER_SETTER_HOOK)
 
