@@ -89,11 +89,11 @@ static int add_function(Lowering *lowering, const ChainInstruction *instruction,
 /* The vendor rounds b * d, and fuses a * c into the first sum. The scalar s is 1. */
 static int add_group_gradient(Lowering *lowering, const int *input, int scalar) {
     int sum = add_function(lowering, &(ChainInstruction){FUNCTION_MULTIPLY, DTYPE_F32},
-                           (int[]){input[1], input[3]}, scalar);
+                           (int[ROW_FUNCTION_MAX_INPUTS]){input[1], input[3]}, scalar);
     sum = add_function(lowering, &(ChainInstruction){FUNCTION_SCALE_SHIFT, DTYPE_F32},
-                       (int[]){input[0], input[2], sum}, scalar);
+                       (int[ROW_FUNCTION_MAX_INPUTS]){input[0], input[2], sum}, scalar);
     return add_function(lowering, &(ChainInstruction){FUNCTION_ADD, DTYPE_F32},
-                        (int[]){sum, input[4]}, scalar);
+                        (int[ROW_FUNCTION_MAX_INPUTS]){sum, input[4]}, scalar);
 }
 
 /* A copy, a roll, and a cast that changes no float, get no node: their result is the value that

@@ -160,8 +160,8 @@ static Decline plan_gradients(const Op *op, Plan *any) {
     GradientsGeometry *geometry = &plan->geometry;
     DType gradient_type = chain->operand[plan->gradient].type;
     uint32_t tile = (uint32_t)round_up(ceil_div(columns, GRADIENTS_PARTS), TILE_GRAIN);
-    uint32_t row_bytes =
-        tile * (uint32_t)(dtype_bytes[type] + dtype_bytes[gradient_type]) + 2 * sizeof(float);
+    uint32_t row_bytes = tile * (uint32_t)(dtype_bytes[type] + dtype_bytes[gradient_type]) +
+                         (uint32_t)(2 * sizeof(float));
     geometry->norm =
         (NormGeometry){(uint32_t)chain->axis[0].size, (uint32_t)columns, norm_row_threads(columns)};
     geometry->strands = chain->column_order.lanes;

@@ -194,8 +194,9 @@ TEST(other_chains_with_a_parameter_s_gradient_are_declined) {
     }
 }
 
-static void add_matrix_step(Graph *graph, Function function, const char *const *bases,
-                            bool is_sum) {
+typedef const char *Bases[1 + ROW_FUNCTION_MAX_INPUTS];
+
+static void add_matrix_step(Graph *graph, Function function, const Bases bases, bool is_sum) {
     enum {
         ROWS = 64,
         COLUMNS = 128
@@ -217,19 +218,18 @@ static void add_matrix_step(Graph *graph, Function function, const char *const *
 
 /* The block that adds up a column is not the one that stores its rows. */
 TEST(the_add_may_overwrite_its_addend_but_no_operand_of_the_norm) {
-    static char memory[7][64 * 128 * sizeof(float)];
+    static char memory[7][sizeof(float) * 64 * 128];
     static Graph graph;
     const char *gradient = memory[0], *x = memory[1], *rstd = memory[2], *addend = memory[3];
     const char *of_input = memory[4], *of_weight = memory[5];
     const char *targets[] = {addend, memory[6], gradient, x};
     for (int i = 0; i < COUNT_OF(targets); i++) {
         graph_clear(&graph);
-        add_matrix_step(&graph, FUNCTION_RMS_NORM_BACKWARD,
-                        (const char *[]){of_input, gradient, x, rstd}, false);
-        add_matrix_step(&graph, FUNCTION_RMS_WEIGHT_GRADIENT,
-                        (const char *[]){of_weight, gradient, x, rstd}, true);
-        add_matrix_step(&graph, FUNCTION_ADD, (const char *[]){targets[i], addend, of_input},
+        add_matrix_step(&graph, FUNCTION_RMS_NORM_BACKWARD, (Bases){of_input, gradient, x, rstd},
                         false);
+        add_matrix_step(&graph, FUNCTION_RMS_WEIGHT_GRADIENT, (Bases){of_weight, gradient, x, rstd},
+                        true);
+        add_matrix_step(&graph, FUNCTION_ADD, (Bases){targets[i], addend, of_input}, false);
         graph_link(&graph, STEP_BIT(0));
         Draft draft = draft_of(&graph, graph_steps(&graph));
         assert_int_equal(graph.node->space, draft.steps);
