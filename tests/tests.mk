@@ -73,7 +73,8 @@ test-preload: all standins
 
 # This builds nothing, so that it runs on a machine that has only a copy of build/. Most files share
 # the GPU, eight at a time, since each starts several jobs. The others run even if one of those fails.
-GPU_PYTEST = OMP_NUM_THREADS=1 python3 -m pytest -q tests/gpu
+# Each test is named as it starts, so that a run which is cut short shows what it was waiting for.
+GPU_PYTEST = OMP_NUM_THREADS=1 python3 -m pytest -v tests/gpu
 test-gpu:
 	@test -f $(BUILD)/libshunt.so || { echo "$(BUILD)/libshunt.so is missing: run make first"; exit 1; }
 	$(GPU_PYTEST) -m "not alone" --numprocesses=auto --maxprocesses=8 --dist=loadfile; shared=$$?; \
