@@ -100,6 +100,20 @@ static double lines_per_element(const MapShape *shape, const RowsGeometry *rows)
     return lines;
 }
 
+/* If a warp's threads are a multiple of a cache line apart in an input, all their loads fall in one
+ * bank of L1 and take turns. The vendor's threads are closer together, so fewer of them do. */
+static bool loads_share_a_bank(const MapShape *shape, const RowsGeometry *rows) {
+    if (shape->width % rows->row_length)
+        return false;
+    for (int operand = 1; operand < shape->operands; operand++) {
+        uint64_t apart =
+            shape->width / rows->row_length * (uint64_t)rows->outer.axis[0].stride[operand];
+        if (apart && apart % LINE_BYTES == 0)
+            return true;
+    }
+    return false;
+}
+
 /* A vector that crosses the end of a plane has to find each element of each such input apart, and
  * its whole warp waits for that. Returns how many inputs the mean warp finds in that way. */
 static double inputs_found_apart(const MapShape *shape, const RowsGeometry *rows) {
@@ -115,6 +129,7 @@ static Decline pays(const Op *op, const Plan *plan) {
     map_shape(op, &shape);
     if (plan->map.launch.kernel == shape.kernels.short_rows &&
         (lines_per_element(&shape, &plan->map.rows) > op->device->map.short_row_lines ||
+         loads_share_a_bank(&shape, &plan->map.rows) ||
          inputs_found_apart(&shape, &plan->map.rows) > op->device->map.short_row_inputs))
         return DECLINE_SHORT_RUNS;
     return map_rows_are_too_short(op, &shape) ? DECLINE_SHORT_RUNS : DECLINE_NONE;

@@ -44,6 +44,13 @@ static bool has_few_terms_in_runs(const ReduceOp *reduce, const ReduceShape *sha
     return has_runs && axes_elements(&shape->reduced) < VENDOR_WARP_TERMS;
 }
 
+/* Rows that are folded in the vendor's order end with several passes over shared memory. With under
+ * two steps of loads before them, that costs more than the vendor's narrow loads of neighbours. */
+static bool has_short_folds(const ReduceShape *shape, const ReduceGeometry *geometry) {
+    return geometry->fold > 1 && geometry->order.lanes && geometry->rows < 2 * REDUCE_DEPTH &&
+           shape->columns.result_stride == 1;
+}
+
 /* A plan that adds in another order changes the job's last bits, so it must gain more. */
 static bool gains_too_little(const Op *op, const ReducePlan *plan) {
     const ReduceLimits *limits = &op->device->reduce;
@@ -56,7 +63,7 @@ static bool vendor_is_fast(const Op *op, const ReduceShape *shape, const ReduceP
     if (op->reduce.function == REDUCE_AFFINE)
         return affine_is_wide(op, shape);
     return has_many_short_sums(op, shape) || has_few_terms_in_runs(&op->reduce, shape) ||
-           gains_too_little(op, plan);
+           has_short_folds(shape, &plan->geometry) || gains_too_little(op, plan);
 }
 
 /* If few results lie between two whose terms are neighbours, one of the vendor's blocks uses at

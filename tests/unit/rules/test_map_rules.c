@@ -60,6 +60,8 @@ TEST(each_decline_names_its_cause) {
         {"fn=add shape=4096x4096 dims=1,0 dtype=f32 a=1x4096", DECLINE_MANY_ORDERS},
         {"shape=1000000x3x3 dims=0,2,1 dtype=f32", DECLINE_SHORT_RUNS},
         {"shape=1000000x3 dtype=f16 out=5x1", DECLINE_SHORT_RUNS},
+        {"fn=neg shape=6208x864x4 dtype=bf16 a=4x24832x1", DECLINE_SHORT_RUNS},
+        {"fn=neg shape=6209x864x4 dtype=bf16 a=4x24836x1", DECLINE_NONE},
         {"fn=where shape=137x140x26x5x3 dtype=f32 a=0x2x0x0x0 c=700x5x0x1x0", DECLINE_SHORT_RUNS},
     };
     for (int i = 0; i < COUNT_OF(cases); i++)

@@ -99,6 +99,8 @@ TEST(declines_name_their_cause) {
         {"reduce shape=64x64 dim=0 dtype=f32", DECLINE_TOO_SMALL},
         {"reduce shape=4096x4096 dim=1 dtype=f32", DECLINE_VENDOR_IS_FAST},
         {"reduce shape=9x13928x49 dim=0,2 dtype=bf16", DECLINE_VENDOR_IS_FAST},
+        {"reduce shape=4032x40x270 dim=1 dtype=f16 order=1x1", DECLINE_VENDOR_IS_FAST},
+        {"reduce shape=552x92x21 dim=1 dtype=f32 order=1x1", DECLINE_NONE},
         {"reduce shape=4096x4096 dim=0,1 dtype=f32", DECLINE_VENDOR_IS_FAST},
         {"reduce shape=4096x4096 dim=0 dtype=f64", DECLINE_TYPES},
         {"reduce shape=4096x4096 dim=0 dtype=f32 out_dtype=bf16", DECLINE_TYPES},
