@@ -103,8 +103,8 @@ def test_a_child_is_updated_although_a_plan_changed_its_nodes(run):
 
         sizes = []
         for graph, byte in (several, second), (one, first), (several, second), (several, first):
-            update = memset_of(byte)
-            assert driver.cuGraphExecMemsetNodeSetParams(executable, memset, update, None) == 0
+            filling = memset_of(byte)
+            assert driver.cuGraphExecMemsetNodeSetParams(executable, memset, filling, None) == 0
             assert driver.cuGraphExecChildGraphNodeSetParams(executable, child, graph) == 0
             assert cleared() == [byte]
             sizes.append(driver.standin_last_graph_nodes())
