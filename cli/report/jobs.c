@@ -30,8 +30,8 @@ enum {
 struct MergedJob {
     UT_hash_handle hh;
     char *key;
-    char
-        *description; /* These are the copied fields as JSON text, which is smaller than objects. */
+    /* These are the copied fields as JSON text, which is smaller than objects. */
+    char *description;
     int64_t sums[SUMMED];
     int64_t processes, first_rank, last_rank, started, seconds;
 };

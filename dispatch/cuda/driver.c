@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define QUOTE(name) #name
@@ -60,4 +61,16 @@ bool driver_relax_capture(CUstreamCaptureMode *earlier) {
 
 void driver_restore_capture(CUstreamCaptureMode earlier) {
     driver.cuThreadExchangeStreamCaptureMode(&earlier);
+}
+
+bool driver_graph_nodes(CUgraph graph, CUgraphNode **nodes, size_t *count) {
+    *nodes = NULL;
+    bool is_listed = !driver.cuGraphGetNodes(graph, NULL, count);
+    if (is_listed && *count) {
+        *nodes = calloc(*count, sizeof **nodes);
+        is_listed = *nodes && !driver.cuGraphGetNodes(graph, *nodes, count);
+    }
+    if (!is_listed)
+        *count = 0;
+    return is_listed;
 }

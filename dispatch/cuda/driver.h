@@ -91,3 +91,6 @@ bool driver_is_capturing(CUstream stream);
 /* Between these two, this thread's calls cannot break a capture, its own or another thread's. */
 bool driver_relax_capture(CUstreamCaptureMode *earlier);
 void driver_restore_capture(CUstreamCaptureMode earlier);
+
+/* Lists a graph's nodes in an array to free. After a failure the list is empty. */
+bool driver_graph_nodes(CUgraph graph, CUgraphNode **nodes, size_t *count);

@@ -22,7 +22,7 @@ typedef struct {
 
 extern _Thread_local BacklogSamples backlog_samples;
 
-/* Gives the opposite of this thread's last answer, and takes no sample. */
+/* Returns true if this thread's last samples found the GPU waiting. It takes no new one. */
 static inline bool backlog_is_missing(void) {
     return backlog_samples.waits_for_host;
 }

@@ -16,8 +16,8 @@ static bool carry_disabled(Executable *executable, CUgraphExec replacement, Grap
     if (!executable->may_have_disabled)
         return true;
     size_t count;
-    CUgraphNode *nodes = graph_nodes(executable->jobs_graph, &count);
-    bool is_carried = nodes;
+    CUgraphNode *nodes;
+    bool is_carried = driver_graph_nodes(executable->jobs_graph, &nodes, &count);
     for (size_t i = 0; i < count && is_carried; i++) {
         unsigned is_enabled = 1;
         driver.cuGraphNodeGetEnabled(executable->current, current_node(executable, nodes[i]),
@@ -133,8 +133,8 @@ static bool set_child(CUgraphNode node, CUgraph child) {
                        node, &(CUgraphNodeParams){CU_GRAPH_NODE_TYPE_GRAPH, .graph = {child}});
 }
 
-/* If the driver refuses the child, the whole graph is replaced. A refusal that stands leaves the
- * executable as it was, and so unlike Shunt's copy of its state. */
+/* If the driver refuses the child, the whole graph is replaced. Shunt's copy of the state is
+ * dropped unless it and the executable both took the child, or neither did. */
 static CUresult update_child(DriverCall *call, CUgraph child) {
     Executable executable;
     CUgraphExec handle = graph_table_redirect(call, &executable);

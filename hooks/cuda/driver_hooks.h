@@ -49,8 +49,8 @@ DriverHook driver_instantiate_graph, driver_launch_graph, driver_update_graph,
     driver_update_graph_v1, driver_update_child_graph, driver_update_node, driver_use_graph,
     driver_enable_node, driver_destroy_graph;
 
-/* After cuGraphExec, each of these changes a node of an executable graph, and after cuGraph a node
- * of a graph. */
+/* Each names two functions: cuGraphExecNAME changes a node of an executable graph, and cuGraphNAME
+ * makes the same change to a graph's node. */
 #define DRIVER_NODE_SETTERS(X)                                                                     \
     X(BatchMemOpNodeSetParams)                                                                     \
     X(EventRecordNodeSetEvent)                                                                     \

@@ -9,17 +9,6 @@ typedef struct NodePair {
     UT_hash_handle hh;
 } NodePair;
 
-CUgraphNode *graph_nodes(CUgraph graph, size_t *count) {
-    CUgraphNode *nodes = driver.cuGraphGetNodes(graph, NULL, count) || !*count
-                             ? NULL
-                             : calloc(*count, sizeof *nodes);
-    if (nodes && !driver.cuGraphGetNodes(graph, nodes, count))
-        return nodes;
-    free(nodes);
-    *count = 0;
-    return NULL;
-}
-
 typedef struct {
     CUgraphNodeType type;
     CUfunction function;
@@ -36,7 +25,8 @@ static Kind kind_of(CUgraphNode node) {
 
 bool graph_has_children(CUgraph graph) {
     size_t count;
-    CUgraphNode *nodes = graph_nodes(graph, &count);
+    CUgraphNode *nodes;
+    driver_graph_nodes(graph, &nodes, &count);
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
     for (size_t i = 0; i < count && type != CU_GRAPH_NODE_TYPE_GRAPH; i++)
         driver.cuGraphNodeGetType(nodes[i], &type);
@@ -78,8 +68,9 @@ static size_t keep_kind(CUgraphNode *nodes, size_t count, Kind wanted) {
  * be taken for the job's, unless each graph has just one. */
 static CUgraphNode find(const GraphCopy *copy, CUgraph jobs_graph, CUgraphNode node) {
     size_t count, own_count;
-    CUgraphNode *jobs = graph_nodes(jobs_graph, &count);
-    CUgraphNode *own = graph_nodes(copy->graph, &own_count);
+    CUgraphNode *jobs, *own;
+    driver_graph_nodes(jobs_graph, &jobs, &count);
+    driver_graph_nodes(copy->graph, &own, &own_count);
     if (copy->is_reshaped) {
         Kind kind = kind_of(node);
         count = keep_kind(jobs, count, kind);

@@ -1,5 +1,6 @@
-/* Shunt may have to replace an executable graph whose update fails (driver_graph.c). These are the
- * copies of graphs that it keeps for that. The job goes on naming the nodes of its own graph. */
+/* Shunt may have to replace an executable graph whose update fails (driver_graph_update.c). These
+ * are the copies of graphs that it keeps for that. The job goes on naming the nodes of its own
+ * graph. */
 #pragma once
 
 #include "dispatch/cuda/driver.h"
@@ -18,6 +19,3 @@ void graph_copy_clear(GraphCopy *copy);
 CUgraphNode graph_copy_node(GraphCopy *copy, CUgraph jobs_graph, CUgraphNode node);
 
 bool graph_has_children(CUgraph graph);
-
-/* Returns an array to free, or NULL. */
-CUgraphNode *graph_nodes(CUgraph graph, size_t *count);

@@ -149,7 +149,8 @@ typedef enum {
     X(RAGGED_RMS_RSTD, "ragged_rms_rstd", NONE, 1, 1, ROUNDED)
 
 /* These are the gradients of a norm's weight and bias, which have one element for each column.
- * Their inputs are the first of the input's gradient. kernels/norm/gradients.cu has them. */
+ * They take the same leading inputs as the norm's backward function. kernels/norm/gradients.cu has
+ * them. */
 #define PARAMETER_FUNCTIONS(X)                                                                     \
     X(RMS_WEIGHT_GRADIENT, "norm_weight_gradient", NONE, 3, 0, ROUNDED)                            \
     X(LAYER_WEIGHT_GRADIENT, "norm_weight_gradient", NONE, 4, 0, ROUNDED)                          \

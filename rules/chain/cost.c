@@ -36,13 +36,18 @@ static double issuing_ps(const ChainOp *chain, const ChainLimits *limits,
     return picoseconds;
 }
 
-double chain_issuing_us(const ChainOp *chain, const Device *device, const ChainProgram *program) {
+static double issuing_us(const ChainOp *chain, const Device *device, const ChainProgram *program) {
     return (double)chain_elements(chain) * issuing_ps(chain, &device->chain, program) / 1e6;
 }
 
 bool chain_is_bound_by_instructions(const ChainOp *chain, const Device *device,
                                     const ChainProgram *program) {
-    return chain_issuing_us(chain, device, program) > copy_us(device, chain_bytes_moved(chain));
+    return issuing_us(chain, device, program) > copy_us(device, chain_bytes_moved(chain));
+}
+
+bool chain_table_pays(const ChainOp *chain, const Device *device, const ChainProgram *program) {
+    double lookup_us = copy_us(device, chain_bytes_moved(chain)) / device->chain.rows_share;
+    return device->chain.table_us + lookup_us < issuing_us(chain, device, program);
 }
 
 static double total_ps(const ChainLimits *limits, const ChainPlan *plan, RowOrder order,

@@ -16,5 +16,5 @@ Decline chain_pays(const ChainOp *chain, const Device *device, const ChainPlan *
 Decline chain_pays_as(const ChainOp *chain, const ChainOp *tiled, const Device *device,
                       const ChainPlan *plan);
 
-/* Returns the time that the interpreter's instructions take, if no lane is idle. */
-double chain_issuing_us(const ChainOp *chain, const Device *device, const ChainProgram *program);
+/* Tells whether looking the results up in a table would be quicker than running the program. */
+bool chain_table_pays(const ChainOp *chain, const Device *device, const ChainProgram *program);

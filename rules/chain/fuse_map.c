@@ -63,14 +63,10 @@ static bool is_dense_in_16_bits(const ChainOp *chain, int place) {
            chain->axis->stride[place] == 1;
 }
 
-static bool table_pays(const ChainOp *chain, const Device *device, const ChainProgram *program) {
-    if (chain->inputs != 1 || chain->outputs != 1 || chain->rank != 1 ||
-        !is_dense_in_16_bits(chain, 0) || !is_dense_in_16_bits(chain, CHAIN_FIRST_OUTPUT) ||
-        chain->scratch_bytes < TABLE_BYTES || device->chain.most_shared_bytes < TABLE_BYTES)
-        return false;
-    double copy_us = (double)chain_bytes_moved(chain) / (double)device->copy_bytes_per_us;
-    return device->chain.table_us + copy_us / device->chain.rows_share <
-           chain_issuing_us(chain, device, program);
+static bool suits_table(const ChainOp *chain, const Device *device) {
+    return chain->inputs == 1 && chain->outputs == 1 && chain->rank == 1 &&
+           is_dense_in_16_bits(chain, 0) && is_dense_in_16_bits(chain, CHAIN_FIRST_OUTPUT) &&
+           chain->scratch_bytes >= TABLE_BYTES && device->chain.most_shared_bytes >= TABLE_BYTES;
 }
 
 /* kernels/chain/table.cu explains the launches. */
@@ -87,9 +83,10 @@ static Decline plan_table(const ChainOp *chain, const Device *device, ChainPlan 
 static Decline plan_chain(const Op *op, Plan *any) {
     ChainPlan *plan = &any->chain;
     Decline decline = chain_plan(&op->chain, op->device, plan);
-    return !decline && table_pays(&op->chain, op->device, &plan->program)
-               ? plan_table(&op->chain, op->device, plan)
-               : decline;
+    if (decline || !suits_table(&op->chain, op->device) ||
+        !chain_table_pays(&op->chain, op->device, &plan->program))
+        return decline;
+    return plan_table(&op->chain, op->device, plan);
 }
 
 static Decline pays(const Op *op, const Plan *plan) {

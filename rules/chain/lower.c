@@ -110,10 +110,11 @@ static int add_instruction(Lowering *lowering, const ChainInstruction *instructi
     }
     bool only_converts =
         function == FUNCTION_COPY || function == FUNCTION_CAST || function == FUNCTION_ROLL;
-    int result = only_converts ? input[0]
-                 : function == FUNCTION_GROUP_GRADIENT
-                     ? add_group_gradient(lowering, input, scalar)
-                     : add_function(lowering, instruction, input, scalar);
+    int result = input[0];
+    if (function == FUNCTION_GROUP_GRADIENT)
+        result = add_group_gradient(lowering, input, scalar);
+    else if (!only_converts)
+        result = add_function(lowering, instruction, input, scalar);
     if (function_is_column_sum(function))
         return result;
     DType type = function_result_type(function, instruction->compute);

@@ -153,7 +153,7 @@ static Decline plan_rows(const Op *op, Plan *any) {
 
 static Decline pays(const Op *op, const Plan *plan) {
     const ChainOp *chain = &op->chain;
-    /* Alone, only a group norm's kernel is slowed by its index arithmetic. */
+    /* A lone launch gains only if it is a group norm's gradient, which index arithmetic slows. */
     if (chain_launches(chain) == 1 && chain->instruction->function != FUNCTION_GROUP_GRADIENT)
         return DECLINE_VENDOR_IS_FAST;
     return chain_pays(chain, op->device, &plan->chain);

@@ -49,8 +49,8 @@ typedef struct {
     uint32_t tensors;
     uint32_t scratch_bytes; /* A plan may take this much. */
     RowOrder order;         /* All of its sums add in this order. It is zero if there are none. */
-    ReduceOrder
-        column_order;  /* Its sums over columns, or parameters' gradients, add in this one. */
+    /* Its sums over columns, or parameters' gradients, add in this one. */
+    ReduceOrder column_order;
     uint8_t followers; /* So many instructions belong to the same launch as the one before them. */
     ChainOperand operand[CHAIN_MAX_OPERANDS];
     uint8_t stored[CHAIN_MAX_OUTPUTS]; /* Each output gets this value, which is no input. */

@@ -2,8 +2,6 @@
 
 #include "kernels/norm/gradients.h"
 #include "rules/tensor/arithmetic.h"
-
-#include "rules/tensor/arithmetic.h"
 #include "rules/tensor/layout.h"
 
 #include <stddef.h>

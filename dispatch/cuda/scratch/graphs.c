@@ -120,15 +120,14 @@ static SlabSet slabs_of_node(CUgraphNode node) {
 
 SlabSet slabs_of_graph(CUgraph graph) {
     SlabSet slabs = {0};
-    size_t count = 0;
-    if (!any_captured || (!driver.cuGraphGetNodes(graph, NULL, &count) && !count))
+    if (!any_captured)
         return slabs;
-    CUgraphNode *nodes = count ? calloc(count, sizeof *nodes) : NULL;
-    if (!nodes || driver.cuGraphGetNodes(graph, nodes, &count))
+    CUgraphNode *nodes;
+    size_t count;
+    if (!driver_graph_nodes(graph, &nodes, &count))
         slabs = every_slab;
-    else
-        for (size_t i = 0; i < count; i++)
-            slabs = slabs_union(slabs, slabs_of_node(nodes[i]));
+    for (size_t i = 0; i < count; i++)
+        slabs = slabs_union(slabs, slabs_of_node(nodes[i]));
     free(nodes);
     return slabs;
 }
