@@ -90,3 +90,8 @@ CUresult driver_destroy_graph(DriverCall *call) {
     graph_copy_clear(&executable.state);
     return driver_forward(call);
 }
+
+CUresult driver_destroy_jobs_graph(DriverCall *call) {
+    graph_table_forget_jobs_graph(DRIVER_ARGUMENT(call, 0, CUgraph));
+    return driver_forward(call);
+}

@@ -47,7 +47,7 @@ DriverHook driver_set_function_attribute, driver_set_kernel_attribute;
 DriverHook driver_begin_capture, driver_end_capture;
 DriverHook driver_instantiate_graph, driver_launch_graph, driver_update_graph,
     driver_update_graph_v1, driver_update_child_graph, driver_update_node, driver_use_graph,
-    driver_enable_node, driver_destroy_graph;
+    driver_enable_node, driver_destroy_graph, driver_destroy_jobs_graph;
 
 /* Each names two functions: cuGraphExecNAME changes a node of an executable graph, and cuGraphNAME
  * makes the same change to a graph's node. */

@@ -201,6 +201,7 @@ static const DriverRole roles[] = {
     BARRIER(cuGraphExecChildGraphNodeSetParams, driver_update_child_graph),
     BARRIER(cuGraphExecNodeSetParams, driver_update_node),
     BARRIER(cuGraphExecDestroy, driver_destroy_graph),
+    BARRIER(cuGraphDestroy, driver_destroy_jobs_graph),
     BARRIER(cuGraphNodeGetEnabled, driver_enable_node),
     BARRIER(cuGraphNodeSetEnabled, driver_enable_node),
     BARRIER(cuGraphUpload, driver_use_graph),

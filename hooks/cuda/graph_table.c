@@ -81,6 +81,14 @@ void graph_table_remove(CUgraphExec handle) {
     free(node);
 }
 
+void graph_table_forget_jobs_graph(CUgraph graph) {
+    lock();
+    for (Node *node = table; node; node = node->hh.next)
+        if (node->executable.jobs_graph == graph)
+            node->executable.jobs_graph = NULL;
+    pthread_mutex_unlock(&mutex);
+}
+
 static void add_to_all(SlabSet slabs) {
     lock();
     slabs_of_all = slabs_union(slabs_of_all, slabs);

@@ -119,6 +119,21 @@ def test_a_child_is_updated_although_a_plan_changed_its_nodes(run):
     """)
 
 
+def test_a_graph_that_the_job_has_destroyed_is_not_read(run):
+    """Without that graph, Shunt cannot tell which node of a replacement should be disabled."""
+    run("""
+        assert padded()
+        byte = ctypes.c_byte(1)
+        parent, _, memset = parent_of(capture(aligned), byte)
+        executable = instantiate(parent)
+        assert driver.cuGraphNodeSetEnabled(executable, memset, 0) == 0
+        assert driver.cuGraphDestroy(parent) == 0
+        assert update(executable, parent_of(capture(padded), byte)[0])[0] == UPDATE_FAILURE
+        launch(executable)
+        assert byte.value == 1
+    """)
+
+
 def test_an_update_fails_as_in_stock_while_no_graph_holds_a_substitute(run):
     run(
         """

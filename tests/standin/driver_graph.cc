@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <list>
 #include <map>
 #include <mutex>
@@ -18,6 +19,7 @@ struct CUgraphNode_st {
 
 struct CUgraph_st {
     std::list<CUgraphNode_st> nodes;
+    bool is_destroyed = false;
 };
 
 struct CUgraphExec_st {
@@ -139,6 +141,10 @@ CUresult cuGraphAddChildGraphNode(CUgraphNode *node, CUgraph graph, const CUgrap
 CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) {
     if (injected_failure())
         return CUDA_ERROR_UNKNOWN;
+    if (!graph)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (graph->is_destroyed)
+        std::abort(); // The real driver would read freed memory.
     *count = graph->nodes.size();
     if (nodes)
         for (CUgraphNode_st &node : graph->nodes)
@@ -190,6 +196,7 @@ CUresult cuGraphClone(CUgraph *clone, CUgraph graph) {
 
 CUresult cuGraphDestroy(CUgraph graph) {
     graph->nodes.clear();
+    graph->is_destroyed = true;
     return CUDA_SUCCESS;
 }
 
