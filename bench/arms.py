@@ -9,12 +9,18 @@ from pathlib import Path
 from typing import Any
 
 LIBRARY = Path(__file__).resolve().parent.parent / "build" / "libshunt.so"
+CONTROL_SECONDS = 0.3  # Shunt reads its control file four times a second.
 
 
 def environment(arm: str, **extra: str) -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
     preload = {} if arm == "stock" else {"LD_PRELOAD": str(LIBRARY), "SHUNT_MODE": arm}
     return inherited | preload | extra
+
+
+def write_control(path: Path, text: str) -> None:
+    path.with_suffix(".new").write_text(text)
+    path.with_suffix(".new").replace(path)
 
 
 def verdict(met: bool) -> str:

@@ -9,9 +9,8 @@ from typing import Any
 
 import torch
 import training_worker
-from arms import serve
+from arms import CONTROL_SECONDS, serve, write_control
 
-CONTROL_SECONDS = 0.3  # Shunt reads its control file four times a second.
 OBSERVED_STEPS = 12
 
 
@@ -48,9 +47,7 @@ def measure(job: str, steps: int) -> dict[str, Any]:
     training = training_worker.build(job)
     seen: dict[str, Any] = {"card": torch.cuda.get_device_name()}
     for mode in "on", "off", "observe":
-        control = Path(os.environ["SHUNT_CONTROL"])
-        control.with_suffix(".new").write_text(mode)
-        control.with_suffix(".new").replace(control)
+        write_control(Path(os.environ["SHUNT_CONTROL"]), mode)
         time.sleep(CONTROL_SECONDS * (mode != "on"))
         for number in range({"on": 1 + steps, "off": 1, "observe": OBSERVED_STEPS}[mode]):
             training.step(number)
