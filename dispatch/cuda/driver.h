@@ -46,6 +46,7 @@
     X(cuMemAddressReserve)                                                                         \
     X(cuMemAlloc)                                                                                  \
     X(cuMemCreate)                                                                                 \
+    X(cuMemGetAddressRange)                                                                        \
     X(cuMemGetAllocationGranularity)                                                               \
     X(cuMemGetInfo)                                                                                \
     X(cuMemHostGetDevicePointer)                                                                   \

@@ -1,6 +1,6 @@
 /* Queues memsets and copies within the device. The driver checks their addresses, so one is queued
- * only if the same call has been accepted before, and no memory can have been freed since. A
- * caching allocator makes that the rule from a job's second step on. */
+ * only if the driver has accepted those before, and no memory can have been freed since. A caching
+ * allocator makes that the rule from a job's second step on. */
 #include "dispatch/dispatch.h"
 #include "dispatch/queue/backlog.h"
 #include "dispatch/queue/barrier.h"
@@ -16,6 +16,8 @@
 enum {
     MAX_PROOFS = 8192,
     MOST_ARGUMENTS = 6,
+    MOST_SPANS = 2,
+    BYTES_ARGUMENT = 2,
     NO_VALUE = -1
 };
 
@@ -24,6 +26,7 @@ typedef struct {
     int value_argument; /* This is NO_VALUE for a copy, whose second argument is its source. */
     int stream_argument;
     QueueIssue *issue;
+    int spans; /* So many leading addresses need only have BYTES_ARGUMENT bytes behind them. */
 } Form;
 
 typedef struct {
@@ -36,6 +39,8 @@ typedef struct {
     uint32_t generation;
     Queue *queue; /* This is NULL if the call is never queued. */
 } Proof;
+
+static _Thread_local ThreadCache proved_calls, proved_allocations;
 
 static bool enqueue(Queue *queue, const DriverCall *call, QueueIssue *issue, CUstream stream,
                     Policy policy, QueuePace pace) {
@@ -66,6 +71,66 @@ static Queue *queue_for(const Key *key, const Form *form, CUstream stream) {
                : NULL;
 }
 
+static bool holds(const Proof *proof, uint32_t generation) {
+    return proof && proof->generation == generation;
+}
+
+static void remember(ThreadCache *proofs, const Key *key, Proof proof) {
+    Proof *place = thread_cache_find(proofs, key, sizeof *key);
+    if (place || (place = thread_cache_add(proofs, key, sizeof *key, sizeof proof, MAX_PROOFS)))
+        *place = proof;
+}
+
+/* A job whose shapes change seldom repeats a call, but it stays within the same allocations. This
+ * gives each span the key of its allocation, and returns 0 unless every span lies in just one. */
+static int allocation_keys(const Key *call, const Form *form, Key *keys) {
+    Word bytes = call->argument[BYTES_ARGUMENT];
+    for (int i = 0; i < form->spans; i++) {
+        CUdeviceptr base;
+        size_t size;
+        if (!bytes || driver.cuMemGetAddressRange(&base, &size, call->argument[i]) ||
+            bytes > base + size - call->argument[i])
+            return 0;
+        keys[i] = (Key){call->real, call->context};
+        keys[i].argument[i] = base;
+        keys[i].argument[form->stream_argument] = call->argument[form->stream_argument];
+    }
+    return form->spans;
+}
+
+static Queue *queue_by_allocations(const Key *key, const Form *form, uint32_t generation) {
+    Key keys[MOST_SPANS];
+    const Proof *proof = NULL;
+    for (int i = 0, count = allocation_keys(key, form, keys); i < count; i++) {
+        proof = thread_cache_find(&proved_allocations, &keys[i], sizeof *keys);
+        if (!holds(proof, generation))
+            return NULL;
+    }
+    return proof ? proof->queue : NULL;
+}
+
+static const Proof *find_proof(const Key *key, const Form *form, uint32_t generation) {
+    const Proof *proof = thread_cache_find(&proved_calls, key, sizeof *key);
+    if (holds(proof, generation))
+        return proof;
+    int saved_errno = errno;
+    Queue *queue = queue_by_allocations(key, form, generation);
+    if (queue)
+        remember(&proved_calls, key, (Proof){generation, queue});
+    errno = saved_errno;
+    return queue ? thread_cache_find(&proved_calls, key, sizeof *key) : NULL;
+}
+
+static void prove(const Key *key, const Form *form, CUstream stream, uint32_t generation) {
+    int saved_errno = errno;
+    Proof proof = {generation, queue_for(key, form, stream)};
+    remember(&proved_calls, key, proof);
+    Key keys[MOST_SPANS];
+    for (int i = 0, count = proof.queue ? allocation_keys(key, form, keys) : 0; i < count; i++)
+        remember(&proved_allocations, &keys[i], proof);
+    errno = saved_errno;
+}
+
 static CUresult forward_now(DriverCall *call, const Form *form, CUstream stream) {
     if (form->value_argument != NO_VALUE || !profile_wants_laps())
         return driver_forward_in_order(call, stream);
@@ -78,7 +143,6 @@ static CUresult forward_now(DriverCall *call, const Form *form, CUstream stream)
 
 /* A memset does not start Shunt, because it is no reason to think that the process will launch. */
 static CUresult serve(DriverCall *call, const Form *form) {
-    static _Thread_local ThreadCache proofs;
     CUstream stream =
         driver_call_stream(call, DRIVER_ARGUMENT(call, form->stream_argument, CUstream));
     Policy policy = policy_in_force();
@@ -94,18 +158,13 @@ static CUresult serve(DriverCall *call, const Form *form) {
     for (int i = 0; i <= form->stream_argument; i++)
         key.argument[i] = i == form->value_argument ? 0 : call->argument[i];
     uint32_t generation = proofs_generation(PROOF_OF_MEMORY);
-    Proof *proof = thread_cache_find(&proofs, &key, sizeof key);
-    bool is_current = proof && proof->generation == generation;
-    if (is_current && proof->queue &&
-        enqueue(proof->queue, call, form->issue, stream, policy, pace))
+    const Proof *proof = find_proof(&key, form, generation);
+    if (proof && proof->queue && enqueue(proof->queue, call, form->issue, stream, policy, pace))
         return CUDA_SUCCESS;
 
     CUresult result = forward_now(call, form, stream);
-    int saved_errno = errno;
-    if (!result && !is_current &&
-        (proof || (proof = thread_cache_add(&proofs, &key, sizeof key, sizeof *proof, MAX_PROOFS))))
-        *proof = (Proof){generation, queue_for(&key, form, stream)};
-    errno = saved_errno;
+    if (!result && !proof)
+        prove(&key, form, stream, generation);
     return result;
 }
 
@@ -115,7 +174,7 @@ CUresult driver_fill(DriverCall *call) {
 }
 
 CUresult driver_fill_bytes(DriverCall *call) {
-    return serve(call, &(Form){1, 3, transfer_issue_byte_fill});
+    return serve(call, &(Form){1, 3, transfer_issue_byte_fill, .spans = 1});
 }
 
 /* The parameters are (address, pitch, value, width, height, stream). */
@@ -125,5 +184,5 @@ CUresult driver_fill_rows(DriverCall *call) {
 
 /* The parameters are (target, source, bytes, stream). */
 CUresult driver_copy(DriverCall *call) {
-    return serve(call, &(Form){NO_VALUE, 3, transfer_issue_copy});
+    return serve(call, &(Form){NO_VALUE, 3, transfer_issue_copy, .spans = 2});
 }

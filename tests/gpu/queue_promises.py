@@ -4,6 +4,7 @@ import ctypes
 import sys
 import time
 import traceback
+import zlib
 
 import torch
 from queue_support import WORDS, Extension, expect_progress, launcher_ns, tell
@@ -57,6 +58,35 @@ def bad_launch_from_python():
         torch.cuda.synchronize()
 
     return error_of(launches)
+
+
+def transfers():
+    """No size comes twice. The last calls of each kind reach just past the memory."""
+    driver, word, size = ctypes.CDLL("libcuda.so.1"), ctypes.c_uint64, 2 << 20
+    plain, reserved, handle = word(), word(), word()
+    on_device, writable = (ctypes.c_int * 8)(1, 0, 1), (ctypes.c_int * 3)(1, 0, 3)
+    assert not (
+        driver.cuMemAlloc_v2(ctypes.byref(plain), word(size))
+        or driver.cuMemAddressReserve(ctypes.byref(reserved), word(2 * size), *[word()] * 3)
+        or driver.cuMemCreate(ctypes.byref(handle), word(size), on_device, word())
+        or driver.cuMemMap(reserved, word(size), word(), handle, word())
+        or driver.cuMemSetAccess(reserved, word(size), writable, word(1))
+    )
+
+    def statuses(start, count):
+        a, b = word(plain.value + start), word(reserved.value + start)
+        return [
+            driver.cuMemsetD8Async(a, start % 251, word(count), None),
+            driver.cuMemcpyDtoDAsync_v2(b, a, word(count), None),
+            driver.cuMemsetD8Async(b, start % 241, word(count // 2), None),
+        ]
+
+    assert not any(any(statuses(start, size - start)) for start in range(1000))
+    written = ctypes.create_string_buffer(size)
+    assert not driver.cuMemcpyDtoH_v2(written, reserved, word(size))
+    past = statuses(size - 8, 32)
+    past.append(driver.cuMemcpyDtoDAsync_v2(plain, word(reserved.value + 8), word(size), None))
+    return {"digest": zlib.crc32(written.raw), "past": past}
 
 
 def polling():

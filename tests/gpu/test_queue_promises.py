@@ -14,6 +14,8 @@ def runs(start):
     scripts = {
         "stock": start("stock", *job, *PARTS),
         "on": start("on", *job, *PARTS, SHUNT_MIN_BYTES=str(1 << 30)),
+        "stock transfers": start("stock", *job, "transfers"),
+        "transfers": start("on", *job, "transfers"),
         "blocking": start("on", *job, "polling", CUDA_LAUNCH_BLOCKING="1"),
     }
     return {name: Outcome(script) for name, script in scripts.items()}
@@ -32,6 +34,12 @@ def test_a_bad_launch_raises_the_same_error_from_the_same_line(runs):
     error = runs["on"]["bad_launch_from_python"]
     assert error == runs["stock"]["bad_launch_from_python"]
     assert error[2] == "kernel((1, 1 << 16), (32,), ())"
+
+
+def test_transfers_of_new_sizes_are_queued_and_bad_ones_get_the_same_status(runs):
+    assert runs["transfers"]["transfers"] == runs["stock transfers"]["transfers"]
+    assert any(runs["stock transfers"]["transfers"]["past"])
+    assert runs["transfers"].queued() > 2900
 
 
 def test_a_device_side_assert_reaches_the_job(runs):

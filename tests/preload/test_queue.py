@@ -50,6 +50,43 @@ def test_all_but_a_kernels_first_launch_are_queued(job, mode):
     assert done.report["totals"]["forwarded"] == 50 and done.report["totals"]["substituted"] == 0
 
 
+TRANSFERS = """
+    def allocate():
+        address = c_ulong()
+        assert not driver.cuMemAlloc_v2(ctypes.byref(address), 64)
+        return address.value
+
+    def fill(target, value, size):
+        return driver.cuMemsetD8Async(c_ulong(target), value, c_ulong(size), None)
+
+    def copy(target, source, size):
+        return driver.cuMemcpyDtoDAsync_v2(c_ulong(target), c_ulong(source), c_ulong(size), None)
+
+    a, b = allocate(), allocate()
+    assert not (launch() or fill(a, 0, 64) or copy(b, a, 1))
+"""
+
+
+def test_transfers_of_new_sizes_in_known_allocations_are_queued(job):
+    done = job(f"""{TRANSFERS}
+    for start in range(1, 21):
+        assert not (fill(a + start, start, 64 - start) or copy(b + start, a + start, 64 - start))
+    assert not library.synchronize(None)
+    assert list(ctypes.string_at(b, 64)) == [min(place, 20) for place in range(64)]
+    """)
+    assert done.queued() == 40
+
+
+def test_a_transfer_outside_what_the_driver_accepted_is_not_queued(job):
+    done = job(f"""{TRANSFERS}
+    refused = fill(a + 1, 0, 64), copy(b + 1, a, 64), copy(b, a + 1, 64), copy(b + 8, a + 8, -1)
+    assert refused == (1,) * 4
+    assert not (copy(a, b, 8) or copy(allocate(), a, 8) or fill(b, 0, 8))
+    assert not (driver.cuMemFree_v2(c_ulong(allocate())) or copy(b, a, 9))
+    """)
+    assert (done.queued(), done.stderr) == (0, "")
+
+
 def test_the_launcher_decodes_and_substitutes(job):
     done = job("""
         torch = Torch()

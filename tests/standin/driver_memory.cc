@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <mutex>
 #include <set>
 #include <sys/mman.h>
@@ -18,6 +19,7 @@ std::atomic<size_t> host_bytes;
 
 std::mutex registry_lock;
 std::set<void *> registered;
+std::map<CUdeviceptr, size_t> allocations;
 
 } // namespace
 
@@ -50,7 +52,26 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
         return CUDA_ERROR_OUT_OF_MEMORY;
     memset(memory, 0xff, bytes); // NaN in every float type
     *address = reinterpret_cast<CUdeviceptr>(memory);
+    std::lock_guard<std::mutex> guard(registry_lock);
+    allocations[*address] = bytes;
     return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetAddressRange(CUdeviceptr *base, size_t *bytes, CUdeviceptr address) {
+    std::lock_guard<std::mutex> guard(registry_lock);
+    auto found = allocations.upper_bound(address);
+    if (found == allocations.begin())
+        return CUDA_ERROR_NOT_FOUND;
+    --found;
+    *base = found->first;
+    *bytes = found->second;
+    return address - *base < *bytes ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
+static bool overruns(CUdeviceptr address, size_t bytes) {
+    CUdeviceptr base;
+    size_t size;
+    return !cuMemGetAddressRange(&base, &size, address) && bytes > base + size - address;
 }
 
 CUresult cuMemHostRegister(void *pages, size_t, unsigned) {
@@ -78,7 +99,7 @@ CUresult cuMemsetD32Async(CUdeviceptr address, unsigned value, size_t count, CUs
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes, CUstream) {
-    if (!address)
+    if (!address || overruns(address, bytes))
         return CUDA_ERROR_INVALID_VALUE;
     memset(reinterpret_cast<void *>(address), value, bytes);
     return CUDA_SUCCESS;
@@ -106,6 +127,8 @@ CUresult cuMemsetD2D8Async(CUdeviceptr address, size_t pitch, unsigned char valu
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
+    std::lock_guard<std::mutex> guard(registry_lock);
+    allocations.erase(address);
     free(reinterpret_cast<void *>(address));
     return succeed();
 }
@@ -124,7 +147,8 @@ CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
 }
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream) {
-    return cuMemcpyDtoD(to, from, bytes);
+    return overruns(to, bytes) || overruns(from, bytes) ? CUDA_ERROR_INVALID_VALUE
+                                                        : cuMemcpyDtoD(to, from, bytes);
 }
 
 CUresult cuMemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp *,
