@@ -69,3 +69,22 @@ def test_probation_finds_a_kernel_that_computes_something_else(run, name):
         assert outcome(Torch(), arena, case) == "forwarded"
     """)
     assert job.calls() == {} and "another result than Shunt's substitute" in job.stderr
+
+
+def test_atomic_adds_of_blank_terms_are_tried_ever_more_rarely_and_can_still_pass(run):
+    name = next(name for name in CASES if name.startswith("index_add") and "float32" in name)
+    job = run(f"""
+        torch, case = Torch(), cases[{name!r}]
+
+        def launches_on_zeros():
+            arena[: len(case["memory"]) // 2] = bytes(len(case["memory"]) // 2)
+            before, (launch,) = torch.library.standin_launch_count(), case["launches"]
+            parameters = [*map(bytes.fromhex, launch["parameters"])]
+            how = dict(entry_point=launch["entry_point"], vendor=lambda arguments: None)
+            torch.launch(launch["name"], parameters, launch["grid"], launch["block"], **how)
+            return torch.library.standin_launch_count() - before
+
+        assert 5 < sum(launches_on_zeros() > 1 for _ in range(300)) < 20
+        assert "substituted" in (play(torch, arena, case) for _ in range(300))
+    """)
+    assert job.reasons() == {"probation"} and job.stderr == ""

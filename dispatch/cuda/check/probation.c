@@ -242,8 +242,8 @@ static Decline hear(Hearing *hearing, const Trial *trial) {
 }
 
 static Checked hold_trial(const Candidate *candidate, const Applicant *applicant,
-                          const Trial *trial) {
-    Hearing hearing = {candidate, {candidate->works->call.queue, .is_exact = applicant->is_exact}};
+                          const Trial *trial, bool is_exact) {
+    Hearing hearing = {candidate, {candidate->works->call.queue, .is_exact = is_exact}};
     bool covers = covers_outputs(&hearing);
     Decline failure = covers ? hear(&hearing, trial) : DECLINE_DISAGREED;
     if (!hearing.reported)
@@ -254,14 +254,18 @@ static Checked hold_trial(const Candidate *candidate, const Applicant *applicant
 
 bool cuda_try(const Candidate *candidate, const Backend *backend) {
     Work *works = candidate->works;
-    Applicant applicant = {candidate->probation, works->call.variant, &works->op,
-                           rules_promise_bits(&works->op, works->plan.rule),
-                           driver_is_capturing(works->call.queue.stream)};
-    applicant.is_too_large = !applicant.is_exact && !part_fits_stage(works);
+    bool is_exact = rules_promise_bits(&works->op, works->plan.rule);
+    /* Atomic adds have no bits to keep from one call to the next. */
+    Applicant applicant = {candidate->probation,
+                           works->call.variant,
+                           &works->op,
+                           .can_wait = is_exact || works->op.kind == OP_INDEX,
+                           .is_capturing = driver_is_capturing(works->call.queue.stream),
+                           .is_too_large = !is_exact && !part_fits_stage(works)};
     Trial trial;
     Checked result = {probation_admit(&applicant, &trial)};
     if (trial.ticket)
-        result = hold_trial(candidate, &applicant, &trial);
+        result = hold_trial(candidate, &applicant, &trial, is_exact);
     bool has_passed = !trial.ticket && !result.failure;
     bool substituted = has_passed;
     for (Work *work = works; work < works + candidate->work_count; work++)
@@ -286,14 +290,14 @@ static bool plan_works(const Candidate *candidate) {
 
 bool cuda_try_steps(const Candidate *candidate) {
     const Work *works = candidate->works;
-    Applicant applicant = {candidate->probation, works->call.variant, &works->op, .is_exact = true,
+    Applicant applicant = {candidate->probation, works->call.variant, &works->op, .can_wait = true,
                            .never_waits = true};
     Trial trial;
     probation_admit(&applicant, &trial);
     if (!trial.ticket)
         return false;
     if (plan_works(candidate))
-        return hold_trial(candidate, &applicant, &trial).done;
+        return hold_trial(candidate, &applicant, &trial, true).done;
     probation_abandon(&trial, false);
     return false;
 }
