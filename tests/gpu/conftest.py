@@ -79,5 +79,8 @@ def sanitizer():
     """The command for one of compute-sanitizer's tools, checking Shunt's kernels only."""
     path = shutil.which("compute-sanitizer", path=os.environ["PATH"] + ":/usr/local/cuda/bin")
     assert path, "compute-sanitizer is not installed"
-    options = ["--kernel-name=kns=shunt_", "--error-exitcode=9"]
-    return lambda tool: [path, f"--tool={tool}", *options]
+
+    def command(tool, kernels="shunt_"):
+        return [path, f"--tool={tool}", f"--kernel-name=kns={kernels}", "--error-exitcode=9"]
+
+    return command

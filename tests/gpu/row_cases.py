@@ -132,9 +132,10 @@ def cases(few):
             narrow = F16 if place % 3 == 2 else BF16
             for dtype in [(F32, narrow)[place % 2]] if few else [F32, narrow]:
                 yield name, dtype, 19 if few else 37 + 20000 // columns, columns
-    # The kernel for a norm's gradients needs 64 rows. With these it uses a buffer a second time,
-    # and a shadow check has to cut it into parts.
-    yield "layer norm in a residual block", BF16, 1030, 2048
+    yield "layer norm in a residual block", BF16, 300, 256  # Its gradients' kernel needs 64 rows.
+    # With these that kernel uses a buffer a second time, and a shadow check cuts it into parts.
+    if 2048 in (few or WIDTHS):
+        yield "layer norm in a residual block", BF16, 1030, 2048
     # In these each of the threads of PyTorch's dropout takes several vectors.
     for dtype in [] if few else [F32, BF16]:
         yield "dropout", dtype, 7001, 768

@@ -4,6 +4,7 @@ nothing for compute-sanitizer to find."""
 import pytest
 
 CASES = 210
+TABLE = "shunt_chain_table"
 KERNELS = ["shunt_chain_small", "shunt_chain_large"]
 
 
@@ -12,6 +13,9 @@ def scripts(start, sanitizer):
     def checked(tool, **variables):
         return start("exact", "chain_cases.py", 42, tool=sanitizer(tool), **variables)
 
+    def with_table(tool):
+        return start("exact", "chain_cases.py", 0, "table", tool=tool)
+
     return {
         "stock": start("stock", "chain_cases.py", CASES, "table"),
         "exact": start("exact", "chain_cases.py", CASES, "table"),
@@ -19,8 +23,9 @@ def scripts(start, sanitizer):
         # fused then, but the lone functions run in the same kernels.
         "memcheck": checked("memcheck", PYTORCH_NO_CUDA_MEMORY_CACHING="1"),
         "racecheck": checked("racecheck"),
-        # Only a large tensor gets a table, and racecheck would take very long over it.
-        "table": start("exact", "chain_cases.py", 0, "table", tool=sanitizer("memcheck")),
+        "table, memcheck": with_table(sanitizer("memcheck")),
+        # Only a large tensor gets a table, and racecheck would take very long over every launch.
+        "table, racecheck": with_table([*sanitizer("racecheck", TABLE), "--launch-count=2"]),
     }
 
 
@@ -42,7 +47,7 @@ def test_same_bits_as_stock(scripts):
     assert [line for line, expected in zip(shunt, stock, strict=True) if line != expected] == []
     substituted = scripts["exact"].substituted()
     assert min(substituted[rule] for rule in ("fuse.map", "permute.rows", "permute.trans")) >= 20
-    assert ran_both_kernels(scripts["exact"]) and ran(scripts["exact"], "shunt_chain_table")
+    assert ran_both_kernels(scripts["exact"]) and ran(scripts["exact"], TABLE)
 
 
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
@@ -51,5 +56,7 @@ def test_compute_sanitizer_is_clean(scripts, tool):
     assert ran_both_kernels(scripts[tool])
 
 
-def test_memcheck_is_clean_with_a_table(scripts):
-    assert "0 errors" in scripts["table"].wait() and ran(scripts["table"], "shunt_chain_table")
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+def test_compute_sanitizer_is_clean_with_a_table(scripts, tool):
+    script = scripts[f"table, {tool}"]
+    assert "0 errors" in script.wait() and ran(script, TABLE)

@@ -10,6 +10,7 @@ from conftest import ROOT, UNFUSED
 
 RANDOM_CUTS = {"LD_PRELOAD": str(ROOT / "build" / "faults" / "random_cuts.so")}
 FEW_WIDTHS = [6, 49, 128, 768, 8192]
+GRADIENTS = "shunt_norm_gradients"
 FUNCTIONS = {"sum", "mean", "softmax", "log_softmax", "layer_norm", "rms_norm", "keep"}
 FUNCTIONS |= {"column_sum", "column_mean", "roll", "normalise", "scale_shift"}
 FUNCTIONS |= {"norm_weight_gradient", "norm_bias_gradient", "group_gradient"}
@@ -25,10 +26,11 @@ def scripts(start, sanitizer):
         "on, unfused": start("on", "row_cases.py", **UNFUSED),
         "one width": start("exact", "row_cases.py", 128),  # A record lists only so many ops.
         "one ragged width": start("exact", "row_cases.py", 197),
-        "checked": start("exact", "row_cases.py", *FEW_WIDTHS, SHUNT_VERIFY="100%"),
-    } | {
-        tool: start("exact", "row_cases.py", *FEW_WIDTHS, tool=sanitizer(tool))
-        for tool in ("memcheck", "racecheck")
+        "checked": start("exact", "row_cases.py", *FEW_WIDTHS, 2048, SHUNT_VERIFY="100%"),
+        "memcheck": start("exact", "row_cases.py", *FEW_WIDTHS, 2048, tool=sanitizer("memcheck")),
+        "racecheck": start("exact", "row_cases.py", *FEW_WIDTHS, tool=sanitizer("racecheck")),
+        # The width of 2048 brings a large case, which is too slow to check in every kernel.
+        "gradients": start("exact", "row_cases.py", 2048, tool=sanitizer("racecheck", GRADIENTS)),
     }
 
 
@@ -73,3 +75,9 @@ def test_shadow_checks_pass(scripts):
 def test_compute_sanitizer_is_clean(scripts, tool):
     assert "0 errors" in scripts[tool].wait()
     assert scripts[tool].substituted()["fuse.rows"] > 100
+
+
+def test_racecheck_is_clean_with_a_norms_gradients(scripts):
+    script = scripts["gradients"]
+    assert "0 errors" in script.wait()
+    assert any(GRADIENTS in path.read_text() for path in script.directory.glob("*.json"))
