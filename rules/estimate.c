@@ -15,9 +15,13 @@ static const double picoseconds_saved[RULE_COUNT + 1] = {
 static const double copies_saved[RULE_COUNT + 1] = {
     [RULE_REDUCE_TMA] = 1.0,     [RULE_REDUCE_DIRECT] = 1.0,     [RULE_REDUCE_NORM] = 0.5,
     [RULE_REDUCE_SOFTMAX] = 0.4, [RULE_REDUCE_BATCH_NORM] = 1.5, [RULE_REDUCE_GROUP_NORM] = 0.5,
-    [RULE_INDEX_GATHER] = 1.0,   [RULE_INDEX_ADD] = 1.0,         [RULE_CONV_DEPTHWISE] = 3.0,
-    [RULE_MATMUL_SMALL] = 1.0,
+    [RULE_INDEX_GATHER] = 3.0,   [RULE_INDEX_ADD] = 3.0,         [RULE_CONV_DEPTHWISE] = 9.0,
+    [RULE_MATMUL_SMALL] = 3.0,
 };
+
+/* With channels first, PyTorch's batch norm reads single elements, so its time does not fall with
+ * their size. A plan saves as long as a copy of this many bytes in each element's place takes. */
+static const double channels_first_bytes_saved = 18;
 
 /* The host takes this long to plan a new map, sum or norm, as measured in a job on an H100. */
 static const uint64_t planning_ns = 15000;
@@ -44,6 +48,12 @@ static Gain matmul_gain(const Device *device, const MatmulPlan *plan) {
                   (uint64_t)(1000 * step_cost_planning_us(device, plan))};
 }
 
+static double copies_saved_by(const Op *op, RuleId rule) {
+    return rule == RULE_REDUCE_BATCH_NORM && op->channels.inner > 1
+               ? channels_first_bytes_saved / dtype_bytes[op->channels.type]
+               : copies_saved[rule];
+}
+
 static Gain gain_over_vendor(const Op *op, const Plan *plan) {
     if (op->kind == OP_MAP)
         return (Gain){map_gain_ns(&op->map, plan->rule), planning_ns};
@@ -54,7 +64,7 @@ static Gain gain_over_vendor(const Op *op, const Plan *plan) {
     if (copies_saved[plan->rule] == 0)
         return (Gain){0};
     double copy_ns = 1000.0 * (double)op_bytes_moved(op) / (double)op->device->copy_bytes_per_us;
-    return (Gain){(uint64_t)(copies_saved[plan->rule] * copy_ns), planning_ns};
+    return (Gain){(uint64_t)(copies_saved_by(op, plan->rule) * copy_ns), planning_ns};
 }
 
 /* The plans of these rules reach this share of a copy's speed. */

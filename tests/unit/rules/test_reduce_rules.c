@@ -1,4 +1,5 @@
 /* Checks what the reduce rules choose, and how their ops are printed and parsed. */
+#include "rules/estimate.h"
 #include "rules/reduce/cost.h"
 #include "tests/unit/unit.h"
 
@@ -278,6 +279,22 @@ TEST(bad_lines_say_what_is_wrong) {
         assert_refused(cases[i][0], cases[i][1]);
 }
 
+static double saved_us(const char *line) {
+    Op op;
+    Decision decision;
+    parse_op(line, device_find("h200"), &op);
+    rules_choose(&op, &decision);
+    assert_int_equal(decision.decline, DECLINE_NONE);
+    return (double)estimate_gain(&op, &decision.plan).call_ns / 1000;
+}
+
+TEST(a_batch_norm_with_channels_first_saves_as_much_in_any_type) {
+#define STATISTICS "channels fn=batch pass=statistics "
+    double first = saved_us(STATISTICS "shape=256x64x3136 dtype=bf16");
+    assert_float_equal(first, saved_us(STATISTICS "shape=256x64x3136 dtype=f32"), 1);
+    assert_true(first > 5 * saved_us(STATISTICS "shape=802816x64x1 dtype=bf16"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tma_needs_hopper_and_whole_vectors),
@@ -293,6 +310,7 @@ int main(void) {
         cmocka_unit_test(plans_for_any_size_fit_the_hardware_and_the_scratch),
         cmocka_unit_test(lines_read_back_as_they_print),
         cmocka_unit_test(bad_lines_say_what_is_wrong),
+        cmocka_unit_test(a_batch_norm_with_channels_first_saves_as_much_in_any_type),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
