@@ -1,6 +1,6 @@
 """What one observed run says of each job, beside torch.profiler and the measured speed-up.
 
-Each job has a process of its own, which the control file takes through on, off and observe."""
+Each job has a process of its own, which the control file takes through its modes."""
 
 import argparse
 import json
@@ -11,7 +11,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from operator import truediv
 from pathlib import Path
-from statistics import mean, median
+from statistics import median
 from typing import Any
 
 from arms import LIBRARY, Worker, verdict
@@ -62,7 +62,9 @@ def compare(job: str, folder: Path) -> tuple[bool, bool]:
     (row,) = report(folder)["jobs"]
     measured = median(map(truediv, seen["off"], seen["on"]))
     predicted = row.get("predicted_speedup", 1)
-    busy, seen_busy = 100 * row.get("busy_share", 0), 100 * seen["busy_ms"] / mean(seen["off"])
+    # The host's pace drifts, so both shares are of the observed steps.
+    busy = 100 * row.get("busy_share", 0)
+    seen_busy = 100 * seen["busy_ms"] / median(seen["observe"])
     points = largest_error(row["profile"], seen) if "profile" in row else 100
     print(f"{job:13}{busy:8.0f}%{seen_busy:9.0f}%{points:16.1f}{predicted:10.2f}x{measured:9.2f}x")
     profile_agrees = max(abs(busy - seen_busy), points) <= MOST_POINTS
@@ -72,7 +74,7 @@ def compare(job: str, folder: Path) -> tuple[bool, bool]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", nargs="+", choices=FIELD + NINE, default=FIELD + NINE)
-    parser.add_argument("--steps", type=int, default=5, help="timed steps in each mode")
+    parser.add_argument("--turns", type=int, default=3, help="of off and of on, in each job")
     parser.add_argument("--dir", type=Path, help="keep the records in this new folder")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor() as closing:
@@ -81,7 +83,7 @@ def main() -> None:
         for worker in workers.values():
             worker.ask(request="ready")
         for job, worker in workers.items():
-            seen = worker.ask(request="measure", job=job, steps=options.steps)
+            seen = worker.ask(request="measure", job=job, turns=options.turns)
             (root / job / "seen").write_text(json.dumps(seen))
             closing.submit(worker.close)
         closing.shutdown()

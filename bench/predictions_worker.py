@@ -12,10 +12,13 @@ import training_worker
 from arms import CONTROL_SECONDS, serve, write_control
 
 OBSERVED_STEPS = 12
+TURN_STEPS = 2  # Shunt would profile a third.
 
 
-def step_ms(training: Any, steps: int) -> list[float]:
-    """Every mode gets the same steps."""
+def step_ms(training: Any, mode: str, steps: int) -> list[float]:
+    """Every mode gets the same steps. The mode changes at the end of the one that leads in."""
+    write_control(Path(os.environ["SHUNT_CONTROL"]), mode)
+    time.sleep(CONTROL_SECONDS)
     numbers = iter(range(steps + 1))
     training.step(next(numbers))
     return training_worker.step_times(lambda: training.step(next(numbers)), steps)[0]
@@ -43,16 +46,15 @@ def profile(training: Any, steps: int) -> dict[str, Any]:
     }
 
 
-def measure(job: str, steps: int) -> dict[str, Any]:
+def measure(job: str, turns: int) -> dict[str, Any]:
     training = training_worker.build(job)
-    seen: dict[str, Any] = {"card": torch.cuda.get_device_name()}
-    for mode in "on", "off", "observe":
-        write_control(Path(os.environ["SHUNT_CONTROL"]), mode)
-        time.sleep(CONTROL_SECONDS * (mode != "on"))
-        for number in range({"on": 1 + steps, "off": 1, "observe": OBSERVED_STEPS}[mode]):
-            training.step(number)
-        seen[mode] = step_ms(training, steps)
-    seen |= profile(training, steps)
+    seen: dict[str, Any] = {"card": torch.cuda.get_device_name(), "off": [], "on": []}
+    for number in range(training_worker.WARM_UP_STEPS):
+        training.step(number)
+    for mode in ["off", "on"] * turns:
+        seen[mode] += step_ms(training, mode, TURN_STEPS)
+    seen["observe"] = step_ms(training, "observe", OBSERVED_STEPS)
+    seen |= profile(training, 2 * TURN_STEPS)
     del training
     training_worker.release_memory()
     return seen
