@@ -8,6 +8,9 @@
  * is all that PyTorch does on the host for one. */
 static const double queued_launch_times = 1.2, op_launch_times = 2.2;
 static const double least_gap_share = 0.015; /* Even a busy GPU rests between kernels. */
+/* A launch that is saved takes only its own gap with it. The rest of the idle time, such as that
+ * after a wait, stays. */
+static const double launch_gap_ns = 1000;
 static const double no_launcher_slowdown = 1.05, least_speedup = 1.02;
 
 /* A GPU that idles for less than the first share sets the pace, and from the second on the host
@@ -32,8 +35,8 @@ static void predict(const json_object *profile, Outlook *outlook) {
     double launches = total_of(profile, "launches"), kernels = total_of(profile, "ns");
     double launching = launches * (double)json_get_count(profile, "launch_ns");
     outlook->busy_after = outlook->busy * fmin(total_of(profile, "after_ns") / fmax(kernels, 1), 1);
-    double idle_after = (outlook->step - outlook->busy) *
-                        fmin(total_of(profile, "after_launches") / fmax(launches, 1), 1);
+    double saved_gaps = launch_gap_ns * fmax(launches - total_of(profile, "after_launches"), 0);
+    double idle_after = fmax(outlook->step - outlook->busy - saved_gaps, 0);
     double by_host = json_get_count(profile, "has_launcher")
                          ? fmax(outlook->step - queued_launch_times * launching, outlook->step / 2)
                          : outlook->step * no_launcher_slowdown;
