@@ -67,7 +67,9 @@ static Gain gain_over_vendor(const Op *op, const Plan *plan) {
     return (Gain){(uint64_t)(copies_saved_by(op, plan->rule) * copy_ns), planning_ns};
 }
 
-/* The plans of these rules reach this share of a copy's speed. */
+/* The plans of these rules reach this share of a copy's speed on an H200. Their instructions and
+ * latencies set that speed, so slower memory matters only once a copy is slower still. */
+static const double h200_copy_bytes_per_us = 4.3e6;
 static const double copy_shares[RULE_COUNT] = {
     [RULE_REDUCE_TMA] = 0.9,     [RULE_REDUCE_DIRECT] = 0.9,     [RULE_REDUCE_NORM] = 0.8,
     [RULE_REDUCE_SOFTMAX] = 0.8, [RULE_REDUCE_BATCH_NORM] = 0.7, [RULE_REDUCE_GROUP_NORM] = 0.7,
@@ -85,10 +87,11 @@ Gain estimate_gain(const Op *op, const Plan *plan) {
     if (plan->rule == RULE_NONE)
         return gain;
     const MatmulPlan *matmul = &plan->matmul;
-    if (copy_shares[plan->rule] > 0)
-        gain.own_ns = (uint64_t)(kernel_start_ns +
-                                 1000.0 * (double)op_bytes_moved(op) / copy_shares[plan->rule] /
-                                     (double)MAX(op->device->copy_bytes_per_us, 1));
+    double bytes_per_us = MIN(copy_shares[plan->rule] * h200_copy_bytes_per_us,
+                              (double)op->device->copy_bytes_per_us);
+    if (bytes_per_us > 0)
+        gain.own_ns =
+            (uint64_t)(kernel_start_ns + 1000.0 * (double)op_bytes_moved(op) / bytes_per_us);
     else if (op->kind == OP_MATMUL && matmul->products)
         gain.own_ns = (uint64_t)(1000 * matmul->time_us);
     else

@@ -279,20 +279,29 @@ TEST(bad_lines_say_what_is_wrong) {
         assert_refused(cases[i][0], cases[i][1]);
 }
 
-static double saved_us(const char *line) {
+static Gain gain_of(const char *device, const char *line) {
     Op op;
     Decision decision;
-    parse_op(line, device_find("h200"), &op);
+    parse_op(line, device_find(device), &op);
     rules_choose(&op, &decision);
     assert_int_equal(decision.decline, DECLINE_NONE);
-    return (double)estimate_gain(&op, &decision.plan).call_ns / 1000;
+    return estimate_gain(&op, &decision.plan);
 }
 
-TEST(a_batch_norm_with_channels_first_saves_as_much_in_any_type) {
 #define STATISTICS "channels fn=batch pass=statistics "
-    double first = saved_us(STATISTICS "shape=256x64x3136 dtype=bf16");
-    assert_float_equal(first, saved_us(STATISTICS "shape=256x64x3136 dtype=f32"), 1);
-    assert_true(first > 5 * saved_us(STATISTICS "shape=802816x64x1 dtype=bf16"));
+
+TEST(a_batch_norm_with_channels_first_saves_as_much_in_any_type) {
+    uint64_t first = gain_of("h200", STATISTICS "shape=256x64x3136 dtype=bf16").call_ns;
+    assert_in_range(gain_of("h200", STATISTICS "shape=256x64x3136 dtype=f32").call_ns, first - 1,
+                    first + 1);
+    assert_true(first > 5 * gain_of("h200", STATISTICS "shape=802816x64x1 dtype=bf16").call_ns);
+}
+
+TEST(a_plan_that_memory_does_not_limit_takes_as_long_on_either_card) {
+    const char *norm = STATISTICS "shape=256x64x3136 dtype=bf16";
+    assert_in_range(100 * gain_of("h100", norm).own_ns / gain_of("h200", norm).own_ns, 99, 101);
+    const char *sum = "reduce shape=16384x3072 dim=0 dtype=bf16 order=4x88";
+    assert_in_range(100 * gain_of("h100", sum).own_ns / gain_of("h200", sum).own_ns, 120, 135);
 }
 
 int main(void) {
@@ -311,6 +320,7 @@ int main(void) {
         cmocka_unit_test(lines_read_back_as_they_print),
         cmocka_unit_test(bad_lines_say_what_is_wrong),
         cmocka_unit_test(a_batch_norm_with_channels_first_saves_as_much_in_any_type),
+        cmocka_unit_test(a_plan_that_memory_does_not_limit_takes_as_long_on_either_card),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
