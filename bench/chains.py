@@ -68,14 +68,12 @@ def measure(case: Case, with_copy: bool) -> dict[str, float]:
     name, type_name, rows, columns = case
     chain = (CHAINS | ROW_CHAINS)[name]
     dtype = next(dtype for dtype, known in TYPE_NAMES.items() if known == type_name)
-    stream = torch.cuda.current_stream()
 
     def operands() -> list[Tensor]:
         return [operand(layout, dtype, rows, columns) for layout in chain.inputs.split()]
 
     def call(inputs: list[Tensor], kept: list[Tensor]) -> None:
         kept[:] = chain.function(*inputs)
-        stream.query()  # This ends Shunt's window, so that no chain spans two calls.
 
     inputs = operands()
     moved = sum(x.numel() * x.itemsize for x in [*inputs, *chain.function(*inputs)])

@@ -11,7 +11,7 @@ import torch
 from arms import serve
 from random_views import MAX_SPAN_BYTES, Op, View
 from slow_calls import SLOW_FUNCTIONS, draw_ids
-from timing import copy_us
+from timing import copy_us, run_apart
 from torch import Tensor
 
 aten = torch.ops.aten
@@ -134,8 +134,7 @@ def queue_round(calls: list[Callable[[], object]]) -> tuple[Any, Any]:
         torch.cuda._sleep(HEAD_START_CYCLES * len(calls) << attempt)
         calls[0]()
         start.record()
-        for call in calls[1:]:
-            call()
+        run_apart(calls[1:])
         end.record()
         if not start.query():
             break

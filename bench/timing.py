@@ -1,6 +1,6 @@
 """Device time of short calls, with cold caches, and of the device copy that is their limit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from statistics import median
 
@@ -8,13 +8,22 @@ import torch
 
 CALLS = 20
 ROUNDS = 5
-HEAD_START_CYCLES = 1_500_000
+HEAD_START_CYCLES = 3_000_000
 
 
 def sets_for(bytes_moved: int) -> int:
     """How many sets of operands to rotate through, so that none is still in L2 at its turn."""
     l2_bytes = torch.cuda.get_device_properties().L2_cache_size
     return min(max(4 * l2_bytes // bytes_moved + 1, 2), CALLS)
+
+
+def run_apart(calls: Iterable[Callable[[], object]]) -> None:
+    """Ends Shunt's window after each call. Otherwise repeats would fuse, and a call whose result
+    a later one overwrites would not run at all."""
+    stream = torch.cuda.current_stream()
+    for call in calls:
+        call()
+        stream.query()
 
 
 def device_us(calls: Sequence[Callable[[], object]], head_start: int = HEAD_START_CYCLES) -> float:
@@ -25,8 +34,7 @@ def device_us(calls: Sequence[Callable[[], object]], head_start: int = HEAD_STAR
         torch.cuda._sleep(head_start)
         calls[-1]()
         start.record()
-        for index in range(CALLS):
-            calls[index % len(calls)]()
+        run_apart(calls[index % len(calls)] for index in range(CALLS))
         end.record()
         end.synchronize()
         times.append(start.elapsed_time(end) * 1000 / CALLS)
