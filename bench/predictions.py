@@ -18,6 +18,7 @@ from arms import LIBRARY, Worker, verdict
 from suites import FIELD, NINE
 
 HERE = Path(__file__).resolve().parent
+WORKER = str(HERE / "predictions_worker.py")
 MOST_POINTS, MOST_ERROR = 5, 0.05
 
 # Each row is a family's name and the parts of kernels' names that belong to it.
@@ -53,8 +54,7 @@ def start(job: str, folder: Path) -> Worker:
     folder.mkdir(parents=True)
     (folder / "control").write_text("on")
     variables = {"SHUNT_DIR": folder, "SHUNT_CONTROL": folder / "control", "SHUNT_JOB_ID": job}
-    script = str(HERE / "predictions_worker.py")
-    return Worker(script, "on", **{name: str(value) for name, value in variables.items()})
+    return Worker(WORKER, "on", **{name: str(value) for name, value in variables.items()})
 
 
 def compare(job: str, folder: Path) -> tuple[bool, bool]:
@@ -80,12 +80,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor() as closing:
         root = options.dir or Path(temporary)
         workers = {job: start(job, root / job) for job in options.jobs}
-        for worker in workers.values():
+        # In a job's own process, the profiler's slow steps would count in its record.
+        profiler = Worker(WORKER, "stock")
+        for worker in profiler, *workers.values():
             worker.ask(request="ready")
         for job, worker in workers.items():
             seen = worker.ask(request="measure", job=job, turns=options.turns)
+            seen |= profiler.ask(request="profile", job=job)
             (root / job / "seen").write_text(json.dumps(seen))
             closing.submit(worker.close)
+        profiler.close()
         closing.shutdown()
         print(f"{'':18}busy  profiler  family, points  predicted  measured")
         compared = [compare(job, root / job) for job in workers]

@@ -1,4 +1,4 @@
-"""Takes one job through three modes, and profiles it. predictions.py starts this."""
+"""Takes a job through three modes, or profiles it. predictions.py starts this."""
 
 import os
 import time
@@ -11,7 +11,7 @@ import torch
 import training_worker
 from arms import CONTROL_SECONDS, serve, write_control
 
-OBSERVED_STEPS = 12
+OBSERVED_STEPS, PROFILED_STEPS = 16, 4
 TURN_STEPS = 2  # Shunt would profile a third.
 
 
@@ -24,9 +24,9 @@ def step_ms(training: Any, mode: str, steps: int) -> list[float]:
     return training_worker.step_times(lambda: training.step(next(numbers)), steps)[0]
 
 
-def profile(training: Any, steps: int) -> dict[str, Any]:
+def profile(training: Any) -> dict[str, Any]:
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
-        for number in range(steps):
+        for number in range(PROFILED_STEPS):
             training.step(1 + number)
         torch.cuda.synchronize()
     events = profiler.profiler.kineto_results.events()
@@ -41,27 +41,28 @@ def profile(training: Any, steps: int) -> dict[str, Any]:
         busy += max(start + ns - max(start, end), 0)
         end = max(end, start + ns)
     return {
-        "busy_ms": busy / steps / 1e6,
-        "kernels": {k: ns / steps / 1e6 for k, ns in kernels.items()},
+        "busy_ms": busy / PROFILED_STEPS / 1e6,
+        "kernels": {k: ns / PROFILED_STEPS / 1e6 for k, ns in kernels.items()},
     }
 
 
-def measure(job: str, turns: int) -> dict[str, Any]:
-    training = training_worker.build(job)
+def measure(training: Any, turns: int) -> dict[str, Any]:
     seen: dict[str, Any] = {"card": torch.cuda.get_device_name(), "off": [], "on": []}
-    for number in range(training_worker.WARM_UP_STEPS):
-        training.step(number)
     for mode in ["off", "on"] * turns:
         seen[mode] += step_ms(training, mode, TURN_STEPS)
-    seen["observe"] = step_ms(training, "observe", OBSERVED_STEPS)
-    seen |= profile(training, 2 * TURN_STEPS)
+    return seen | {"observe": step_ms(training, "observe", OBSERVED_STEPS)}
+
+
+def answer(request: str, job: str = "", turns: int = 0) -> Any:
+    if request == "ready":
+        return None
+    training = training_worker.build(job)
+    for number in range(training_worker.WARM_UP_STEPS):
+        training.step(number)
+    seen = profile(training) if request == "profile" else measure(training, turns)
     del training
     training_worker.release_memory()
     return seen
-
-
-def answer(request: str, **arguments: Any) -> Any:
-    return measure(**arguments) if request == "measure" else None
 
 
 if __name__ == "__main__":
