@@ -4,6 +4,7 @@ from several starts."""
 
 import argparse
 from functools import partial
+from itertools import combinations
 
 from arms import Worker, verdict
 from suites import FIELD, NINE
@@ -28,16 +29,18 @@ def main() -> None:
     options = parser.parse_args()
     stock, shunt = Worker(WORKER, "stock"), Worker(WORKER, "on")
     print(f"Largest relative gap to stock's loss in {options.steps} steps")
-    print(f"{'':12}{'last loss':>10}{'stock again':>13} | stock, nudged | Shunt, from each start")
+    print(
+        f"{'':12}{'last loss':>10}{'stock again':>13} | each pair of starts | Shunt, from each start"
+    )
     for job in options.jobs:
         starts = range(1 + options.nudges)
         run = partial(losses, job, options.steps)
         stocks = [run(stock, nudge) for nudge in starts]
         again = largest_gap(stocks[0], run(stock, 0))
-        nudged = [largest_gap(stocks[0], other) for other in stocks[1:]]
+        nudged = [largest_gap(*pair) for pair in combinations(stocks, 2)]
         own = [largest_gap(stocks[nudge], run(shunt, nudge)) for nudge in starts]
         cells = (" ".join(f"{gap:.3%}" for gap in gaps) for gaps in (nudged, own))
-        met = verdict(own[0] <= max([again, *nudged]))
+        met = verdict(own[0] <= max([again, *nudged[: options.nudges]]))
         print(f"{job:12}{stocks[0][-1]:10.4f}{again:13.3%}", *cells, met, sep=" | ", flush=True)
     stock.close()
     shunt.close()
