@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "benchmarks.md"
-COLOURS = {"compiled": "#fdae6b", "exact": "#9ecae1", "on": "#2171b5"}
+COLOURS = {"exact": "#9ecae1", "on": "#2171b5"}
 
 
 def table_under(heading: str) -> list[dict[str, str]]:
@@ -19,14 +19,12 @@ def table_under(heading: str) -> list[dict[str, str]]:
 
 
 def draw(axes: Axes, heading: str) -> None:
-    """Bars grow from stock's speed, so that a loss hangs below the line. A job with no time
-    in an arm has no bar there."""
+    """Bars grow from stock's speed, so that a loss hangs below the line."""
     rows = table_under(heading)
     width = 0.8 / len(COLOURS)
     for place, column in enumerate(COLOURS):
-        timed = {job: row for job, row in enumerate(rows) if row[column][:1].isdigit()}
-        speedups = [float(row["stock"]) / float(row[column]) for row in timed.values()]
-        centres = [job - 0.4 + (place + 0.5) * width for job in timed]
+        speedups = [float(row["stock"]) / float(row[column]) for row in rows]
+        centres = [job - 0.4 + (place + 0.5) * width for job in range(len(rows))]
         gains = [speedup - 1 for speedup in speedups]
         bars = axes.bar(centres, gains, width, bottom=1, color=COLOURS[column], label=column)
         axes.bar_label(bars, [f"{speedup:.2f}" for speedup in speedups], padding=2, fontsize=7)
