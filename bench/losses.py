@@ -29,9 +29,7 @@ def main() -> None:
     options = parser.parse_args()
     stock, shunt = Worker(WORKER, "stock"), Worker(WORKER, "on")
     print(f"Largest relative gap to stock's loss in {options.steps} steps")
-    print(
-        f"{'':12}{'last loss':>10}{'stock again':>13} | each pair of starts | Shunt, from each start"
-    )
+    print(f"{'':12}{'last loss':>10}{'stock again':>13} | pairs of starts | Shunt, from each start")
     for job in options.jobs:
         starts = range(1 + options.nudges)
         run = partial(losses, job, options.steps)
