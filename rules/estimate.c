@@ -19,8 +19,8 @@ static const double copies_saved[RULE_COUNT + 1] = {
     [RULE_MATMUL_SMALL] = 3.0,
 };
 
-/* With channels first, PyTorch's batch norm reads single elements, so its time does not fall with
- * their size. A plan saves as long as a copy of this many bytes in each element's place takes. */
+/* With channels first, PyTorch's batch norm reads single elements, so its time does not depend on
+ * their size. For each element, a plan saves the time that copying this many bytes takes. */
 static const double channels_first_bytes_saved = 18;
 
 /* The host takes this long to plan a new map, sum or norm, as measured in a job on an H100. */
@@ -67,9 +67,10 @@ static Gain gain_over_vendor(const Op *op, const Plan *plan) {
     return (Gain){(uint64_t)(copies_saved_by(op, plan->rule) * copy_ns), planning_ns};
 }
 
-/* The plans of these rules reach this share of a copy's speed on an H200. Their instructions and
- * latencies set that speed, so slower memory matters only once a copy is slower still. */
 static const double h200_copy_bytes_per_us = 4.3e6;
+
+/* The plans of these rules reach this share of a copy's speed on an H200. Instructions and latency
+ * set that speed, so it holds on any card whose own copy is at least as fast. */
 static const double copy_shares[RULE_COUNT] = {
     [RULE_REDUCE_TMA] = 0.9,     [RULE_REDUCE_DIRECT] = 0.9,     [RULE_REDUCE_NORM] = 0.8,
     [RULE_REDUCE_SOFTMAX] = 0.8, [RULE_REDUCE_BATCH_NORM] = 0.7, [RULE_REDUCE_GROUP_NORM] = 0.7,

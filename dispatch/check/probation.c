@@ -109,7 +109,7 @@ static bool rare_trial_is_due(Variant *variant, bool pending) {
     return true;
 }
 
-/* Otherwise the first call with real data must already round as later ones will.
+/* Where forwarding rounds otherwise, the first call with real data must round as later ones will.
  * Any call may be that one, so all are tried, up to a limit. Past the limit, trials go on while a
  * verdict is pending, because only the device knows by then whether the variant has passed. */
 static bool rounding_trial_is_due(const Variant *variant, bool pending) {
@@ -122,11 +122,12 @@ static Decline admit(const Applicant *applicant, Variant *variant, Trial *trial)
     Decline decline = standing(probation, variant, &pending);
     if (decline != DECLINE_PROBATION)
         return decline;
-    if (!applicant->can_wait && !rounding_trial_is_due(variant, pending))
+    if (!applicant->allows_rare_trials && !rounding_trial_is_due(variant, pending))
         return DECLINE_NO_EVIDENCE;
     if (applicant->is_capturing)
         return DECLINE_CAPTURING;
-    if (applicant->is_too_large || (applicant->can_wait && !rare_trial_is_due(variant, pending)))
+    if (applicant->is_too_large ||
+        (applicant->allows_rare_trials && !rare_trial_is_due(variant, pending)))
         return DECLINE_PROBATION;
 
     variant->last_ticket = last_ticket += TICKET_STEP;
@@ -134,7 +135,7 @@ static Decline admit(const Applicant *applicant, Variant *variant, Trial *trial)
         variant->first_ticket = last_ticket;
     *trial = (Trial){last_ticket, verdict_word(last_ticket), variant->passed_word,
                      probation->convicted_word,
-                     applicant->can_wait || variant->trials <= PROBATION_MOST_TRIALS};
+                     applicant->allows_rare_trials || variant->trials <= PROBATION_MOST_TRIALS};
     TextBuffer line = TEXT_BUFFER(probation->line);
     op_print(applicant->op, &line);
     return DECLINE_NONE;

@@ -12,7 +12,7 @@ enum {
     /* A variant is one of the things that a kernel can compute. Each has its own trial. */
     PROBATION_VARIANTS = UINT8_MAX + 1,
     PROBATION_WORDS = 8192,
-    /* A rule that cannot wait is given up after this many trials that proved nothing. */
+    /* A rule that needs every call tried is given up after this many that proved nothing. */
     PROBATION_MOST_TRIALS = 256,
     PROBATION_WAIT_MS = 1000,
     PROBATION_LINE_BYTES = 160
@@ -37,7 +37,8 @@ typedef struct {
     Probation *probation;
     uint8_t variant;
     const Op *op;
-    bool can_wait;     /* The job cannot tell a forwarded call's result from the substitute's. */
+    /* The job cannot tell a forwarded call's result from the substitute's. */
+    bool allows_rare_trials;
     bool is_capturing; /* The call goes into a graph and will not run now, so it cannot be tried. */
     bool never_waits;  /* The caller loses too little by a late verdict to wait for it. */
     bool is_too_large; /* It is forwarded until a smaller call has passed. */

@@ -26,7 +26,9 @@ typedef struct {
     int value_argument; /* This is NO_VALUE for a copy, whose second argument is its source. */
     int stream_argument;
     QueueIssue *issue;
-    int spans; /* So many leading addresses need only have BYTES_ARGUMENT bytes behind them. */
+    /* The first so many arguments each start a span of memory, whose length is the argument at
+     * BYTES_ARGUMENT. The driver checks only that such a span lies in an allocation. */
+    int spans;
 } Form;
 
 typedef struct {
@@ -81,8 +83,8 @@ static void remember(ThreadCache *proofs, const Key *key, Proof proof) {
         *place = proof;
 }
 
-/* A job whose shapes change seldom repeats a call, but it stays within the same allocations. This
- * gives each span the key of its allocation, and returns 0 unless every span lies in just one. */
+/* With changing shapes a call is seldom repeated, but it stays within the same allocations. This
+ * gives each span its allocation's key. It returns their number, or 0 if any span overruns. */
 static int allocation_keys(const Key *call, const Form *form, Key *keys) {
     Word bytes = call->argument[BYTES_ARGUMENT];
     for (int i = 0; i < form->spans; i++) {

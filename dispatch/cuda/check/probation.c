@@ -259,7 +259,7 @@ bool cuda_try(const Candidate *candidate, const Backend *backend) {
     Applicant applicant = {candidate->probation,
                            works->call.variant,
                            &works->op,
-                           .can_wait = is_exact || works->op.kind == OP_INDEX,
+                           .allows_rare_trials = is_exact || works->op.kind == OP_INDEX,
                            .is_capturing = driver_is_capturing(works->call.queue.stream),
                            .is_too_large = !is_exact && !part_fits_stage(works)};
     Trial trial;
@@ -290,8 +290,8 @@ static bool plan_works(const Candidate *candidate) {
 
 bool cuda_try_steps(const Candidate *candidate) {
     const Work *works = candidate->works;
-    Applicant applicant = {candidate->probation, works->call.variant, &works->op, .can_wait = true,
-                           .never_waits = true};
+    Applicant applicant = {candidate->probation, works->call.variant, &works->op,
+                           .allows_rare_trials = true, .never_waits = true};
     Trial trial;
     probation_admit(&applicant, &trial);
     if (!trial.ticket)
