@@ -59,12 +59,11 @@ class Case:
         return f"{self.function} {direction} {'x'.join(map(str, self.shape))} channels {layout}"
 
 
-# As in a backward pass, the small layers come first. The largest could not end a probation.
 CASES = [
     *(
         Case("batch", is_backward, shape, torch.bfloat16, layout)
         for layout in (torch.contiguous_format, torch.channels_last)
-        for shape in reversed(RESNET)
+        for shape in RESNET
         for is_backward in (False, True)
     ),
     *(Case("group", back, shape, torch.float32) for shape in UNET for back in (False, True)),
