@@ -35,10 +35,11 @@ def main() -> None:
         run = partial(losses, job, options.steps)
         stocks = [run(stock, nudge) for nudge in starts]
         again = largest_gap(stocks[0], run(stock, 0))
-        nudged = [largest_gap(*pair) for pair in combinations(stocks, 2)]
+        nudged = [largest_gap(stocks[0], other) for other in stocks[1:]]
+        between = [largest_gap(*pair) for pair in combinations(stocks[1:], 2)]
         own = [largest_gap(stocks[nudge], run(shunt, nudge)) for nudge in starts]
-        cells = (" ".join(f"{gap:.3%}" for gap in gaps) for gaps in (nudged, own))
-        met = verdict(own[0] <= max([again, *nudged[: options.nudges]]))
+        cells = (" ".join(f"{gap:.3%}" for gap in gaps) for gaps in (nudged + between, own))
+        met = verdict(own[0] <= max([again, *nudged]))
         print(f"{job:12}{stocks[0][-1]:10.4f}{again:13.3%}", *cells, met, sep=" | ", flush=True)
     stock.close()
     shunt.close()

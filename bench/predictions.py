@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from arms import LIBRARY, Worker, verdict
+from arms import LIBRARY, Worker, verdict, write_control
 from suites import FIELD, NINE
 
 HERE = Path(__file__).resolve().parent
@@ -52,7 +52,7 @@ def report(folder: Path) -> Any:
 
 def start(job: str, folder: Path) -> Worker:
     folder.mkdir(parents=True)
-    (folder / "control").write_text("on")
+    write_control(folder / "control", "on")
     variables = {"SHUNT_DIR": folder, "SHUNT_CONTROL": folder / "control", "SHUNT_JOB_ID": job}
     return Worker(WORKER, "on", **{name: str(value) for name, value in variables.items()})
 
