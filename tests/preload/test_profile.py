@@ -132,6 +132,13 @@ def test_jobs_rank_by_gpu_hours_and_say_what_they_wait_for(tmp_path):
     assert "matmuls 60%, elementwise ops and copies 38%" in shunt("report", tmp_path).stdout
 
 
+def test_a_prediction_keeps_the_idle_time_that_is_not_between_saved_launches(tmp_path):
+    """Of 6 ms idle, only 1 us goes with each of the 470 launches that are saved."""
+    write(tmp_path, profiled("waits", 100, {"elementwise ops and copies": (94, 47)}))
+    (row,) = shunt_json("report", tmp_path)["jobs"]
+    assert row["predicted_speedup"] == pytest.approx(100 / (47 + 6 - 0.47), abs=0.002)
+
+
 def test_the_page_draws_each_step_before_and_after(tmp_path):
     write(
         tmp_path,
