@@ -27,7 +27,9 @@ def worker_of(tmp_path_factory):
     yield living
     for worker in workers.values():
         worker.close()
-    assert substituted(records)["launch.queue"] > 1000
+    calls = substituted(records)
+    assert calls["launch.queue"] > 1000
+    assert all(calls[f"fuse.{rule}"] for rule in ("map", "foreach", "rows")), calls
 
 
 @pytest.mark.parametrize("job", FIELD)

@@ -47,6 +47,11 @@ def test_both_ranks_were_queued_and_followed_the_control_file(pairs):
         assert len(changes) >= 9 and len(set(changes)) == 3, shunt.output[-6000:]
 
 
+def test_both_ranks_fused_their_optimisers(pairs):
+    for shunt in pairs["train", "exact"]:
+        assert shunt.script.substituted()["fuse.foreach"] > 0
+
+
 def test_a_late_rank_holds_the_other_up_and_no_more(pairs):
     for stock, shunt in zip(pairs["train", "stock"], pairs["train", "exact"], strict=True):
         assert shunt["late"] == stock["late"]

@@ -30,6 +30,7 @@ def test_deterministic_losses_equal_stock_in_exact_mode(workers):
     shunt.close()
     calls = substituted(folder)
     assert min(calls[f"permute.{rule}"] for rule in ("rows", "gather", "trans")) > 0
+    assert calls["fuse.map"] and calls["fuse.rows"], calls
 
 
 def test_a_job_whose_substitutes_all_keep_the_vendors_order_repeats_stock(workers):
