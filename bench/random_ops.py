@@ -57,16 +57,21 @@ class Arms:
         with ThreadPoolExecutor() as pool:
             return list(pool.map(lambda w: w.ask(method=method, argument=argument), self.workers))
 
-    def time(self, indices: list[int], turns: int) -> dict[int, list[float]]:
-        """Each op's median time in each arm. The arms take turns."""
-        times: list[list[list[float]]] = [[], []]
-        for turn in range(turns):
-            for arm in (1, 0) if turn % 2 else (0, 1):
-                times[arm].append(self.workers[arm].ask(method="time", argument=indices))
-        return {
-            index: [median(turn[place] for turn in arm) for arm in times]
-            for place, index in enumerate(indices)
-        }
+    def time(self, count: int, first: int = 0) -> list[list[float]]:
+        """Each arm's times for the prepared ops. The arms take turns."""
+        times: list[list[float]] = [[], []]
+        for arm in first, 1 - first:
+            times[arm] = self.workers[arm].ask(method="time", argument=list(range(count)))
+        return times
+
+    def time_again(self, ops: list[Op]) -> list[list[float]]:
+        """Each op's median in each arm. Its operands move between turns, because one kernel's time
+        varies with the pages that they lie in, and those differ between processes."""
+        turns = []
+        for turn in range(RETIMINGS):
+            self.ask_both("prepare", ops)
+            turns.append(self.time(len(ops), turn % 2))
+        return [[median(t[arm][i] for t in turns) for arm in (0, 1)] for i in range(len(ops))]
 
     def explain(self, lines: list[str]) -> dict[str, str]:
         device = "h200" if "H200" in self.card else "h100"
@@ -77,9 +82,9 @@ class Arms:
     def compare(self, ops: Iterator[Op]) -> Iterator[Row]:
         while batch := list(islice(ops, BATCH)):
             logs = self.ask_both("prepare", batch)[1]
-            times = self.time(list(range(len(batch))), 1)
+            times = dict(enumerate(map(list, zip(*self.time(len(batch)), strict=True))))
             suspects = [index for index, (stock, shunt) in times.items() if shunt > stock * SUSPECT]
-            times |= self.time(suspects, RETIMINGS)
+            times.update(zip(suspects, self.time_again([batch[i] for i in suspects]), strict=True))
             seen = [LOGGED_OP.findall(log) for log in logs]
             plans = self.explain([line for lines in seen for line in lines])
             for index, (op, lines) in enumerate(zip(batch, seen, strict=True)):

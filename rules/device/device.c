@@ -75,8 +75,8 @@
         .min_row_bytes = 32, .short_row_bytes = 256, .tma_run_bytes = 160, .piece_scale = 1,       \
         .piece_run_bytes = 32, .clipped_row_bytes = 160, .piece_row_bytes = 64,                    \
         .clipped_piece_elements = 64, .short_row_lines = 1.25, .short_row_inputs = 1.5,            \
-        .hot_bytes = 16 * KIB, .one_input_fill = 0.35, .many_inputs_fill = 0.7,                    \
-        .many_inputs_vectors = 0.8,                                                                \
+        .hot_bytes = 16 * KIB, .block_elements = 232, .one_input_fill = 0.35,                      \
+        .many_inputs_fill = 0.7, .many_inputs_vectors = 0.8,                                       \
     }
 
 /* These come from timing 150 chains with four and with eight quads on an H100. Where instructions
@@ -98,7 +98,10 @@
     }
 
 #define HOPPER_INDEX                                                                               \
-    { .block_row_bytes = 2048, .sm_blocks = 8, .least_sorted = 4096, .least_repeats = 4 }
+    {                                                                                              \
+        .block_row_bytes = 2048, .sm_blocks = 8, .least_sorted = 4096, .least_repeats = 4,         \
+        .long_bag_row = 24                                                                         \
+    }
 
 /* These come from six settings over 68 ops on an H200. Piece by piece, results of 4x4 at stride 2
  * took up to 1.22 times as long as the vendor's. */
@@ -114,7 +117,8 @@
 #define HOPPER_PRODUCT                                                                             \
     {                                                                                              \
         .size_scale = 8, .stage_bytes = 28 * KIB, .most_stage_bytes = 96 * KIB,                    \
-        .least_tile_unit = 8, .most_tile_k = 256, .most_in_place_products = 320                    \
+        .least_tile_unit = 8, .most_tile_k = 256, .most_in_place_products = 320,                   \
+        .most_in_place_pitch = 4 * KIB                                                             \
     }
 
 #define HOPPER_TILING_GATES                                                                        \

@@ -26,6 +26,7 @@ typedef struct {
     double short_row_lines;     /* Short rows may be loaded from so many cache lines an element. */
     double short_row_inputs;    /* A warp may find the elements of so many inputs one by one. */
     int hot_bytes;              /* A smaller staged input keeps only a few slices of L2 busy. */
+    int block_elements;         /* With fewer in the mean block, starting blocks takes longer. */
     double one_input_fill, many_inputs_fill; /* An op must fill this share of its tiles. */
     double many_inputs_vectors; /* With several inputs, the mean thread must write so many. */
 } MapLimits;

@@ -9,4 +9,5 @@ typedef struct {
     int most_tile_k;      /* They gain nothing with a longer K. */
     /* Read in place, a row of the long side may take this many multiplications. */
     int most_in_place_products;
+    int most_in_place_pitch; /* And those rows may lie this many bytes apart. */
 } ProductLimits;

@@ -37,15 +37,23 @@ static Decline plan_gather(const Op *op, Plan *any) {
     return DECLINE_NONE;
 }
 
+/* The vendor has a thread for each element of a bag. So few bags fill the GPU better there, and a
+ * long row gains only from vectors. */
+static bool bags_gain(const Op *op, const Plan *plan) {
+    const IndexOp *index = &op->index;
+    bool has_vectors = index_unit_bytes(index) >= (index->type == DTYPE_F32 ? 16 : 4);
+    return plan->index.launch.blocks >= (uint32_t)op->device->sm_count &&
+           (has_vectors || index->axis[index->rank - 1].size < op->device->index.long_bag_row);
+}
+
 /* The vendor moves one element at a time, unless it gives each row a block. Those start too slowly
- * for short rows. A bag has a thread for each element there, so few bags fill the GPU better. */
+ * for short rows. */
 static Decline pays(const Op *op, const Plan *plan) {
     const IndexOp *index = &op->index;
     const IndexLimits *limits = &op->device->index;
     int bytes = dtype_bytes[index->type];
     if (index_is_bag(index))
-        return plan->index.launch.blocks < (uint32_t)op->device->sm_count ? DECLINE_VENDOR_IS_FAST
-                                                                          : DECLINE_NONE;
+        return bags_gain(op, plan) ? DECLINE_NONE : DECLINE_VENDOR_IS_FAST;
     bool gains =
         index->by_blocks
             ? index->axis[index->rank - 1].size * bytes < limits->block_row_bytes

@@ -253,6 +253,8 @@ static Decline pays(const Op *op, const Plan *plan) {
         return DECLINE_SHORT_RUNS;
 
     double block_elements = (double)layout_elements(&shape.view[0]) / launch->blocks;
+    if (block_elements < limits->block_elements)
+        return DECLINE_SHORT_RUNS;
     double fill = block_elements / tile->tile_x / tile->tile_y;
     if (shape.operands == 2)
         return fill < limits->one_input_fill ? DECLINE_SHORT_RUNS : DECLINE_NONE;

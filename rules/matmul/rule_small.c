@@ -96,6 +96,14 @@ static bool tiles_gain(const Op *op, const ProductGeometry *geometry) {
            shorter_side(&op->matmul) > PRODUCT_TILE_SIDE / 2;
 }
 
+/* Neighbouring threads read neighbouring rows of the long side. */
+static bool gains_in_place(const Op *op, const ProductGeometry *geometry) {
+    const ProductLimits *limits = &op->device->product;
+    const ProductMatrix *longer = geometry->m > geometry->n ? &geometry->a : &geometry->b;
+    return geometry->k * shorter_side(&op->matmul) <= limits->most_in_place_products &&
+           longer->side <= (uint32_t)limits->most_in_place_pitch;
+}
+
 /* A batch on the tensor cores gains far less than a tiny matrix. It is often a model's attention,
  * where other rounding can move the losses further than a last bit of the weights does. */
 static Decline pays(const Op *op, const Plan *plan) {
@@ -103,9 +111,7 @@ static Decline pays(const Op *op, const Plan *plan) {
     if ((kernel == KERNEL_product_tiles_f16 || kernel == KERNEL_product_tiles_bf16) &&
         !tiles_gain(op, &plan->product.geometry))
         return DECLINE_NO_RULE;
-    bool reads_in_place = !plan->product.launch.shared_bytes;
-    if (reads_in_place && op->matmul.size[AXIS_K] * shorter_side(&op->matmul) >
-                              op->device->product.most_in_place_products)
+    if (!plan->product.launch.shared_bytes && !gains_in_place(op, &plan->product.geometry))
         return DECLINE_NO_RULE;
     return is_tiny_or_skinny(&op->matmul) || op->policy.enabled & RULE_BIT(RULE_MATMUL_SMALL)
                ? DECLINE_NONE

@@ -198,6 +198,9 @@ TEST(only_atomic_adds_stay_out_of_exact_mode) {
                  {"fn=add_sorted shape=1x1000000x16", DECLINE_NONE},
                  {"fn=add shape=1000000x16", DECLINE_NOT_EXACT},
                  {"fn=add shape=1000000x16 list=1x1000000", DECLINE_VENDOR_IS_FAST},
+                 {"fn=bag_mean shape=20000x64 terms=320000", DECLINE_NONE},
+                 {"fn=bag_mean shape=20000x7 terms=320000", DECLINE_NONE},
+                 {"fn=bag_mean shape=20000x63 terms=320000", DECLINE_VENDOR_IS_FAST},
                  {"fn=gather shape=1000000x16 overlap=1", DECLINE_OVERLAP},
                  {"fn=gather shape=200000000x16", DECLINE_TOO_LARGE}};
     for (int i = 0; i < COUNT_OF(cases); i++) {

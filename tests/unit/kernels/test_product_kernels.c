@@ -104,6 +104,7 @@ TEST(other_matmuls_are_left_to_the_other_rules) {
         "batch=1000000 m=3 k=3 n=3 dtype=f32 beta=1",
         "batch=100 m=3 k=3 n=3 dtype=f32",
         "batch=1000000000 m=3 k=3 n=3 dtype=f32",
+        "batch=1751 m=7 k=13 n=478 dtype=f32 a=0x1x7 b=119x1x208369",
         "batch=783 m=312 k=16 n=24 dtype=bf16 a=14976x48x1 d=67392x72x1"};
     Op op;
     Decision decision;

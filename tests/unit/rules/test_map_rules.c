@@ -98,6 +98,9 @@ TEST(a_plan_that_would_use_the_gpu_badly_is_declined) {
          "fn=add shape=2308638x32 dtype=f32 a=1x2308638 b=0x1", DECLINE_SHORT_RUNS},
         {"shape=37x2000x9x5 dtype=c64 a=18000x1x2000x666000",
          "shape=37x2000x9x15 dtype=c64 a=18000x1x2000x666000", DECLINE_SHORT_RUNS},
+        /* Each block has too few elements. */
+        {"shape=2328x320x2x7 dtype=c64 a=2240x1x5214720x320",
+         "shape=2328x320x2x14 dtype=c64 a=4480x1x10429440x320", DECLINE_SHORT_RUNS},
         /* Each thread has too few vectors to write. */
         {"fn=where shape=96990x11x12 dtype=c64 b=36x0x1 c=132x1x11",
          "fn=where shape=9699x64x16 dtype=c64 b=36x0x1 c=1024x1x64", DECLINE_SHORT_RUNS},
