@@ -1,6 +1,7 @@
 """Batch and group norms under stock and under Shunt, beside a copy of the passes that they need.
 
-The shapes are the layers of the field suite's cnn_ddp and unet.
+The shapes are the layers of the field suite's cnn_ddp and unet. The smallest come first, as in a
+backward pass, because the largest is forwarded until a smaller one has passed probation.
 """
 
 import math
@@ -63,7 +64,7 @@ CASES = [
     *(
         Case("batch", is_backward, shape, torch.bfloat16, layout)
         for layout in (torch.contiguous_format, torch.channels_last)
-        for shape in RESNET
+        for shape in reversed(RESNET)
         for is_backward in (False, True)
     ),
     *(Case("group", back, shape, torch.float32) for shape in UNET for back in (False, True)),

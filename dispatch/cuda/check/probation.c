@@ -252,6 +252,12 @@ static Checked hold_trial(const Candidate *candidate, const Applicant *applicant
     return (Checked){failure ? failure : outcome, .done = hearing.vendor_ran};
 }
 
+static bool is_too_large(const Work *work) {
+    ShadowSubject subject;
+    cuda_describe(&work->call, &work->op, &subject);
+    return subject.proves_nothing || !part_fits_stage(work);
+}
+
 bool cuda_try(const Candidate *candidate, const Backend *backend) {
     Work *works = candidate->works;
     bool is_exact = rules_promise_bits(&works->op, works->plan.rule);
@@ -261,7 +267,7 @@ bool cuda_try(const Candidate *candidate, const Backend *backend) {
                            &works->op,
                            .allows_rare_trials = is_exact || works->op.kind == OP_INDEX,
                            .is_capturing = driver_is_capturing(works->call.queue.stream),
-                           .is_too_large = !is_exact && !part_fits_stage(works)};
+                           .is_too_large = !is_exact && is_too_large(works)};
     Trial trial;
     Checked result = {probation_admit(&applicant, &trial)};
     if (trial.ticket)

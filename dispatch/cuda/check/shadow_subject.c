@@ -225,6 +225,8 @@ static void describe_gradients(const CudaCall *call, const ChannelOp *norm,
                                ShadowSubject *subject) {
     enum {
         TERMS_FOR_ONE_ERROR = 8192,
+        /* Past this, the errors that are allowed outgrow a sum of random terms. */
+        MOST_TELLING_TERMS = 1 << 20,
         ERRORS_IN_ONE = 1 << 22 /* A weight counts errors of 2^-22. */
     };
     const ChannelArguments *arguments = &call->channels;
@@ -253,6 +255,7 @@ static void describe_gradients(const CudaCall *call, const ChannelOp *norm,
                         .weight = weight,
                         .factors = gradient,
                         .of_largest = (float)lost + ROW_ROUNDINGS * FLT_EPSILON};
+    subject->proves_nothing = !sum.may_be_constant && terms > MOST_TELLING_TERMS;
     add_channel_totals(subject, call, norm, 0, sum, sum);
     sum.may_be_constant = true;
     sum.weight *= 2;

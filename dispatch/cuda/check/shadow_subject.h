@@ -50,6 +50,8 @@ typedef struct {
     bool has_unknown_extent; /* Indices decide what is written, so no output is listed. */
     bool keeps_rows_whole;   /* No part of the call can take less than all of the last axis. */
     bool in_place;           /* The call reads an output. Unless it is a chain, it has only one. */
+    /* Its results may differ by so much that no data would be evidence. */
+    bool proves_nothing;
     /* A part of an in-place call can run alone if it starts at a multiple of `granule`, and its
      * length is a multiple of `least_part`. */
     int64_t granule;

@@ -231,12 +231,39 @@ TEST(a_large_op_that_has_a_plan_has_plans_for_parts_that_make_up_its_output) {
     driver = real;
 }
 
+static bool count_trial(const void *context, const ElementRange *part) {
+    (void)part;
+    ++*(int *)context;
+    return true;
+}
+
+TEST(sums_that_could_be_no_evidence_are_not_tried) {
+    driver.cuLaunchKernelEx = skip_launch;
+    static const char *const lines[] = {"channels pass=sums shape=3211264x64x1 dtype=bf16",
+                                        "channels pass=sums shape=802816x64x1 dtype=bf16"};
+    for (int i = 0; i < COUNT_OF(lines); i++) {
+        int trials = 0;
+        Work work = {.call = {{cuda_context_current()},
+                              {count_trial, &trials},
+                              .channels = {.input = ADDRESS(1),
+                                           .gradient = ADDRESS(2),
+                                           .totals = {(float *)ADDRESS(3), (float *)ADDRESS(4)}}}};
+        parse_op(lines[i], &device, &work.op);
+        work.plan = *dispatch_plan(&work.op);
+        VendorPointers outputs = {2, {{ADDRESS(3), 64}, {ADDRESS(4), 64}}};
+        cuda_try(&(Candidate){probation_of(lines, "batch_norm"), &work, 1, outputs}, &cuda_backend);
+        assert_int_equal(trials, i);
+    }
+    driver = real;
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bits_do_not_depend_on_when_a_verdict_arrives),
         cmocka_unit_test(nor_does_the_call_at_which_a_kernel_is_given_up),
         cmocka_unit_test(a_conviction_that_arrives_after_the_last_call_is_reported),
         cmocka_unit_test(a_large_op_that_has_a_plan_has_plans_for_parts_that_make_up_its_output),
+        cmocka_unit_test(sums_that_could_be_no_evidence_are_not_tried),
     };
     return cmocka_run_group_tests(tests, block_the_device, NULL);
 }
