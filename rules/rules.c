@@ -60,6 +60,9 @@ static void choose(const Op *op, bool weigh_cost, Decision *decision) {
         Decline misfit = chooser_run(rules[rule].chooser, op, weigh_cost, &plan);
         Decline barred =
             barred_plan(op->device, op->policy, rule, !misfit && rules_keep_bits(op, &plan));
+        if (!barred && op->kind == OP_MATMUL && op->matmul.no_scratch &&
+            !(rules[rule].flags & RULE_CORRECTS))
+            barred = DECLINE_REPEATED_CAPTURE;
         if (!misfit && (!barred || decision->plan.rule == RULE_NONE))
             *decision = (Decision){barred, plan};
         else if (decision->decline == DECLINE_NO_RULE)

@@ -47,7 +47,11 @@ $(BUILD)/standin/cuda%/libtorch_cuda.so: tests/standin/torch.c $(BUILD)/standin/
 		$(BUILD)/standin/libcuda.so.1
 	@mkdir -p $(@D) && $(LINK_STANDIN) -o $@ $^
 
+$(BUILD)/standin/libcuda_graph.so: tests/standin/cuda_graph.c $(BUILD)/standin/libcuda.so.1
+	@$(CC) $(C_DIALECT) $(WARNINGS) -O1 -fPIC -shared -Wl,-rpath,$(abspath $(@D)) -o $@ $^
+
 STANDINS += $(foreach major,12 13,$(BUILD)/standin/cuda$(major)/libtorch_cuda.so)
+STANDINS += $(BUILD)/standin/libcuda_graph.so
 
 UNIT_RUNS := $(UNIT_TESTS:%=%.run)
 

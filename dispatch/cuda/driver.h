@@ -27,18 +27,12 @@
     X(cuFuncLoad)                                                                                  \
     X(cuFuncSetAttribute)                                                                          \
     X(cuGraphChildGraphNodeGetGraph)                                                               \
-    X(cuGraphClone)                                                                                \
-    X(cuGraphDestroy)                                                                              \
     X(cuGraphExecDestroy)                                                                          \
     X(cuGraphExecGetFlags)                                                                         \
     X(cuGraphGetNodes)                                                                             \
     X(cuGraphInstantiate)                                                                          \
-    X(cuGraphKernelNodeGetParams)                                                                  \
     X(cuGraphMemsetNodeGetParams)                                                                  \
-    X(cuGraphNodeGetEnabled)                                                                       \
     X(cuGraphNodeGetType)                                                                          \
-    X(cuGraphNodeSetEnabled)                                                                       \
-    X(cuGraphNodeSetParams)                                                                        \
     X(cuKernelGetName)                                                                             \
     X(cuKernelGetParamInfo)                                                                        \
     X(cuLaunchKernel)                                                                              \

@@ -1,6 +1,7 @@
 #include "hooks/cublas/decode.h"
 
 #include "dispatch/cublas/plan_file.h"
+#include "dispatch/cuda/captures.h"
 #include "dispatch/cuda/scratch/scratch.h"
 #include "dispatch/notes.h"
 #include "dispatch/settings/settings.h"
@@ -80,21 +81,22 @@ static void warn_of_kept_fault(void) {
                   "bits; in mode on, matmul.splitk_tail replaces it");
 }
 
-/* XLA, which takes cuBLAS by dlsym, captures a call again whenever its addresses change, and ends
- * the job unless the new graph has the old one's shape. Scratch can run out and a policy can
- * change, so such a graph may depend on neither. XLA's own tuning gets no scratch either, or it
- * would measure a speed that its graphs never reach. */
-static Decline keep_graphs_alike(const MatmulCall *call, MatmulOp *matmul) {
-    bool capturing = driver_is_capturing(call->queue.stream);
-    bool policy_may_change = settings.control[0] || settings.ab.window || settings.verify > 0;
-    matmul->no_scratch = capturing || (matmul->self_tuned && call->problem.swapped);
-    return capturing && policy_may_change ? DECLINE_REPEATED_CAPTURE : DECLINE_NONE;
+/* XLA, which takes cuBLAS by dlsym, captures what it has tuned, so its tuning must not see a speed
+ * that its graphs never reach. It ends the job if an update fails, so not even a correction may
+ * come and go between its captures. */
+static Decline keep_nodes(const CublasEntry *entry, const MatmulCall *call, MatmulOp *matmul) {
+    bool is_editable = capture_is_editable(call->queue.stream);
+    matmul->no_scratch =
+        is_editable || (entry->looked_up && matmul->self_tuned && call->problem.swapped);
+    bool may_change = is_editable && entry->looked_up &&
+                      (settings.control[0] || settings.ab.window || settings.verify > 0);
+    return may_change ? DECLINE_REPEATED_CAPTURE : DECLINE_NONE;
 }
 
 bool decode_dispatch(CublasEntry *entry, Decline decline, MatmulCall *call, Op *op,
                      const Repeat *repeat) {
-    if (!decline && entry->looked_up)
-        decline = keep_graphs_alike(call, &op->matmul);
+    if (!decline)
+        decline = keep_nodes(entry, call, &op->matmul);
     if (decline) {
         dispatch_count_forwarded(entry->name, decline);
         return false;

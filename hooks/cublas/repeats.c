@@ -22,7 +22,7 @@ typedef struct {
 
 static _Thread_local ThreadCache forwarded;
 
-/* XLA's calls depend on whether their stream is capturing, and captured ops are counted apart. A
+/* A captured call has its own plan and its own count, and XLA's depend on their tuning. A
  * step that is being timed needs to hear of each plan. */
 bool repeat_begin(const CublasEntry *entry, const Cublas *cublas, const LtArguments *arguments,
                   Repeat *repeat) {

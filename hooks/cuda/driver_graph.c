@@ -1,34 +1,40 @@
 /* Hooks captures and executable graphs. A graph that uses scratch is launched in order with the
  * other users of that scratch. */
+#include "dispatch/cuda/captures.h"
 #include "dispatch/cuda/scratch/graphs.h"
 #include "dispatch/cuda/stopwatch.h"
 #include "dispatch/dispatch.h"
 #include "dispatch/rollout/graphs.h"
+#include "hooks/aten/cuda_graph.h"
 #include "hooks/cuda/driver_hooks.h"
 #include "hooks/cuda/graph_table.h"
 
+/* PyTorch instantiates a private capture's graph at once, on the thread that ended it. */
+static _Thread_local CUgraph private_graph;
+
+static CUstream first_argument(const DriverCall *call) {
+    return driver_call_stream(call, DRIVER_ARGUMENT(call, 0, CUstream));
+}
+
 CUresult driver_begin_capture(DriverCall *call) {
+    bool is_private = aten_capture_is_private();
     CUresult result = driver_forward(call);
-    if (!result)
-        graphs_capture_begins(dispatch_policy());
+    if (result)
+        return result;
+    if (is_private)
+        capture_set_private(capture_id(first_argument(call)));
+    graphs_capture_begins(dispatch_policy());
     return result;
 }
 
-static bool is_capturing(CUstream stream, cuuint64_t *id) {
-    CUstreamCaptureStatus status;
-    return driver_load() &&
-           !driver.cuStreamGetCaptureInfo(stream, &status, id, NULL, NULL, NULL, NULL) &&
-           status != CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
-/* A call that fails may still end the capture, so the stream is asked. */
+/* The parameters are (stream, where to put the graph). A call that fails may still end the
+ * capture, so the stream is asked. */
 CUresult driver_end_capture(DriverCall *call) {
-    CUstream stream = driver_call_stream(call, DRIVER_ARGUMENT(call, 0, CUstream));
-    cuuint64_t id = 0;
-    cuuint64_t id_after;
-    bool was_capturing = is_capturing(stream, &id);
+    const CUgraph *graph = DRIVER_ARGUMENT(call, 1, const CUgraph *);
+    uint64_t id = capture_id(first_argument(call));
     CUresult result = driver_forward(call);
-    if (!result || (was_capturing && !is_capturing(stream, &id_after))) {
+    if (!result || (id && !capture_id(first_argument(call)))) {
+        private_graph = capture_forget(id) && !result && graph ? *graph : NULL;
         capture_close(id);
         graphs_capture_ends();
     }
@@ -37,15 +43,15 @@ CUresult driver_end_capture(DriverCall *call) {
 
 /* Every form starts with (where to put the executable graph, the graph). */
 CUresult driver_instantiate_graph(DriverCall *call) {
+    CUgraph graph = DRIVER_ARGUMENT(call, 1, CUgraph);
+    bool is_private = graph == private_graph;
+    private_graph = NULL;
     CUresult result = driver_allocate(call);
     if (result)
         return result;
     CUgraphExec handle = *DRIVER_ARGUMENT(call, 0, CUgraphExec *);
-    CUgraph graph = DRIVER_ARGUMENT(call, 1, CUgraph);
-    Executable executable = {handle, graph};
-    if (driver_load() && graph_has_children(graph))
-        graph_copy_set(&executable.state, graph, false);
-    graph_table_store(handle, executable, slabs_of_graph(graph));
+    graph_table_store(handle, (Executable){handle, .is_private = is_private},
+                      slabs_of_graph(graph));
     return result;
 }
 
@@ -86,12 +92,5 @@ CUresult driver_destroy_graph(DriverCall *call) {
     graph_table_remove(handle);
     if (executable.current != handle)
         driver.cuGraphExecDestroy(executable.current);
-    graph_copy_clear(&executable.source);
-    graph_copy_clear(&executable.state);
-    return driver_forward(call);
-}
-
-CUresult driver_destroy_jobs_graph(DriverCall *call) {
-    graph_table_forget_jobs_graph(DRIVER_ARGUMENT(call, 0, CUgraph));
     return driver_forward(call);
 }

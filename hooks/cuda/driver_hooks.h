@@ -46,24 +46,7 @@ DriverHook driver_launch, driver_launch_extended, driver_fill, driver_fill_bytes
 DriverHook driver_set_function_attribute, driver_set_kernel_attribute;
 DriverHook driver_begin_capture, driver_end_capture;
 DriverHook driver_instantiate_graph, driver_launch_graph, driver_update_graph,
-    driver_update_graph_v1, driver_update_child_graph, driver_update_node, driver_use_graph,
-    driver_enable_node, driver_destroy_graph, driver_destroy_jobs_graph;
-
-/* Each names two functions: cuGraphExecNAME changes a node of an executable graph, and cuGraphNAME
- * makes the same change to a graph's node. */
-#define DRIVER_NODE_SETTERS(X)                                                                     \
-    X(BatchMemOpNodeSetParams)                                                                     \
-    X(EventRecordNodeSetEvent)                                                                     \
-    X(EventWaitNodeSetEvent)                                                                       \
-    X(ExternalSemaphoresSignalNodeSetParams)                                                       \
-    X(ExternalSemaphoresWaitNodeSetParams)                                                         \
-    X(HostNodeSetParams)                                                                           \
-    X(KernelNodeSetParams)                                                                         \
-    X(KernelNodeSetParams_v2)                                                                      \
-    X(MemcpyNodeSetParams)                                                                         \
-    X(MemsetNodeSetParams)
-#define DRIVER_SETTER_HOOK(setter) DriverHook driver_exec_##setter;
-DRIVER_NODE_SETTERS(DRIVER_SETTER_HOOK)
+    driver_update_graph_v1, driver_use_graph, driver_destroy_graph;
 
 /* Makes a call that was not queued, after a barrier for its stream. */
 CUresult driver_forward_in_order(DriverCall *call, CUstream stream);

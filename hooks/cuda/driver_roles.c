@@ -198,15 +198,9 @@ static const DriverRole roles[] = {
     BARRIER(cuGraphInstantiateWithParams, driver_instantiate_graph),
     BARRIER(cuGraphExecUpdate, driver_update_graph_v1),
     BARRIER(cuGraphExecUpdate_v2, driver_update_graph),
-    BARRIER(cuGraphExecChildGraphNodeSetParams, driver_update_child_graph),
-    BARRIER(cuGraphExecNodeSetParams, driver_update_node),
     BARRIER(cuGraphExecDestroy, driver_destroy_graph),
-    BARRIER(cuGraphDestroy, driver_destroy_jobs_graph),
-    BARRIER(cuGraphNodeGetEnabled, driver_enable_node),
-    BARRIER(cuGraphNodeSetEnabled, driver_enable_node),
     BARRIER(cuGraphUpload, driver_use_graph),
-#define SETTER_ROLE(setter) BARRIER(cuGraphExec##setter, driver_exec_##setter),
-    DRIVER_NODE_SETTERS(SETTER_ROLE)};
+};
 
 static const DriverRole known_role = BARRIER(, NULL);
 /* A function that a later driver has added could do anything. */

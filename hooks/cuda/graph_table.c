@@ -39,12 +39,6 @@ static Node *lock_and_find(CUgraphExec handle) {
     return node;
 }
 
-bool graph_table_has(CUgraphExec handle) {
-    bool found = lock_and_find(handle);
-    pthread_mutex_unlock(&mutex);
-    return found;
-}
-
 Executable graph_table_get(CUgraphExec handle) {
     const Node *node = lock_and_find(handle);
     Executable executable = node ? node->executable : (Executable){handle};
@@ -79,14 +73,6 @@ void graph_table_remove(CUgraphExec handle) {
         HASH_DEL(table, node);
     pthread_mutex_unlock(&mutex);
     free(node);
-}
-
-void graph_table_forget_jobs_graph(CUgraph graph) {
-    lock();
-    for (Node *node = table; node; node = node->hh.next)
-        if (node->executable.jobs_graph == graph)
-            node->executable.jobs_graph = NULL;
-    pthread_mutex_unlock(&mutex);
 }
 
 static void add_to_all(SlabSet slabs) {

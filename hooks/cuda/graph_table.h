@@ -4,21 +4,15 @@
 
 #include "dispatch/cuda/scratch/graphs.h"
 #include "hooks/cuda/driver_hooks.h"
-#include "hooks/cuda/graph_copies.h"
 
 typedef struct {
     /* This is the job's own graph, or the one that replaced it in an update. */
     CUgraphExec current;
-    CUgraph jobs_graph; /* The job instantiated this one. It is NULL once destroyed. */
-    GraphCopy source;   /* A replacement was instantiated from this one. */
-    /* A graph with children has this copy, to which every update is made too. */
-    GraphCopy state;
     SlabSet slabs;
     CUstream last_stream; /* This is NULL before the first launch. */
-    bool just_replaced, may_have_disabled;
+    bool is_private;      /* It was made from a private capture (dispatch/cuda/captures.h). */
+    bool just_replaced;
 } Executable;
-
-bool graph_table_has(CUgraphExec handle);
 
 /* A handle that is not in the table stands for itself. */
 Executable graph_table_get(CUgraphExec handle);
@@ -26,9 +20,6 @@ Executable graph_table_get(CUgraphExec handle);
 /* If there is no memory for a new entry, its slabs of scratch count as used by all graphs. */
 void graph_table_put(CUgraphExec handle, const Executable *executable);
 void graph_table_remove(CUgraphExec handle);
-
-/* An executable graph may outlive the graph that it was made from. */
-void graph_table_forget_jobs_graph(CUgraph graph);
 
 /* These slabs of scratch count as used by every graph's launch. */
 SlabSet graph_table_slabs_of_all(void);

@@ -1,6 +1,7 @@
 #include "hooks/cuda/intercept.h"
 
 #include "dispatch/cuda/backend.h"
+#include "dispatch/cuda/captures.h"
 
 #include <string.h>
 
@@ -72,6 +73,8 @@ bool launch_intercept(KnownKernel *kernel, const Launch *launch) {
     CudaCall call;
     if (!decline)
         decline = decode(kernel, launch, &op, &call);
+    if (!decline && capture_is_editable(launch->stream))
+        decline = DECLINE_REPEATED_CAPTURE;
     if (decline) {
         kernel_count_forwarded(kernel, decline);
         return false;

@@ -45,6 +45,8 @@ static int64_t stages_in_turn(const Op *op, int split) {
     return ceil_div(blocks, sms) * (stages + (split > 1 ? STORE_STAGES : 0));
 }
 
+/* An unsplit kernel leaves other nodes in a graph, so a call that must keep them prefers any split.
+ */
 static int fastest_sound_split(const Op *op, int64_t room_bytes) {
     MatmulChoice other = op->matmul.choice;
     int64_t most = MIN(MIN(other.tiling.split + MORE_PARTS, INT16_MAX),
@@ -53,7 +55,8 @@ static int fastest_sound_split(const Op *op, int64_t room_bytes) {
     for (int split = 2; split <= most; split++) {
         other.tiling.split = (int16_t)split;
         if (!matmul_drops_tail(&op->matmul, &other) &&
-            stages_in_turn(op, split) < stages_in_turn(op, best))
+            (stages_in_turn(op, split) < stages_in_turn(op, best) ||
+             (best == 1 && op->matmul.no_scratch)))
             best = split;
     }
     return best;

@@ -10,8 +10,6 @@ static Decline consider(const Op *op, MatmulPlan plan, const Rivals *rivals) {
     Decline decline = step_cost_add_up(op, rivals, &plan);
     if (decline)
         return decline;
-    if (plan.scratch_bytes && op->matmul.no_scratch)
-        return DECLINE_REPEATED_CAPTURE;
     /* If scratch ran out, the call would be forwarded to a kernel that drops the end of k. So such
      * a call is left to matmul.splitk_tail. */
     if (plan.scratch_bytes && matmul_drops_tail(&op->matmul, &op->matmul.choice))

@@ -97,8 +97,8 @@ typedef struct {
     bool bias;       /* A bias has one value for each n. */
     bool no_split;   /* The caller forbids cutting k. */
     bool self_tuned; /* The caller chose the kernel itself. */
-    /* Every run of the call must take the same steps, so it cannot rely on scratch, which can run
-     * out. */
+    /* The call goes into a graph that the job may edit. It may only be corrected, in the vendor's
+     * launches and without scratch. */
     bool no_scratch;
     /* The call has attributes that this op cannot express, so only the caller's own descriptors can
      * run it. */

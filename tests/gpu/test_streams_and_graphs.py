@@ -1,5 +1,7 @@
 """Neither a race nor an earlier capture decides whether a plan runs."""
 
+import json
+
 from conftest import UNFUSED
 
 
@@ -9,7 +11,6 @@ def test_every_call_gets_its_plan_and_the_same_bits(start):
     substituted = script.substituted()
     assert substituted["matmul.pad"] == made
     assert substituted.get("reduce.tma", 0) + substituted.get("reduce.direct", 0) == made
-    assert substituted["permute.rows"] >= 4
     assert script.report()["notes"] == []
 
 
@@ -21,3 +22,14 @@ def test_every_one_of_24_graphed_blocks_gets_its_plans(start):
     assert not {"capturing", "no_memory"} & {row["name"] for row in report["reasons"]}
     warm_ups_and_capture = 4
     assert script.substituted()["reduce.tma"] >= 24 * warm_ups_and_capture
+
+
+def test_graphs_are_edited_and_updated_as_in_stock(start):
+    runs = [start(arm, "edited_graphs_job.py", SHUNT_MIN_BYTES="") for arm in ("stock", "on")]
+    stock, shunt = (json.loads(run.wait().splitlines()[-1]) for run in runs)
+    assert shunt == {"nodes": stock["nodes"], "wrong": 0}
+    substituted = runs[1].substituted()
+    assert substituted.get("matmul.splitk_tail", 0) == stock["wrong"]
+    # Each is two launches: the two warm-ups of the large roll, and PyTorch's own graph.
+    assert substituted["permute.rows"] == 3 * 2
+    assert "repeated_capture" in {row["name"] for row in runs[1].report()["reasons"]}

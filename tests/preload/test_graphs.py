@@ -68,11 +68,11 @@ def test_a_graphs_launch_follows_the_last_use_of_its_scratch(run):
     """)
 
 
-def test_a_graph_is_updated_although_a_plan_changed_its_nodes(run):
+def test_pytorchs_own_graph_is_updated_although_a_plan_changed_its_nodes(run):
     run("""
         assert padded()
+        executable = instantiate(capture(lambda: padded() or exit(1)))
         one, several = capture(aligned), capture(padded)
-        executable = instantiate(one)
         sizes = []
         for graph in several, one, several, several:
             assert update(executable, graph) == (0, 0)
@@ -88,50 +88,39 @@ def test_a_graph_is_updated_although_a_plan_changed_its_nodes(run):
     """)
 
 
-def test_a_child_is_updated_although_a_plan_changed_its_nodes(run):
-    run("""
-        assert padded()
-        one, several = capture(aligned), capture(padded)
-        first, second = ctypes.c_byte(), ctypes.c_byte()
-        parent, child, memset = parent_of(one, first)
-        executable = instantiate(parent)
+@pytest.mark.parametrize("editor", ["keep_graph", "debug_mode", "unknown_constructor", "driver"])
+def test_a_graph_that_the_job_can_edit_has_stocks_nodes(run, editor):
+    job = run(f"""
+        torch = Torch()
 
-        def cleared():
-            first.value = second.value = 1
-            launch(executable)
-            return [byte for byte in (first, second) if not byte.value]
+        def work(m):
+            return padded(m), torch.transpose(m * 4)
 
-        sizes = []
-        for graph, byte in (several, second), (one, first), (several, second), (several, first):
-            filling = memset_of(byte)
-            assert driver.cuGraphExecMemsetNodeSetParams(executable, memset, filling, None) == 0
-            assert driver.cuGraphExecChildGraphNodeSetParams(executable, child, graph) == 0
-            assert cleared() == [byte]
-            sizes.append(driver.standin_last_graph_nodes())
-        assert sizes[1] < sizes[0] == sizes[2] == sizes[3]
+        def nodes(graph):
+            launch(instantiate(graph))
+            return driver.standin_last_graph_nodes()
 
-        assert driver.cuGraphNodeSetEnabled(executable, memset, 0) == 0
-        assert update(executable, parent_of(one, second)[0]) == (0, 0) and cleared() == []
-        assert driver.cuGraphExecChildGraphNodeSetParams(executable, child, several) == 0
-        assert cleared() == [] and driver.cuGraphNodeSetEnabled(executable, memset, 1) == 0
-        assert cleared() == [second] and driver.standin_last_graph_nodes() == sizes[0]
-        assert driver.cuGraphExecDestroy(executable) == 0
+        assert padded() and torch.transpose()
+        assert nodes(capture(lambda: work(24))) > 2
+        first, second = (capture(lambda: work(m), by="{editor}") for m in (24, 40))
+        assert nodes(first) == nodes(second) == 1
+        executable = instantiate(first, flags=DEVICE_LAUNCH)
+        assert update(executable, second) == (0, 0)
+        assert update(executable, capture(aligned, by="driver")) == (UPDATE_FAILURE, TOPOLOGY_CHANGED)
+        assert nodes(capture(lambda: work(24))) > 2
     """)
+    assert job.calls() == {"matmul.pad": 3, "permute.trans": 3}
+    assert "repeated_capture" in job.reasons() and job.stderr == ""
 
 
-def test_a_graph_that_the_job_has_destroyed_is_not_read(run):
-    """Without that graph, Shunt cannot tell which node of a replacement should be disabled."""
-    run("""
+def test_an_editable_capture_leaves_other_streams_their_plans(run):
+    job = run("""
         assert padded()
-        byte = ctypes.c_byte(1)
-        parent, _, memset = parent_of(capture(aligned), byte)
-        executable = instantiate(parent)
-        assert driver.cuGraphNodeSetEnabled(executable, memset, 0) == 0
-        assert driver.cuGraphDestroy(parent) == 0
-        assert update(executable, parent_of(capture(padded), byte)[0])[0] == UPDATE_FAILURE
-        launch(executable)
-        assert byte.value == 1
+        capture(lambda: padded() or exit(1), stream=0x100, by="driver")
+        capture(lambda: capture(lambda: padded() or exit(1)), stream=0x100, by="driver")
+        capture(lambda: capture(lambda: padded() and exit(1), by="driver"), stream=0x100)
     """)
+    assert job.calls() == {"matmul.pad": 3}
 
 
 def test_an_update_fails_as_in_stock_while_no_graph_holds_a_substitute(run):

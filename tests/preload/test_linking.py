@@ -13,7 +13,7 @@ HOOK = (
 
 
 def test_only_hooks_are_exported_and_none_as_a_default_version():
-    hook = rf"({HOOK})\.so\.1[23]|(cu[A-Z]|_ZN3c10)\w+@libcudart\.so\.12"
+    hook = rf"({HOOK})\.so\.1[23]|(cu[A-Z]|_ZN3c10|_ZN2at4cuda9CUDAGraph)\w+@libcudart\.so\.12"
     others = [name for name in exports(LIBRARY) if not re.fullmatch(hook, name)]
     assert [name for name in others if not name.startswith("_ZN4ttnn")] == ["dlopen", "dlsym"]
 

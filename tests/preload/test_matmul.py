@@ -302,16 +302,16 @@ RECAPTURED = """
     blas.matmul(*operands(24, 19, 33))
     for _ in range(3):
         case = operands(24, 19, 33)
-        capture(lambda: (blas.matmul(*case), blas.matmul(*long_k())))
+        capture(lambda: (blas.matmul(*case), blas.matmul(*long_k())), by="driver")
         assert is_product(*case)
     blas.matmul(*operands(24, 19, 35), offers=8)
     assert blas.library.standin_capture_violations() == 0
 """
 
 
-def test_graphs_that_may_be_updated_never_depend_on_scratch_or_on_a_change_of_mode(job, tmp_path):
+def test_a_graph_that_may_be_updated_gets_only_corrections(job, tmp_path):
     done = job(RECAPTURED.format(exported=True))
-    assert done.calls() == {"matmul.pad": 5, "matmul.splitk_tail": 3}
+    assert done.calls() == {"matmul.pad": 2, "matmul.splitk_tail": 3}
     done = job(RECAPTURED.format(exported=False))
     assert done.calls() == {"matmul.pad": 1, "matmul.splitk_tail": 3}
     assert (done.reasons(), done.stderr) == ({"repeated_capture"}, "")

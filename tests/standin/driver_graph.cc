@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 #include <list>
 #include <map>
 #include <mutex>
@@ -13,13 +12,10 @@ struct CUgraphNode_st {
     CUgraphNodeType type;
     CUdeviceptr address;
     CUgraph child;
-    unsigned is_enabled = 1;
-    const CUgraphNode_st *origin = this; // An executable's node is named by the one that it copies.
 };
 
 struct CUgraph_st {
     std::list<CUgraphNode_st> nodes;
-    bool is_destroyed = false;
 };
 
 struct CUgraphExec_st {
@@ -64,18 +60,11 @@ bool are_alike(const CUgraph_st &a, const CUgraph_st &b) {
 size_t run(const CUgraph_st &graph) {
     size_t count = graph.nodes.size();
     for (const CUgraphNode_st &node : graph.nodes) {
-        if (node.address && node.is_enabled)
+        if (node.address)
             *reinterpret_cast<char *>(node.address) = 0;
         count += node.child ? run(*node.child) : 0;
     }
     return count;
-}
-
-template <class Change> CUresult change(CUgraphExec executable, CUgraphNode origin, Change make) {
-    for (CUgraphNode_st &node : executable->graph.nodes)
-        if (node.origin == origin && make(node))
-            return CUDA_SUCCESS;
-    return CUDA_ERROR_INVALID_VALUE;
 }
 
 } // namespace
@@ -143,8 +132,6 @@ CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) {
         return CUDA_ERROR_UNKNOWN;
     if (!graph)
         return CUDA_ERROR_INVALID_VALUE;
-    if (graph->is_destroyed)
-        std::abort(); // The real driver would read freed memory.
     *count = graph->nodes.size();
     if (nodes)
         for (CUgraphNode_st &node : graph->nodes)
@@ -167,42 +154,7 @@ CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph *child) {
     return succeed();
 }
 
-CUresult cuGraphAddMemsetNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *, size_t,
-                              const CUDA_MEMSET_NODE_PARAMS *parameters, CUcontext) {
-    *node = &graph->nodes.emplace_back(CUgraphNode_st{CU_GRAPH_NODE_TYPE_MEMSET, parameters->dst});
-    return CUDA_SUCCESS;
-}
-
-CUresult cuGraphKernelNodeGetParams(CUgraphNode, CUDA_KERNEL_NODE_PARAMS *parameters) {
-    *parameters = {};
-    return succeed();
-}
-
-CUresult cuGraphMemsetNodeSetParams(CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS *parameters) {
-    node->address = parameters->dst;
-    return succeed();
-}
-
-CUresult cuGraphNodeSetParams(CUgraphNode node, CUgraphNodeParams *parameters) {
-    node->child = parameters->graph.graph;
-    return succeed();
-}
-
-CUresult cuGraphClone(CUgraph *clone, CUgraph graph) {
-    cuGraphCreate(clone, 0);
-    **clone = *graph;
-    return succeed();
-}
-
-CUresult cuGraphDestroy(CUgraph graph) {
-    graph->nodes.clear();
-    graph->is_destroyed = true;
-    return CUDA_SUCCESS;
-}
-
 CUresult cuGraphInstantiate(CUgraphExec *executable, CUgraph graph, unsigned long long flags) {
-    for (CUgraphNode_st &node : graph->nodes)
-        node.origin = &node;
     *executable = new CUgraphExec_st{*graph, flags};
     return CUDA_SUCCESS;
 }
@@ -225,33 +177,6 @@ CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph,
     }
     *details = {CU_GRAPH_EXEC_UPDATE_SUCCESS};
     return CUDA_SUCCESS;
-}
-
-CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec executable, CUgraphNode origin,
-                                            CUgraph child) {
-    return change(executable, origin, [&](CUgraphNode_st &node) {
-        return are_alike(*node.child, *child) && (node.child = child);
-    });
-}
-
-CUresult cuGraphExecMemsetNodeSetParams(CUgraphExec executable, CUgraphNode origin,
-                                        const CUDA_MEMSET_NODE_PARAMS *parameters, CUcontext) {
-    return change(executable, origin,
-                  [&](CUgraphNode_st &node) { return node.address = parameters->dst; });
-}
-
-CUresult cuGraphNodeSetEnabled(CUgraphExec executable, CUgraphNode origin, unsigned is_enabled) {
-    return change(executable, origin, [&](CUgraphNode_st &node) {
-        node.is_enabled = is_enabled;
-        return true;
-    });
-}
-
-CUresult cuGraphNodeGetEnabled(CUgraphExec executable, CUgraphNode origin, unsigned *is_enabled) {
-    return change(executable, origin, [&](const CUgraphNode_st &node) {
-        *is_enabled = node.is_enabled;
-        return true;
-    });
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream) {

@@ -6,22 +6,30 @@ from ctypes import CFUNCTYPE, byref, c_bool, c_int, c_size_t, c_uint64, c_void_p
 from fake_torch import STANDINS
 
 OUT_OF_MEMORY, UPDATE_FAILURE, TOPOLOGY_CHANGED = 2, 910, 2
+DEVICE_LAUNCH = 4
+# These are the ways to capture a graph that the job may then edit.
+EDITORS = "keep_graph", "debug_mode", "unknown_constructor", "driver"
 
 driver = ctypes.CDLL(str(STANDINS / "libcuda.so.1"))
 driver.standin_follows.restype = c_bool
+pytorch = ctypes.CDLL(str(STANDINS / "libcuda_graph.so"))
 
 
-def capture(work, stream=0):
+def capture(work, stream=0, by="pytorch"):
+    """`by` is "pytorch", or one of EDITORS."""
     graph = c_void_p()
-    assert driver.cuStreamBeginCapture_v2(c_void_p(stream), 0) == 0
+    if by == "driver":
+        assert driver.cuStreamBeginCapture_v2(c_void_p(stream), 0) == 0
+    else:
+        pytorch.torch_begin_capture(c_void_p(stream), *(by == way for way in EDITORS[:3]))
     work()
     assert driver.cuStreamEndCapture(c_void_p(stream), byref(graph)) == 0
     return graph
 
 
-def instantiate(graph):
+def instantiate(graph, flags=0):
     executable = c_void_p()
-    assert driver.cuGraphInstantiateWithFlags(byref(executable), graph, c_uint64(0)) == 0
+    assert driver.cuGraphInstantiateWithFlags(byref(executable), graph, c_uint64(flags)) == 0
     return executable
 
 
@@ -51,21 +59,3 @@ def allocate(size, route):
     elif route == "linked":
         function = ctypes.CDLL(str(STANDINS / "libcudart.so.13")).cudaMalloc
     return function(byref(c_void_p()), c_size_t(size))
-
-
-def parent_of(child, byte):
-    """A graph of a child and a memset that clears the byte, and those two nodes."""
-    graph, *nodes = c_void_p(), c_void_p(), c_void_p()
-    assert driver.cuGraphCreate(byref(graph), 0) == 0
-    assert driver.cuGraphAddChildGraphNode(byref(nodes[0]), graph, None, c_size_t(0), child) == 0
-    assert (
-        driver.cuGraphAddMemsetNode(
-            byref(nodes[1]), graph, None, c_size_t(0), memset_of(byte), None
-        )
-        == 0
-    )
-    return graph, *nodes
-
-
-def memset_of(byte):
-    return (c_size_t * 5)(ctypes.addressof(byte))

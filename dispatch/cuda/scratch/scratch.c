@@ -1,8 +1,8 @@
 #include "dispatch/cuda/scratch/scratch.h"
 
+#include "dispatch/cuda/captures.h"
 #include "dispatch/cuda/scratch/graphs.h"
 #include "dispatch/cuda/scratch/pool.h"
-#include "dispatch/rollout/graphs.h"
 #include "dispatch/settings/settings.h"
 
 typedef struct {
@@ -94,15 +94,12 @@ static bool begin_use(const Request *request, Slab *slab) {
 
 /* Asking a capturing stream for its id would invalidate the capture. */
 static Decline identify(Request *request) {
-    CUstreamCaptureStatus status;
-    cuuint64_t capture = 0;
-    if (driver.cuStreamGetCaptureInfo(request->stream, &status, &capture, NULL, NULL, NULL, NULL))
-        return DECLINE_DRIVER_ERROR;
-    if (status == CU_STREAM_CAPTURE_STATUS_NONE)
+    if (!driver_is_capturing(request->stream))
         return slab_user_id(request->stream, &request->id) ? DECLINE_NONE : DECLINE_DRIVER_ERROR;
     /* If no hook saw the capture begin, none would see its graph's launches and put them in
      * order. */
-    if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE || !graphs_open_captures)
+    uint64_t capture = capture_id(request->stream);
+    if (!capture || !graphs_open_captures)
         return DECLINE_CAPTURING;
     request->capture = capture_find(request->pool, capture);
     return request->capture ? DECLINE_NONE : DECLINE_NO_MEMORY;

@@ -1,4 +1,5 @@
 /* Who may use scratch when, and when it is taken and given back. Each test has its own context. */
+#include "dispatch/cuda/captures.h"
 #include "dispatch/cuda/scratch/graphs.h"
 #include "dispatch/cuda/scratch/scratch.h"
 #include "dispatch/rollout/graphs.h"
@@ -75,8 +76,8 @@ static void begin_capture(CUstream on) {
 
 static CUgraph end_capture(CUstream on) {
     CUgraph graph;
+    capture_close(capture_id(on));
     cuStreamEndCapture(on, &graph);
-    capture_close((uintptr_t)graph);
     graphs_open_captures--;
     return graph;
 }

@@ -1,0 +1,133 @@
+"""Edits and updates graphs in every way that the driver allows, and prints their nodes as JSON.
+
+Outside a graph, Shunt would run the large roll as two launches, and the small one as stock's one.
+"""
+
+import ctypes
+import json
+from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p
+
+import torch
+from splitk_sweep import BF16, MOST_K, Product, cublas_calls
+
+DEVICE_LAUNCH = 4
+runtime = ctypes.CDLL(f"libcudart.so.{torch.version.cuda.split('.')[0]}")
+
+
+def call(name, *arguments):
+    assert getattr(runtime, "cudaGraph" + name)(*arguments) == 0, name
+
+
+def make(name, *arguments):
+    call(name, byref(made := c_void_p()), *arguments)
+    return made
+
+
+def add(kind, graph, *parameters):
+    return make(f"Add{kind}Node", graph, None, c_size_t(0), *parameters)
+
+
+class Captured:
+    def __init__(self, action, keep_graph=True):
+        self.graph = torch.cuda.CUDAGraph(keep_graph=keep_graph)
+        with torch.cuda.graph(self.graph):
+            self.result = action()
+        self.raw = c_void_p(self.graph.raw_cuda_graph()) if keep_graph else None
+
+    def node_types(self):
+        nodes, count, kind = (c_void_p * 64)(), c_size_t(64), c_int()
+        call("GetNodes", self.raw, nodes, byref(count))
+        return [call("NodeGetType", c_void_p(node), byref(kind)) or kind.value
+                for node in nodes[: count.value]]  # fmt: skip
+
+
+class Roll(Captured):
+    def __init__(self, rows, **options):
+        self.source = torch.randn(rows, 4096, device="cuda")
+        self.source.roll(1024, 1)
+        super().__init__(lambda: self.source.roll(1024, 1), **options)
+
+    def check(self, executable):
+        self.result.zero_()
+        call("Launch", executable, None)
+        assert torch.equal(self.result.cpu(), self.source.cpu().roll(1024, 1))
+
+
+def update(executable, graph):
+    call("ExecUpdate", executable, graph, (c_int * 6)())
+
+
+def clearing(flags, index):
+    return (c_size_t * 5)(flags[index].data_ptr(), 0, 4 << 32, 1, 1)
+
+
+def update_whole(executable, rolls):
+    for roll in rolls * 2:
+        update(executable, roll.raw)
+        roll.check(executable)
+
+
+def update_child_beside_an_allocation(rolls):
+    """The driver cannot copy a graph that allocates."""
+    parent = make("Create", 0)
+    child = add("ChildGraph", parent, rolls[0].raw)
+    allocation = (c_uint64 * 16)(1, 1)  # Pinned memory on device 0.
+    allocation[13] = 4096
+    allocating = add("MemAlloc", parent, allocation)
+    make("AddMemFreeNode", parent, byref(allocating), c_size_t(1), c_void_p(allocation[14]))
+    executable = make("Instantiate", parent, c_uint64(0))
+    for roll in rolls * 2:
+        call("ExecChildGraphNodeSetParams", executable, child, roll.raw)
+        roll.check(executable)
+
+
+def edit_memsets_between_updates(rolls):
+    flags = torch.ones(3, dtype=torch.int32, device="cuda")
+
+    def parent_of(roll):
+        parent = make("Create", 0)
+        add("ChildGraph", parent, roll.raw)
+        return parent, [add("Memset", parent, clearing(flags, index)) for index in range(2)]
+
+    def left_by(roll):
+        flags.fill_(1)
+        roll.check(executable)
+        return flags.tolist()
+
+    parent, memsets = parent_of(rolls[0])
+    executable = make("Instantiate", parent, c_uint64(0))
+    update(executable, parent_of(rolls[1])[0])
+    call("ExecMemsetNodeSetParams", executable, memsets[1], clearing(flags, 2))
+    assert left_by(rolls[1]) == [0, 1, 0]
+    call("NodeSetEnabled", executable, memsets[0], 0)
+    call("Destroy", parent)
+    update(executable, parent_of(rolls[0])[0])
+    assert left_by(rolls[0]) == [1, 0, 1]
+
+
+def split_products():
+    """Returns the nodes of each product, and how many were wrong."""
+    nodes, wrong = [], 0
+    for rows in 64, 512:
+        product = Product(BF16, BF16, cublas_calls.COMPUTE_32F, "tn", rows)
+        for k in range(2049, MOST_K, 320):
+            out, a, b = product.operands(k)
+            captured = Captured(lambda out=out, a=a, b=b: torch.mm(a, b, out=out))
+            captured.graph.replay()
+            nodes.append(captured.node_types())
+            wrong += int(product.is_wrong(k))
+    return nodes, wrong
+
+
+rolls = [Roll(4), Roll(4096)]
+for flags in 0, DEVICE_LAUNCH:
+    update_whole(make("Instantiate", rolls[1].raw, c_uint64(flags)), rolls)
+update_child_beside_an_allocation(rolls)
+edit_memsets_between_updates(rolls)
+private = Roll(4096, keep_graph=False)
+private.check(private_executable := c_void_p(private.graph.raw_cuda_graph_exec()))
+update_whole(private_executable, rolls)
+torch.mm(rolls[0].source.bfloat16(), rolls[1].source.bfloat16())
+nodes, wrong = split_products()
+assert runtime.cudaGetLastError() == 0
+print(json.dumps({"nodes": [*(roll.node_types() for roll in rolls), *nodes], "wrong": wrong}))
