@@ -3,8 +3,10 @@ weights have moved by one last place. Training magnifies either change by chance
 from several starts."""
 
 import argparse
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import combinations
+from statistics import median
 
 from arms import Worker, verdict
 from suites import FIELD, NINE
@@ -15,8 +17,12 @@ def largest_gap(reference: list[float], other: list[float]) -> float:
     return max(abs(b - a) / a for a, b in zip(reference, other, strict=True))
 
 
-def losses(job: str, steps: int, worker: Worker, nudge: int) -> list[float]:
-    return list(worker.ask(job=job, steps=0, warm_up=steps, nudge=nudge)["losses"])
+def losses(job: str, steps: int, worker: Worker, nudges: list[int]) -> list[list[float]]:
+    return [worker.ask(job=job, steps=0, warm_up=steps, nudge=nudge)["losses"] for nudge in nudges]
+
+
+def spread(gaps: list[float]) -> str:
+    return f"{len(gaps)} from {min(gaps):.3%} to {max(gaps):.3%}, median {median(gaps):.3%}"
 
 
 def main() -> None:
@@ -25,22 +31,25 @@ def main() -> None:
         "--jobs", nargs="+", choices=NINE + FIELD, default=["gpt2", "llama", "swin"]
     )
     parser.add_argument("--steps", type=int, default=50)
-    parser.add_argument("--nudges", type=int, default=4, help="stock runs with nudged weights")
+    parser.add_argument("--nudges", type=int, default=6, help="stock runs with nudged weights")
     options = parser.parse_args()
     stock, shunt = Worker(WORKER, "stock"), Worker(WORKER, "on")
     print(f"Largest relative gap to stock's loss in {options.steps} steps")
-    print(f"{'':12}{'last loss':>10}{'stock again':>13} | pairs of starts | Shunt, from each start")
+    starts = list(range(1 + options.nudges))
     for job in options.jobs:
-        starts = range(1 + options.nudges)
-        run = partial(losses, job, options.steps)
-        stocks = [run(stock, nudge) for nudge in starts]
-        again = largest_gap(stocks[0], run(stock, 0))
-        nudged = [largest_gap(stocks[0], other) for other in stocks[1:]]
-        between = [largest_gap(*pair) for pair in combinations(stocks[1:], 2)]
-        own = [largest_gap(stocks[nudge], run(shunt, nudge)) for nudge in starts]
-        cells = (" ".join(f"{gap:.3%}" for gap in gaps) for gaps in (nudged + between, own))
-        met = verdict(own[0] <= max([again, *nudged]))
-        print(f"{job:12}{stocks[0][-1]:10.4f}{again:13.3%}", *cells, met, sep=" | ", flush=True)
+        with ThreadPoolExecutor() as pool:
+            run = partial(losses, job, options.steps)
+            (*stocks, again), shunts = pool.map(run, [stock, shunt], [[*starts, 0], starts])
+        pairs = [largest_gap(*pair) for pair in combinations(stocks, 2)]
+        own = list(map(largest_gap, stocks, shunts))
+        print(
+            f"{job}: last loss {stocks[0][-1]:.4f}, stock again {largest_gap(stocks[0], again):.3%}"
+        )
+        print(f"  stock, between starts: {spread(pairs)}")
+        print(
+            f"  Shunt, from each start: {spread(own)}: {verdict(max(own) <= max(pairs))}",
+            flush=True,
+        )
     stock.close()
     shunt.close()
 

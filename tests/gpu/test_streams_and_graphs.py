@@ -25,7 +25,9 @@ def test_every_one_of_24_graphed_blocks_gets_its_plans(start):
 
 
 def test_graphs_are_edited_and_updated_as_in_stock(start):
-    runs = [start(arm, "edited_graphs_job.py", SHUNT_MIN_BYTES="") for arm in ("stock", "on")]
+    runs = [
+        start(arm, "edited_graphs_job.py", SHUNT_MIN_BYTES="", **UNFUSED) for arm in ("stock", "on")
+    ]
     stock, shunt = (json.loads(run.wait().splitlines()[-1]) for run in runs)
     assert shunt == {"nodes": stock["nodes"], "wrong": 0}
     substituted = runs[1].substituted()
