@@ -87,8 +87,19 @@ static bool stores_outweigh_loads(const Op *op, const ReduceShape *shape) {
     return apart > 1 && vendor_sectors < (int64_t)op->device->reduce.store_sectors * WARP_THREADS;
 }
 
+/* A warp reads along the rows. If those lie far apart while a sector holds parts of several planes,
+ * each of the planes fetches that sector again. */
+static bool refetches_sectors(const ReduceShape *shape) {
+    int64_t sector = SECTOR_BYTES / shape->element_bytes;
+    bool planes_share = false;
+    for (int i = 0; i < shape->planes.count; i++)
+        planes_share |=
+            shape->planes.axis[i].size > 1 && shape->planes.axis[i].source_stride < sector;
+    return planes_share && shape->rows.source_stride >= sector;
+}
+
 Decline reduce_pays(const Op *op, const ReduceShape *shape, const ReducePlan *plan) {
-    if (stores_outweigh_loads(op, shape))
+    if (stores_outweigh_loads(op, shape) || refetches_sectors(shape))
         return DECLINE_NO_GAIN;
     return vendor_is_fast(op, shape, plan) ? DECLINE_VENDOR_IS_FAST : DECLINE_NONE;
 }

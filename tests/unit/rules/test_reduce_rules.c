@@ -103,6 +103,7 @@ TEST(declines_name_their_cause) {
         {"reduce shape=4032x40x270 dim=1 dtype=f16 order=1x1", DECLINE_VENDOR_IS_FAST},
         {"reduce shape=552x92x21 dim=1 dtype=f32 order=1x1", DECLINE_NONE},
         {"reduce shape=4096x4096 dim=0,1 dtype=f32", DECLINE_VENDOR_IS_FAST},
+        {"reduce shape=2830x6x2x1216 strides=43776x6x1x36 dim=0,1,2 dtype=bf16", DECLINE_NO_GAIN},
         {"reduce shape=4096x4096 dim=0 dtype=f64", DECLINE_TYPES},
         {"reduce shape=4096x4096 dim=0 dtype=f32 out_dtype=bf16", DECLINE_TYPES},
         {"reduce shape=4096x4096 dim=0 dtype=f32 overlap=1", DECLINE_OVERLAP},
