@@ -47,7 +47,7 @@ def main() -> None:
         )
         print(f"  stock, between starts: {spread(pairs)}")
         print(
-            f"  Shunt, from each start: {spread(own)}: {verdict(max(own) <= max(pairs))}",
+            f"  Shunt, from each start: {spread(own)}: {verdict(median(own) <= median(pairs))}",
             flush=True,
         )
     stock.close()

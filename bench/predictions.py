@@ -84,7 +84,8 @@ def main() -> None:
         profiler = Worker(WORKER, "stock")
         for worker in profiler, *workers.values():
             worker.ask(request="ready")
-        for job, worker in workers.items():
+        # A profile may take 1% of a process's age, so the jobs with the most launches come last.
+        for job, worker in reversed(workers.items()):
             seen = worker.ask(request="measure", job=job, turns=options.turns)
             seen |= profiler.ask(request="profile", job=job)
             (root / job / "seen").write_text(json.dumps(seen))
