@@ -45,21 +45,35 @@ static int64_t stages_in_turn(const Op *op, int split) {
     return ceil_div(blocks, sms) * (stages + (split > 1 ? STORE_STAGES : 0));
 }
 
-/* An unsplit kernel leaves other nodes in a graph, so a call that must keep them prefers any split.
- */
+static int64_t most_parts(const MatmulOp *matmul, int64_t room_bytes) {
+    return MIN(MIN(matmul->choice.tiling.split + MORE_PARTS, INT16_MAX),
+               (room_bytes - COUNTER_BYTES) / part_bytes(matmul));
+}
+
 static int fastest_sound_split(const Op *op, int64_t room_bytes) {
     MatmulChoice other = op->matmul.choice;
-    int64_t most = MIN(MIN(other.tiling.split + MORE_PARTS, INT16_MAX),
-                       (room_bytes - COUNTER_BYTES) / part_bytes(&op->matmul));
+    int64_t most = most_parts(&op->matmul, room_bytes);
     int best = 1;
     for (int split = 2; split <= most; split++) {
         other.tiling.split = (int16_t)split;
         if (!matmul_drops_tail(&op->matmul, &other) &&
-            (stages_in_turn(op, split) < stages_in_turn(op, best) ||
-             (best == 1 && op->matmul.no_scratch)))
+            stages_in_turn(op, split) < stages_in_turn(op, best))
             best = split;
     }
     return best;
+}
+
+/* An unsplit kernel leaves one node fewer in a graph, and more blocks than the vendor's can need a
+ * memset. So this is the next smaller split, or else the next larger one that fits. */
+static int nearest_sound_split(const MatmulOp *matmul) {
+    MatmulChoice other = matmul->choice;
+    int smaller = matmul_smaller_sound_split(matmul);
+    while (smaller == 1 && other.tiling.split < most_parts(matmul, matmul->workspace_bytes)) {
+        other.tiling.split++;
+        if (!matmul_drops_tail(matmul, &other))
+            return other.tiling.split;
+    }
+    return smaller;
 }
 
 static Decline covers(const Op *op) {
@@ -68,7 +82,8 @@ static Decline covers(const Op *op) {
 
 static Decline plan_sound_split(const Op *op, Plan *plan) {
     const MatmulOp *matmul = &op->matmul;
-    int split = fastest_sound_split(op, matmul->workspace_bytes);
+    int split = matmul->no_scratch ? nearest_sound_split(matmul)
+                                   : fastest_sound_split(op, matmul->workspace_bytes);
     int in_scratch = fastest_sound_split(op, matmul->no_scratch ? 0 : matmul->scratch_bytes);
     if ((double)stages_in_turn(op, split) > scratch_gain * (double)stages_in_turn(op, in_scratch) &&
         in_scratch > 1) {

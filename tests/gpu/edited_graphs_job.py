@@ -6,6 +6,7 @@ Outside a graph, Shunt would run the large roll as two launches, and the small o
 import ctypes
 import json
 from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p
+from functools import partial
 
 import torch
 from splitk_sweep import BF16, MOST_K, Product, cublas_calls
@@ -106,17 +107,18 @@ def edit_memsets_between_updates(rolls):
 
 
 def split_products():
-    """Returns the nodes of each product, and how many were wrong."""
-    nodes, wrong = [], 0
+    """Returns each product's nodes, and whether its result is wrong."""
+    products = []
     for rows in 64, 512:
         product = Product(BF16, BF16, cublas_calls.COMPUTE_32F, "tn", rows)
         for k in range(2049, MOST_K, 320):
             out, a, b = product.operands(k)
-            captured = Captured(lambda out=out, a=a, b=b: torch.mm(a, b, out=out))
-            captured.graph.replay()
-            nodes.append(captured.node_types())
-            wrong += int(product.is_wrong(k))
-    return nodes, wrong
+            first, second = (Captured(partial(torch.mm, a, b, out=out)) for _ in range(2))
+            executable = make("Instantiate", first.raw, c_uint64(0))
+            update(executable, second.raw)
+            call("Launch", executable, None)
+            products.append((first.node_types(), bool(product.is_wrong(k))))
+    return products
 
 
 rolls = [Roll(4), Roll(4096)]
@@ -128,6 +130,6 @@ private = Roll(4096, keep_graph=False)
 private.check(private_executable := c_void_p(private.graph.raw_cuda_graph_exec()))
 update_whole(private_executable, rolls)
 torch.mm(rolls[0].source.bfloat16(), rolls[1].source.bfloat16())
-nodes, wrong = split_products()
+products = split_products()
 assert runtime.cudaGetLastError() == 0
-print(json.dumps({"nodes": [*(roll.node_types() for roll in rolls), *nodes], "wrong": wrong}))
+print(json.dumps({"rolls": [roll.node_types() for roll in rolls], "products": products}))

@@ -4,6 +4,8 @@ import json
 
 from conftest import UNFUSED
 
+KERNEL = 0  # This is a type of node.
+
 
 def test_every_call_gets_its_plan_and_the_same_bits(start):
     script = start("on", "streams_job.py", SHUNT_MIN_BYTES="", **UNFUSED)
@@ -29,9 +31,17 @@ def test_graphs_are_edited_and_updated_as_in_stock(start):
         start(arm, "edited_graphs_job.py", SHUNT_MIN_BYTES="", **UNFUSED) for arm in ("stock", "on")
     ]
     stock, shunt = (json.loads(run.wait().splitlines()[-1]) for run in runs)
-    assert shunt == {"nodes": stock["nodes"], "wrong": 0}
+    assert shunt["rolls"] == stock["rolls"]
+    for (nodes, wrong), (stocks, corrected) in zip(
+        shunt["products"], stock["products"], strict=True
+    ):
+        # It is cuBLAS that decides whether another split needs a memset.
+        assert not wrong and (
+            nodes.count(KERNEL) == stocks.count(KERNEL) if corrected else nodes == stocks
+        )
     substituted = runs[1].substituted()
-    assert substituted.get("matmul.splitk_tail", 0) == stock["wrong"]
+    assert substituted.get("matmul.splitk_tail", 0) == 2 * sum(w for _, w in stock["products"])
     # Each is two launches: the two warm-ups of the large roll, and PyTorch's own graph.
-    assert substituted["permute.rows"] == 3 * 2
+    rolls = (row for row in runs[1].report()["chosen"] if "piece=1" in row["op"])
+    assert sum(row["substituted"] for row in rolls) == 3 * 2
     assert "repeated_capture" in {row["name"] for row in runs[1].report()["reasons"]}

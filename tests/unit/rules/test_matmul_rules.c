@@ -256,8 +256,11 @@ TEST(a_correction_keeps_the_kernel_and_takes_a_sound_split_nearby) {
         assert_true(plan.tiling.tile.n == 64 && plan.tiling.cluster.n == 2);
         assert_int_equal(plan.scratch_bytes > 0, i % COUNT_OF(extras) == 0);
     }
-    Decision cramped = decide_split(4993, 6, "cublas=130100 workspace=1100000 no_scratch=1");
+    Decision cramped = decide_split(4993, 6, "cublas=130100 workspace=1100000 scratch=0");
     assert_int_equal(cramped.plan.matmul.tiling.split, 4);
+    assert_int_equal(decide_split(4993, 6, "cublas=130100 workspace=33554432 no_scratch=1")
+                         .plan.matmul.tiling.split,
+                     5);
     /* An unsplit kernel would be faster, but would leave other nodes in a graph. */
     assert_int_equal(
         decide_split(257, 2, "cublas=130100 workspace=33554432").plan.matmul.tiling.split, 1);
