@@ -49,8 +49,7 @@
     X(NO_SPLIT, "no_split",                                                                        \
       "the caller forbids splitting K, and the rule would add in another order")                   \
     X(REPEATED_CAPTURE, "repeated_capture",                                                        \
-      "the call goes into a graph that the job may edit or update, which needs the vendor's "      \
-      "nodes")                                                                                     \
+      "the call goes into a graph that the job may edit, which needs the vendor's nodes")          \
     X(LIBRARY_VERSION, "library_version",                                                          \
       "the rule was not fitted to this version of the vendor's library")                           \
     X(LIBRARY_REFUSED, "library_refused", "the vendor's library has no kernel for the substitute") \

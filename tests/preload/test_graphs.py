@@ -106,7 +106,8 @@ def test_a_graph_that_the_job_can_edit_has_stocks_nodes(run, editor):
         assert nodes(first) == nodes(second) == 1
         executable = instantiate(first, flags=DEVICE_LAUNCH)
         assert update(executable, second) == (0, 0)
-        assert update(executable, capture(aligned, by="driver")) == (UPDATE_FAILURE, TOPOLOGY_CHANGED)
+        shorter = capture(aligned, by="driver")
+        assert update(executable, shorter) == (UPDATE_FAILURE, TOPOLOGY_CHANGED)
         assert nodes(capture(lambda: work(24))) > 2
     """)
     assert job.calls() == {"matmul.pad": 3, "permute.trans": 3}
