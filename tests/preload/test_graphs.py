@@ -88,7 +88,10 @@ def test_pytorchs_own_graph_is_updated_although_a_plan_changed_its_nodes(run):
     """)
 
 
-@pytest.mark.parametrize("editor", ["keep_graph", "debug_mode", "unknown_constructor", "driver"])
+@pytest.mark.parametrize(
+    "editor",
+    ["keep_graph=True", "minor=16, keep_graph=True", "debug_mode=True", "minor=99", "minor=None"],
+)
 def test_a_graph_that_the_job_can_edit_has_stocks_nodes(run, editor):
     job = run(f"""
         torch = Torch()
@@ -102,11 +105,11 @@ def test_a_graph_that_the_job_can_edit_has_stocks_nodes(run, editor):
 
         assert padded() and torch.transpose()
         assert nodes(capture(lambda: work(24))) > 2
-        first, second = (capture(lambda: work(m), by="{editor}") for m in (24, 40))
+        first, second = (capture(lambda: work(m), {editor}) for m in (24, 40))
         assert nodes(first) == nodes(second) == 1
         executable = instantiate(first, flags=DEVICE_LAUNCH)
         assert update(executable, second) == (0, 0)
-        shorter = capture(aligned, by="driver")
+        shorter = capture(aligned, minor=None)
         assert update(executable, shorter) == (UPDATE_FAILURE, TOPOLOGY_CHANGED)
         assert nodes(capture(lambda: work(24))) > 2
     """)
@@ -114,12 +117,21 @@ def test_a_graph_that_the_job_can_edit_has_stocks_nodes(run, editor):
     assert "repeated_capture" in job.reasons() and job.stderr == ""
 
 
+def test_each_release_of_pytorch_gets_plans_in_its_own_graphs(run):
+    job = run("""
+        assert padded()
+        for minor in 6, 8, 16:
+            capture(padded, minor=minor)
+    """)
+    assert job.calls() == {"matmul.pad": 4}
+
+
 def test_an_editable_capture_leaves_other_streams_their_plans(run):
     job = run("""
         assert padded()
-        capture(lambda: padded() or exit(1), stream=0x100, by="driver")
-        capture(lambda: capture(lambda: padded() or exit(1)), stream=0x100, by="driver")
-        capture(lambda: capture(lambda: padded() and exit(1), by="driver"), stream=0x100)
+        capture(lambda: padded() or exit(1), stream=0x100, minor=None)
+        capture(lambda: capture(lambda: padded() or exit(1)), stream=0x100, minor=None)
+        capture(lambda: capture(lambda: padded() and exit(1), minor=None), stream=0x100)
     """)
     assert job.calls() == {"matmul.pad": 3}
 

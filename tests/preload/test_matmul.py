@@ -302,7 +302,7 @@ RECAPTURED = """
     blas.matmul(*operands(24, 19, 33))
     for _ in range(3):
         case = operands(24, 19, 33)
-        capture(lambda: (blas.matmul(*case), blas.matmul(*long_k())), by="driver")
+        capture(lambda: (blas.matmul(*case), blas.matmul(*long_k())), minor=None)
         assert is_product(*case)
     blas.matmul(*operands(24, 19, 35), offers=8)
     assert blas.library.standin_capture_violations() == 0

@@ -9,14 +9,24 @@ typedef struct {
 
 #define METHOD(name) __asm__("_ZN2at4cuda9CUDAGraph" name)
 
-void construct(Graph *graph, bool keeps) METHOD("C1Eb");
+void construct_2_6(Graph *graph) METHOD("C1Ev");
+void construct_2_8(Graph *graph, bool keeps) METHOD("C1Eb");
+void construct_2_16(Graph *graph, bool keeps, long states) METHOD("C1Ebl");
 void debug(Graph *graph) METHOD("17enable_debug_modeEv");
 void begin(Graph *graph, long pool, long other_pool, CUstreamCaptureMode mode)
     METHOD("13capture_beginESt4pairIyyE21cudaStreamCaptureMode");
 void destroy(Graph *graph) METHOD("D1Ev");
 
-void construct(Graph *graph, bool keeps) {
+void construct_2_6(Graph *graph) {
+    (void)graph;
+}
+
+void construct_2_8(Graph *graph, bool keeps) {
     (void)graph, (void)keeps;
+}
+
+void construct_2_16(Graph *graph, bool keeps, long states) {
+    (void)graph, (void)keeps, (void)states;
 }
 
 void debug(Graph *graph) {
@@ -32,12 +42,16 @@ void destroy(Graph *graph) {
     (void)graph;
 }
 
-/* Every object has the same address. A future release may have a constructor that Shunt lacks. */
-void torch_begin_capture(CUstream stream, bool keeps, bool debugs, bool is_future) {
+/* Every object has the same address. A release after 2.16 has a constructor that Shunt lacks. */
+void torch_begin_capture(CUstream stream, int minor, bool keeps, bool debugs) {
     static Graph graph;
     graph.stream = stream;
-    if (!is_future)
-        construct(&graph, keeps);
+    if (minor < 8)
+        construct_2_6(&graph);
+    else if (minor < 16)
+        construct_2_8(&graph, keeps);
+    else if (minor == 16)
+        construct_2_16(&graph, keeps, 8);
     if (debugs)
         debug(&graph);
     begin(&graph, 0, 0, CU_STREAM_CAPTURE_MODE_GLOBAL);

@@ -7,21 +7,18 @@ from fake_torch import STANDINS
 
 OUT_OF_MEMORY, UPDATE_FAILURE, TOPOLOGY_CHANGED = 2, 910, 2
 DEVICE_LAUNCH = 4
-# These are the ways to capture a graph that the job may then edit.
-EDITORS = "keep_graph", "debug_mode", "unknown_constructor", "driver"
-
 driver = ctypes.CDLL(str(STANDINS / "libcuda.so.1"))
 driver.standin_follows.restype = c_bool
 pytorch = ctypes.CDLL(str(STANDINS / "libcuda_graph.so"))
 
 
-def capture(work, stream=0, by="pytorch"):
-    """`by` is "pytorch", or one of EDITORS."""
+def capture(work, stream=0, minor=11, keep_graph=False, debug_mode=False):
+    """Captures as that release of PyTorch does, or with a `minor` of None as any other program."""
     graph = c_void_p()
-    if by == "driver":
+    if minor is None:
         assert driver.cuStreamBeginCapture_v2(c_void_p(stream), 0) == 0
     else:
-        pytorch.torch_begin_capture(c_void_p(stream), *(by == way for way in EDITORS[:3]))
+        pytorch.torch_begin_capture(c_void_p(stream), minor, keep_graph, debug_mode)
     work()
     assert driver.cuStreamEndCapture(c_void_p(stream), byref(graph)) == 0
     return graph
