@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "benchmarks.md"
-COLOURS = {"exact": "#9ecae1", "on": "#2171b5"}
+COLOURS = {"compiled": "#bdbdbd", "exact": "#9ecae1", "on": "#2171b5"}
 
 
 def table_under(heading: str) -> list[dict[str, str]]:
@@ -27,7 +27,7 @@ def draw(axes: Axes, heading: str) -> None:
         centres = [job - 0.4 + (place + 0.5) * width for job in range(len(rows))]
         gains = [speedup - 1 for speedup in speedups]
         bars = axes.bar(centres, gains, width, bottom=1, color=COLOURS[column], label=column)
-        axes.bar_label(bars, [f"{speedup:.2f}" for speedup in speedups], padding=2, fontsize=7)
+        axes.bar_label(bars, [f"{speedup:.2f}" for speedup in speedups], padding=2, fontsize=6)
     axes.axhline(1, color="black", linewidth=0.8)
     axes.set_xticks(range(len(rows)), [row["Job"] for row in rows], fontsize=8)
     axes.set(title=heading, ylabel="Speed-up over stock", yscale="log")
