@@ -200,6 +200,20 @@ static const DriverRole roles[] = {
     BARRIER(cuGraphExecUpdate_v2, driver_update_graph),
     BARRIER(cuGraphExecDestroy, driver_destroy_graph),
     BARRIER(cuGraphUpload, driver_use_graph),
+    /* A change to one node of an executable graph can take device memory too. */
+    BARRIER(cuGraphExecBatchMemOpNodeSetParams, driver_allocate),
+    BARRIER(cuGraphExecChildGraphNodeSetParams, driver_allocate),
+    BARRIER(cuGraphExecEventRecordNodeSetEvent, driver_allocate),
+    BARRIER(cuGraphExecEventWaitNodeSetEvent, driver_allocate),
+    BARRIER(cuGraphExecExternalSemaphoresSignalNodeSetParams, driver_allocate),
+    BARRIER(cuGraphExecExternalSemaphoresWaitNodeSetParams, driver_allocate),
+    BARRIER(cuGraphExecHostNodeSetParams, driver_allocate),
+    BARRIER(cuGraphExecKernelNodeSetParams, driver_allocate),
+    BARRIER(cuGraphExecKernelNodeSetParams_v2, driver_allocate),
+    BARRIER(cuGraphExecMemcpyNodeSetParams, driver_allocate),
+    BARRIER(cuGraphExecMemsetNodeSetParams, driver_allocate),
+    BARRIER(cuGraphExecNodeSetParams, driver_allocate),
+    BARRIER(cuGraphNodeSetEnabled, driver_allocate),
 };
 
 static const DriverRole known_role = BARRIER(, NULL);

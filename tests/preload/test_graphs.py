@@ -43,6 +43,19 @@ def test_an_allocation_that_would_fail_gets_shunts_memory(run, route):
     assert job.stderr.count("another run may round otherwise") == 1
 
 
+def test_a_change_to_a_graphs_node_gets_shunts_memory_too(run):
+    job = run(
+        """
+        driver.standin_set_free_memory(c_size_t(ROOM := 80 << 20))
+        assert padded()
+        executable = instantiate(capture(aligned, minor=None))
+        assert driver.cuGraphExecKernelNodeSetParams_v2(executable, c_size_t(ROOM), None) == 0
+        """,
+        SHUNT_SCRATCH="8M",
+    )
+    assert job.calls() == {"matmul.pad": 1}
+
+
 def test_any_number_of_graphs_leaves_every_call_its_plan(run):
     job = run("""
         assert padded()

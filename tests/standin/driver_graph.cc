@@ -179,6 +179,13 @@ CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph,
     return CUDA_SUCCESS;
 }
 
+// This stands for a kernel that is loaded on first use, and takes as many bytes as its node says.
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec, CUgraphNode node,
+                                        const CUDA_KERNEL_NODE_PARAMS *) {
+    CUdeviceptr code;
+    return cuMemAlloc(&code, reinterpret_cast<size_t>(node));
+}
+
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream) {
     last_graph_nodes = run(executable->graph);
     return CUDA_SUCCESS;
