@@ -42,14 +42,13 @@ def main() -> None:
             (*stocks, again), shunts = pool.map(run, [stock, shunt], [[*starts, 0], starts])
         pairs = [largest_gap(*pair) for pair in combinations(stocks, 2)]
         own = list(map(largest_gap, stocks, shunts))
-        print(
-            f"{job}: last loss {stocks[0][-1]:.4f}, stock again {largest_gap(stocks[0], again):.3%}"
-        )
+        repeat = largest_gap(stocks[0], again)
+        from_first = [repeat, *(largest_gap(stocks[0], other) for other in stocks[1:])]
+        print(f"{job}: last loss {stocks[0][-1]:.4f}, stock again {repeat:.3%}")
         print(f"  stock, between starts: {spread(pairs)}")
-        print(
-            f"  Shunt, from each start: {spread(own)}: {verdict(median(own) <= median(pairs))}",
-            flush=True,
-        )
+        print(f"  Shunt, from the first start: {own[0]:.3%}: {verdict(own[0] <= max(from_first))}")
+        met = verdict(max(own) <= max(pairs))
+        print(f"  Shunt, from each start: {spread(own)}: {met}", flush=True)
     stock.close()
     shunt.close()
 
