@@ -6,7 +6,7 @@ enum {
 
 static _Atomic uint64_t private_ids[MOST_PRIVATE];
 
-/* The driver's first id may be 0. */
+/* This is the driver's id plus one, so that 0 is free to mean no capture. */
 uint64_t capture_id(CUstream stream) {
     CUstreamCaptureStatus status;
     cuuint64_t id = 0;
@@ -34,5 +34,8 @@ bool capture_forget(uint64_t id) {
 
 bool capture_ask_editable(CUstream stream) {
     uint64_t id = capture_id(stream);
-    return id && !exchange(id, id);
+    for (int i = 0; id && i < MOST_PRIVATE; i++)
+        if (private_ids[i] == id)
+            return false;
+    return id != 0;
 }

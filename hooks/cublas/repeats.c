@@ -22,8 +22,8 @@ typedef struct {
 
 static _Thread_local ThreadCache forwarded;
 
-/* A captured call has its own plan and its own count, and XLA's depend on their tuning. A
- * step that is being timed needs to hear of each plan. */
+/* The key does not say whether a call is captured or is XLA's tuning, and either changes its plan.
+ * A step that is being timed needs to hear of each plan. */
 bool repeat_begin(const CublasEntry *entry, const Cublas *cublas, const LtArguments *arguments,
                   Repeat *repeat) {
     CallKey *key = &repeat->key;

@@ -12,7 +12,7 @@
 /* PyTorch instantiates a private capture's graph at once, on the thread that ended it. */
 static _Thread_local CUgraph private_graph;
 
-static CUstream first_argument(const DriverCall *call) {
+static CUstream captured_stream(const DriverCall *call) {
     return driver_call_stream(call, DRIVER_ARGUMENT(call, 0, CUstream));
 }
 
@@ -22,7 +22,7 @@ CUresult driver_begin_capture(DriverCall *call) {
     if (result)
         return result;
     if (is_private)
-        capture_set_private(capture_id(first_argument(call)));
+        capture_set_private(capture_id(captured_stream(call)));
     graphs_capture_begins(dispatch_policy());
     return result;
 }
@@ -31,9 +31,9 @@ CUresult driver_begin_capture(DriverCall *call) {
  * capture, so the stream is asked. */
 CUresult driver_end_capture(DriverCall *call) {
     const CUgraph *graph = DRIVER_ARGUMENT(call, 1, const CUgraph *);
-    uint64_t id = capture_id(first_argument(call));
+    uint64_t id = capture_id(captured_stream(call));
     CUresult result = driver_forward(call);
-    if (!result || (id && !capture_id(first_argument(call)))) {
+    if (!result || (id && !capture_id(captured_stream(call)))) {
         private_graph = capture_forget(id) && !result && graph ? *graph : NULL;
         capture_close(id);
         graphs_capture_ends();

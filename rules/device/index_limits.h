@@ -7,5 +7,5 @@ typedef struct {
     int sm_blocks;       /* Atomic adds of rows aim at this many blocks for each SM. */
     int least_sorted;    /* So many sorted indices can hold a run that takes the vendor long. */
     int least_repeats;   /* Atomic adds of short rows need this many indices for each row. */
-    int long_bag_row;    /* From so many elements on, the vendor's warp for each row is busy. */
+    int long_bag_row;    /* A bag's row of so many elements gains only if loaded as vectors. */
 } IndexLimits;

@@ -82,15 +82,18 @@ static Decline covers(const Op *op) {
 
 static Decline plan_sound_split(const Op *op, Plan *plan) {
     const MatmulOp *matmul = &op->matmul;
-    int split = matmul->no_scratch ? nearest_sound_split(matmul)
-                                   : fastest_sound_split(op, matmul->workspace_bytes);
-    int in_scratch = fastest_sound_split(op, matmul->no_scratch ? 0 : matmul->scratch_bytes);
+    plan->matmul.tiling = matmul->choice.tiling;
+    if (matmul->no_scratch) {
+        plan->matmul.tiling.split = (int16_t)nearest_sound_split(matmul);
+        return DECLINE_NONE;
+    }
+    int split = fastest_sound_split(op, matmul->workspace_bytes);
+    int in_scratch = fastest_sound_split(op, matmul->scratch_bytes);
     if ((double)stages_in_turn(op, split) > scratch_gain * (double)stages_in_turn(op, in_scratch) &&
         in_scratch > 1) {
         split = in_scratch;
         plan->matmul.scratch_bytes = COUNTER_BYTES + split * part_bytes(matmul);
     }
-    plan->matmul.tiling = matmul->choice.tiling;
     plan->matmul.tiling.split = (int16_t)split;
     return DECLINE_NONE;
 }

@@ -4,7 +4,7 @@ import json
 
 from conftest import UNFUSED
 
-KERNEL = 0  # This is a type of node.
+KERNEL = 0  # This is cudaGraphNodeTypeKernel.
 
 
 def test_every_call_gets_its_plan_and_the_same_bits(start):
