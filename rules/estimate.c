@@ -2,6 +2,7 @@
 
 #include "rules/chain/cost.h"
 #include "rules/chain/cut.h"
+#include "rules/chain/fuse_rows.h"
 #include "rules/matmul/step_cost.h"
 #include "rules/tensor/arithmetic.h"
 
@@ -73,13 +74,20 @@ static const double h200_copy_bytes_per_us = 4.3e6;
  * set that speed, so it holds on any card whose own copy is at least as fast. */
 static const double copy_shares[RULE_COUNT] = {
     [RULE_REDUCE_TMA] = 0.9,     [RULE_REDUCE_DIRECT] = 0.9,     [RULE_REDUCE_NORM] = 0.8,
-    [RULE_REDUCE_SOFTMAX] = 0.8, [RULE_REDUCE_BATCH_NORM] = 0.7, [RULE_REDUCE_GROUP_NORM] = 0.7,
+    [RULE_REDUCE_SOFTMAX] = 0.8, [RULE_REDUCE_BATCH_NORM] = 0.7, [RULE_REDUCE_GROUP_NORM] = 0.8,
     [RULE_INDEX_GATHER] = 0.7,   [RULE_INDEX_ADD] = 0.4,         [RULE_CONV_DEPTHWISE] = 0.6,
     [RULE_MATMUL_SMALL] = 0.6,   [RULE_PERMUTE_ROWS] = 0.9,      [RULE_PERMUTE_GATHER] = 0.9,
-    [RULE_PERMUTE_TRANS] = 0.9,  [RULE_FUSE_MAP] = 0.8,          [RULE_FUSE_ROWS] = 0.55,
+    [RULE_PERMUTE_TRANS] = 0.9,  [RULE_FUSE_MAP] = 0.8,          [RULE_FUSE_ROWS] = 0.8,
     [RULE_FUSE_FOREACH] = 0.8};
 
 static const double kernel_start_ns = 2000;
+
+/* Tables, lists and the other kernels of rows have no model, and get their rule's share. */
+static bool is_interpreted_chain(const Plan *plan) {
+    if (plan->rule == RULE_FUSE_ROWS)
+        return rows_kind_of(plan) == ROWS_WHOLE || rows_kind_of(plan) == ROWS_COLUMNS;
+    return plan->rule == RULE_FUSE_MAP && !plan->chain.lookup.blocks;
+}
 
 /* A new tiling changes the vendor's own kernel by a few percent, which its model knows better than
  * the time of either. */
@@ -90,7 +98,10 @@ Gain estimate_gain(const Op *op, const Plan *plan) {
     const MatmulPlan *matmul = &plan->matmul;
     double bytes_per_us = MIN(copy_shares[plan->rule] * h200_copy_bytes_per_us,
                               (double)op->device->copy_bytes_per_us);
-    if (bytes_per_us > 0)
+    if (is_interpreted_chain(plan))
+        gain.own_ns = (uint64_t)(kernel_start_ns +
+                                 1000 * chain_likely_us(&op->chain, op->device, &plan->chain));
+    else if (bytes_per_us > 0)
         gain.own_ns =
             (uint64_t)(kernel_start_ns + 1000.0 * (double)op_bytes_moved(op) / bytes_per_us);
     else if (op->kind == OP_MATMUL && matmul->products)

@@ -74,15 +74,35 @@ static double row_function_ps(const ChainLimits *limits, const ChainPlan *plan, 
     return total_ps(limits, plan, stage->norm, is_rms_forward ? 1 : CHAIN_TOTAL_FLOATS);
 }
 
-/* The interpreter is limited by memory or by its instructions, which idle lanes run too. */
-static double interpreter_us(const ChainOp *chain, const Device *device, const ChainPlan *plan) {
+/* Idle lanes run the instructions too. */
+static double all_lanes_us(const ChainOp *chain, const Device *device, const ChainPlan *plan) {
     double lanes =
         (double)plan->geometry.threads * plan->quads * CHAIN_QUAD * MAX(plan->columns.rounds, 1);
     double picoseconds = issuing_ps(chain, &device->chain, &plan->program);
     for (uint32_t i = 0; i < plan->program.turns; i++)
         picoseconds += row_function_ps(&device->chain, plan, plan->program.turn[i].action);
-    double us = MAX(lanes * picoseconds / 1e6, copy_us(device, chain_bytes_moved(chain)));
-    return plan->geometry.stage.rows || plan->columns.rounds ? us / device->chain.rows_share : us;
+    return lanes * picoseconds / 1e6;
+}
+
+static double share_between_waits(const Device *device, const ChainPlan *plan) {
+    return plan->geometry.stage.rows || plan->columns.rounds ? device->chain.rows_share : 1;
+}
+
+/* The interpreter is limited by memory or by its instructions. */
+static double interpreter_us(const ChainOp *chain, const Device *device, const ChainPlan *plan) {
+    return MAX(all_lanes_us(chain, device, plan), copy_us(device, chain_bytes_moved(chain))) /
+           share_between_waits(device, plan);
+}
+
+/* Memory and instructions overlap only in part. Where they take equally long, the chains of
+ * bench/chains.py take this much longer than either. */
+static const double unhidden_share = 0.42;
+
+double chain_likely_us(const ChainOp *chain, const Device *device, const ChainPlan *plan) {
+    double issuing = all_lanes_us(chain, device, plan) / share_between_waits(device, plan);
+    double moving = copy_us(device, chain_bytes_moved(chain));
+    double longer = MAX(issuing, moving), shorter = MIN(issuing, moving);
+    return longer + unhidden_share * shorter * shorter / longer;
 }
 
 /* A result has one element for each row if it is a sum or a statistic, or follows from those. */

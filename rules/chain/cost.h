@@ -10,6 +10,9 @@ int64_t chain_unfused_bytes(const ChainOp *chain);
 bool chain_is_bound_by_instructions(const ChainOp *chain, const Device *device,
                                     const ChainProgram *program);
 
+/* Returns how long the interpreter will probably take. It serves estimates, and no decision. */
+double chain_likely_us(const ChainOp *chain, const Device *device, const ChainPlan *plan);
+
 Decline chain_pays(const ChainOp *chain, const Device *device, const ChainPlan *plan);
 
 /* Does the same for a plan that was made for the chain's axes in another order. */

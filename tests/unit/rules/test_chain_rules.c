@@ -1,4 +1,5 @@
 /* Checks the programs and tilings that chains get, why some get none, and how lines are refused. */
+#include "rules/estimate.h"
 #include "tests/unit/unit.h"
 
 #include <stdio.h>
@@ -155,6 +156,29 @@ TEST(a_bad_line_is_refused_with_its_cause) {
     }
 }
 
+/* The times were measured by bench/chains.py on an H200. */
+TEST(an_estimate_follows_memory_and_instructions) {
+    static const struct {
+        const char *line;
+        uint64_t us;
+    } cases[] = {
+        {"chain shape=8880128 dtype=f32 " GELU, 26},
+        {"chain shape=3816x4096 dtype=f32 steps=mul:a:b,mul:c:d,add:1:2 a=8192x1 b=0x1 d=0x1", 47},
+        {"chain shape=259696x128 dtype=bf16 steps=mul:a:b,mul:c:d,add:1:2 a=256x1 b=0x1 d=0x1", 71},
+        {"chain shape=61440x512 dtype=f32 steps=mul:a:b,softmax_backward:1:b", 90},
+        {"chain shape=61440x512 dtype=f32 steps=add:a:b,softmax:1 b=0x1", 109},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Op op;
+        Decision decision;
+        parse_op(cases[i].line, device_find("h200"), &op);
+        rules_choose(&op, &decision);
+        assert_int_equal(decision.decline, DECLINE_NONE);
+        assert_in_range(estimate_gain(&op, &decision.plan).own_ns, 850 * cases[i].us,
+                        1150 * cases[i].us);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_value_gets_a_slot_only_while_it_is_needed),
@@ -165,6 +189,7 @@ int main(void) {
         cmocka_unit_test(a_function_without_a_map_kernel_is_interpreted_under_the_permute_rules),
         cmocka_unit_test(a_line_may_have_spaces_and_capitals),
         cmocka_unit_test(a_bad_line_is_refused_with_its_cause),
+        cmocka_unit_test(an_estimate_follows_memory_and_instructions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
