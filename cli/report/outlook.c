@@ -6,7 +6,7 @@
 /* These are multiples of the time for which a profiled launch holds its thread, fitted to both
  * suites on an H200. The first is what the queue takes off that thread for each launch. The second
  * is all that PyTorch does on the host for one. */
-static const double queued_launch_times = 1.2, op_launch_times = 2.2;
+static const double queued_launch_times = 1.3, op_launch_times = 2.2;
 static const double least_gap_share = 0.015; /* Even a busy GPU rests between kernels. */
 /* A launch that is saved takes only its own gap with it. The rest of the idle time, such as that
  * after a wait, stays. */

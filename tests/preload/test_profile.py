@@ -119,7 +119,7 @@ def test_jobs_rank_by_gpu_hours_and_say_what_they_wait_for(tmp_path):
     assert {job: round(row["predicted_speedup"], 2) for job, row in rows.items()} == {
         "kernels": 1.34,
         "large": 1.11,
-        "host": 1.22,
+        "host": 1.24,
         "pinned": 0.95,
         "network": 1,
     }
