@@ -1,6 +1,6 @@
 """What one observed run says of each job, beside torch.profiler and the measured speed-up.
 
-Each job has a process of its own, which the control file takes through its modes."""
+Each job is observed in a process of its own. Another process times it with Shunt off and on."""
 
 import argparse
 import json
@@ -50,11 +50,9 @@ def report(folder: Path) -> Any:
     return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
 
 
-def start(job: str, folder: Path) -> Worker:
+def observer(job: str, folder: Path) -> Worker:
     folder.mkdir(parents=True)
-    write_control(folder / "control", "on")
-    variables = {"SHUNT_DIR": folder, "SHUNT_CONTROL": folder / "control", "SHUNT_JOB_ID": job}
-    return Worker(WORKER, "on", **{name: str(value) for name, value in variables.items()})
+    return Worker(WORKER, "observe", SHUNT_DIR=str(folder), SHUNT_JOB_ID=job)
 
 
 def compare(job: str, folder: Path) -> tuple[bool, bool]:
@@ -74,22 +72,26 @@ def compare(job: str, folder: Path) -> tuple[bool, bool]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", nargs="+", choices=FIELD + NINE, default=FIELD + NINE)
-    parser.add_argument("--turns", type=int, default=3, help="of off and of on, in each job")
+    parser.add_argument("--turns", type=int, default=2, help="of off and of on, in each job")
     parser.add_argument("--dir", type=Path, help="keep the records in this new folder")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor() as closing:
         root = options.dir or Path(temporary)
-        workers = {job: start(job, root / job) for job in options.jobs}
+        workers = {job: observer(job, root / job) for job in options.jobs}
+        write_control(root / "control", "on")
+        timer = Worker(WORKER, "on", SHUNT_CONTROL=str(root / "control"))
         # In a job's own process, the profiler's slow steps would count in its record.
         profiler = Worker(WORKER, "stock")
-        for worker in profiler, *workers.values():
+        for worker in timer, profiler, *workers.values():
             worker.ask(request="ready")
         # A profile may take 1% of a process's age, so the jobs with the most launches come last.
         for job, worker in reversed(workers.items()):
-            seen = worker.ask(request="measure", job=job, turns=options.turns)
+            seen = worker.ask(request="observe", job=job)
+            seen |= timer.ask(request="turns", job=job, turns=options.turns)
             seen |= profiler.ask(request="profile", job=job)
             (root / job / "seen").write_text(json.dumps(seen))
             closing.submit(worker.close)
+        timer.close()
         profiler.close()
         closing.shutdown()
         print(f"{'':18}busy  profiler  family, points  predicted  measured")

@@ -1,4 +1,4 @@
-"""Takes a job through three modes, or profiles it. predictions.py starts this."""
+"""Observes a job, times it with Shunt off and on, or profiles it. predictions.py starts this."""
 
 import os
 import time
@@ -11,17 +11,21 @@ import torch
 import training_worker
 from arms import CONTROL_SECONDS, serve, write_control
 
-OBSERVED_STEPS, PROFILED_STEPS = 16, 4
-TURN_STEPS = 2  # Shunt would profile a third.
+OBSERVED_STEPS, PROFILED_STEPS, TURN_STEPS = 13, 4, 3
 
 
-def step_ms(training: Any, mode: str, steps: int) -> list[float]:
-    """Every mode gets the same steps. The mode changes at the end of the one that leads in."""
+def step_ms(training: Any, steps: int) -> list[float]:
+    """Every mode gets the same steps."""
+    numbers = iter(range(1, steps + 1))
+    return training_worker.step_times(lambda: training.step(next(numbers)), steps)[0]
+
+
+def turn_ms(training: Any, mode: str) -> list[float]:
+    """The mode changes at the end of a step, and the host is slow in the first one after that."""
     write_control(Path(os.environ["SHUNT_CONTROL"]), mode)
     time.sleep(CONTROL_SECONDS)
-    numbers = iter(range(steps + 1))
-    training.step(next(numbers))
-    return training_worker.step_times(lambda: training.step(next(numbers)), steps)[0]
+    training.step(0), training.step(0)
+    return step_ms(training, TURN_STEPS)
 
 
 def profile(training: Any) -> dict[str, Any]:
@@ -46,11 +50,11 @@ def profile(training: Any) -> dict[str, Any]:
     }
 
 
-def measure(training: Any, turns: int) -> dict[str, Any]:
+def take_turns(training: Any, turns: int) -> dict[str, Any]:
     seen: dict[str, Any] = {"card": torch.cuda.get_device_name(), "off": [], "on": []}
     for mode in ["off", "on"] * turns:
-        seen[mode] += step_ms(training, mode, TURN_STEPS)
-    return seen | {"observe": step_ms(training, "observe", OBSERVED_STEPS)}
+        seen[mode] += turn_ms(training, mode)
+    return seen
 
 
 def answer(request: str, job: str = "", turns: int = 0) -> Any:
@@ -59,7 +63,10 @@ def answer(request: str, job: str = "", turns: int = 0) -> Any:
     training = training_worker.build(job)
     for number in range(training_worker.WARM_UP_STEPS):
         training.step(number)
-    seen = profile(training) if request == "profile" else measure(training, turns)
+    if request == "observe":
+        seen = {"observe": step_ms(training, OBSERVED_STEPS)}
+    else:
+        seen = profile(training) if request == "profile" else take_turns(training, turns)
     del training
     training_worker.release_memory()
     return seen
