@@ -57,11 +57,7 @@ def measure(
     torch.use_deterministic_algorithms(deterministic)
     training, numbers = build(job), count()
     if nudge:
-        # Every weight moves by one unit in the last place, in a direction drawn from this seed.
-        generator = torch.Generator("cuda").manual_seed(nudge)
-        for weight in training.model.parameters():
-            factors = 2 * torch.randint(2, weight.shape, device="cuda", generator=generator)
-            weight.data = torch.nextafter(weight.data, factors * weight.data)
+        jobs.nudge_weights(training.model, nudge)
 
     def step(run: Callable[[int], torch.Tensor] = training.step) -> torch.Tensor:
         return run(next(numbers))
