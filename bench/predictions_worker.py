@@ -24,7 +24,8 @@ def turn_ms(training: Any, mode: str) -> list[float]:
     """The mode changes at the end of a step, and the host is slow in the first one after that."""
     write_control(Path(os.environ["SHUNT_CONTROL"]), mode)
     time.sleep(CONTROL_SECONDS)
-    training.step(0), training.step(0)
+    training.step(0)
+    training.step(0)
     return step_ms(training, TURN_STEPS)
 
 

@@ -82,7 +82,7 @@ static const double copy_shares[RULE_COUNT] = {
 
 static const double kernel_start_ns = 2000;
 
-/* Tables, lists and the other kernels of rows have no model, and get their rule's share. */
+/* Only the interpreter has a model of its time. Other plans get their share of a copy's speed. */
 static bool is_interpreted_chain(const Plan *plan) {
     if (plan->rule == RULE_FUSE_ROWS)
         return rows_kind_of(plan) == ROWS_WHOLE || rows_kind_of(plan) == ROWS_COLUMNS;

@@ -84,6 +84,7 @@ static double all_lanes_us(const ChainOp *chain, const Device *device, const Cha
     return lanes * picoseconds / 1e6;
 }
 
+/* A block that adds up rows or columns waits for its sums, and works for only this share. */
 static double share_between_waits(const Device *device, const ChainPlan *plan) {
     return plan->geometry.stage.rows || plan->columns.rounds ? device->chain.rows_share : 1;
 }
@@ -95,7 +96,7 @@ static double interpreter_us(const ChainOp *chain, const Device *device, const C
 }
 
 /* Memory and instructions overlap only in part. Where they take equally long, the chains of
- * bench/chains.py take this much longer than either. */
+ * bench/chains.py take longer than either by this share. */
 static const double unhidden_share = 0.42;
 
 double chain_likely_us(const ChainOp *chain, const Device *device, const ChainPlan *plan) {
