@@ -11,7 +11,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from operator import truediv
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from typing import Any
 
 from arms import LIBRARY, Worker, verdict, write_control
@@ -62,7 +62,7 @@ def compare(job: str, folder: Path) -> tuple[bool, bool]:
     predicted = row.get("predicted_speedup", 1)
     # The host's pace drifts, so both shares are of the observed steps.
     busy = 100 * row.get("busy_share", 0)
-    seen_busy = 100 * seen["busy_ms"] / median(seen["observe"])
+    seen_busy = 100 * seen["busy_ms"] / mean(seen["observe"])
     points = largest_error(row["profile"], seen) if "profile" in row else 100
     print(f"{job:13}{busy:8.0f}%{seen_busy:9.0f}%{points:16.1f}{predicted:10.2f}x{measured:9.2f}x")
     profile_agrees = max(abs(busy - seen_busy), points) <= MOST_POINTS

@@ -11,7 +11,8 @@ import torch
 import training_worker
 from arms import CONTROL_SECONDS, serve, write_control
 
-OBSERVED_STEPS, PROFILED_STEPS, TURN_STEPS = 13, 4, 3
+# Shunt has timed its early steps before the last of those that are left out of the comparison.
+EARLY_STEPS, COMPARED_STEPS, TURN_STEPS = 20, 8, 3
 
 
 def step_ms(training: Any, steps: int) -> list[float]:
@@ -31,9 +32,7 @@ def turn_ms(training: Any, mode: str) -> list[float]:
 
 def profile(training: Any) -> dict[str, Any]:
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
-        for number in range(PROFILED_STEPS):
-            training.step(1 + number)
-        torch.cuda.synchronize()
+        step_ms(training, COMPARED_STEPS)
     events = profiler.profiler.kineto_results.events()
     on_gpu = (e for e in events if e.device_type() == torch.autograd.DeviceType.CUDA)
     spans = sorted(
@@ -46,8 +45,8 @@ def profile(training: Any) -> dict[str, Any]:
         busy += max(start + ns - max(start, end), 0)
         end = max(end, start + ns)
     return {
-        "busy_ms": busy / PROFILED_STEPS / 1e6,
-        "kernels": {k: ns / PROFILED_STEPS / 1e6 for k, ns in kernels.items()},
+        "busy_ms": busy / COMPARED_STEPS / 1e6,
+        "kernels": {k: ns / COMPARED_STEPS / 1e6 for k, ns in kernels.items()},
     }
 
 
@@ -65,7 +64,9 @@ def answer(request: str, job: str = "", turns: int = 0) -> Any:
     for number in range(training_worker.WARM_UP_STEPS):
         training.step(number)
     if request == "observe":
-        seen = {"observe": step_ms(training, OBSERVED_STEPS)}
+        for number in range(EARLY_STEPS):
+            training.step(1 + COMPARED_STEPS + number)
+        seen = {"observe": step_ms(training, COMPARED_STEPS)}
     else:
         seen = profile(training) if request == "profile" else take_turns(training, turns)
     del training
