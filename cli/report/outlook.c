@@ -71,7 +71,8 @@ bool outlook_of(const json_object *record, Outlook *outlook) {
     double busy = (double)json_get_count(profile, "busy_ns");
     if (busy == 0)
         return false;
-    double step = fmax((double)json_get_count(profile, "step_ns"), busy * (1 + least_gap_share));
+    double gaps = fmax(least_gap_share * busy, launch_gap_ns * total_of(profile, "launches"));
+    double step = fmax((double)json_get_count(profile, "step_ns"), busy + gaps);
     *outlook = (Outlook){!strcmp(json_get_text(record, "mode"), "observe"),
                          step,
                          busy,

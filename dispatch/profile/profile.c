@@ -19,7 +19,8 @@ enum {
         4, /* So many steps are timed early. Each later one has this share of the means. */
     BUDGET_SHARE = 100,
     LAP_COST_NS = 10000, /* A lap costs a job that waits for its host about this much. */
-    MOST_COST_FACTOR = 5
+    MOST_COST_FACTOR = 5,
+    MOST_RESIZING = 2
 };
 
 typedef struct {
@@ -187,6 +188,15 @@ static void set_rounded(json_object *object, const char *key, double number) {
     json_set_int(object, key, (int64_t)(number + 0.5));
 }
 
+/* Where steps differ in size, the few that were timed can all be small or large ones. Kernels take
+ * time in proportion to the size, but only so far. */
+static double usual_size_over_timed(const Means *means) {
+    double usual_bytes = (double)steps_usual_bytes();
+    return usual_bytes > 0 && means->bytes > 0
+               ? MIN(MAX(usual_bytes / means->bytes, 1.0 / MOST_RESIZING), MOST_RESIZING)
+               : 1;
+}
+
 void profile_add_to_record(json_object *record) {
     pthread_mutex_lock(&lock);
     struct Profile copy = profile;
@@ -194,12 +204,13 @@ void profile_add_to_record(json_object *record) {
     if (!copy.steps || !policy_has_same_settings(copy.policy, policy_in_force()))
         return;
     const Means *means = &copy.means;
+    double size = usual_size_over_timed(means);
     json_object *object = json_set(record, "profile", json_object_new_object());
     json_set_int(object, "steps", copy.steps);
     json_set_int(object, "cost_ns", copy.cost_ns);
-    json_set_int(object, "step_ns", steps_typical_ns_at((int64_t)means->bytes));
-    set_rounded(object, "busy_ns", means->busy_ns);
-    set_rounded(object, "collective_ns", means->collective_ns);
+    json_set_int(object, "step_ns", steps_typical_ns_at((int64_t)(size * means->bytes)));
+    set_rounded(object, "busy_ns", size * means->busy_ns);
+    set_rounded(object, "collective_ns", size * means->collective_ns);
     set_rounded(object, "launch_ns", means->launch_ns);
     set_rounded(object, "waits", means->waits);
     json_set_bool(object, "has_launcher", had_launcher);
@@ -209,11 +220,11 @@ void profile_add_to_record(json_object *record) {
             continue;
         json_object *row = json_append(rows, json_object_new_object());
         json_set_text(row, "family", family_names[share - means->families]);
-        set_rounded(row, "ns", share->ns);
+        set_rounded(row, "ns", size * share->ns);
         set_rounded(row, "launches", share->launches);
         if (copy.policy.mode != MODE_OBSERVE)
             continue;
-        set_rounded(row, "after_ns", share->after_ns);
+        set_rounded(row, "after_ns", size * share->after_ns);
         set_rounded(row, "after_launches", share->after_launches);
     }
 }

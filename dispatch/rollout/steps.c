@@ -105,6 +105,11 @@ int64_t steps_typical_ns(void) {
     return quartile(durations_ns, 2);
 }
 
+/* The median would pick one side in a job whose steps are of two kinds in turn. */
+int64_t steps_usual_bytes(void) {
+    return (quartile(bytes, 1) + quartile(bytes, 3)) / 2;
+}
+
 /* The line passes through the medians. It never falls, and is no steeper than in proportion. */
 int64_t steps_typical_ns_at(int64_t step_bytes) {
     double usual_ns = (double)steps_typical_ns(), usual_bytes = (double)quartile(bytes, 2);

@@ -65,6 +65,20 @@ def extra():
     assert after["elementwise ops and copies"] < 1e4 and after["matmuls"] == before["matmuls"]
 
 
+def test_the_profile_is_that_of_a_usual_step_even_if_the_timed_ones_are_small(tmp_path):
+    source = """
+sizes = iter([1, 1, 1, 0.6, 1] * 4)
+def step():
+    size = next(sizes)
+    job.allocate(int(size * 1e9))
+    kernel("softmax_backward", 10 * size)
+    job.optimize()
+"""
+    profile = run(tmp_path, source, age=3, steps=20)["profile"]
+    assert profile["busy_ns"] == pytest.approx(10e6, rel=0.05)
+    assert families(profile)["softmax and loss"] == pytest.approx(10e6, rel=0.05)
+
+
 def test_the_profile_stays_within_a_hundredth_of_the_jobs_time(tmp_path):
     many = "def extra():\n    for _ in range(3000): job.launch('small')"
     assert "profile" not in run(tmp_path / "young", many, age=0, steps=5, CUDA_LAUNCH_BLOCKING="0")
