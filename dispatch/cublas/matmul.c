@@ -2,6 +2,7 @@
 
 #include "dispatch/cublas/matmul_kernel.h"
 #include "dispatch/cublas/matmul_sequence.h"
+#include "dispatch/cuda/captures.h"
 #include "dispatch/cuda/kernels.h"
 #include "dispatch/cuda/run/run.h"
 #include "dispatch/cuda/scratch/scratch.h"
@@ -22,15 +23,6 @@ static char *address_of(const Run *run, MatmulPlace place) {
     return base + place.offset;
 }
 
-static Decline launch(const MatmulKernel *kernel, const MatmulOp *matmul,
-                      const LtArguments *arguments) {
-    if (matmul->bias && !matmul->opaque &&
-        !lt_problem_set_bias(&kernel->problem, arguments->address[MATMUL_BIAS]))
-        return DECLINE_LIBRARY_REFUSED;
-    return lt_problem_run(&kernel->problem, &kernel->algorithm, arguments) ? DECLINE_LIBRARY_REFUSED
-                                                                           : DECLINE_NONE;
-}
-
 static Decline run_product(Run *run, const ReadyProduct *product) {
     static const float one = 1;
     const MatmulPart *part = &product->part;
@@ -40,12 +32,10 @@ static Decline run_product(Run *run, const ReadyProduct *product) {
     for (MatmulRole role = 0; role < MATMUL_OPERANDS; role++)
         if (matmul_has(&part->op, role))
             arguments.address[role] = address_of(run, part->place[role]);
-    if (!matmul_has(&part->op, MATMUL_C))
-        arguments.address[MATMUL_C] = arguments.address[MATMUL_D];
     arguments.workspace_bytes = (size_t)part->op.workspace_bytes;
     if (part->accumulates)
         arguments.beta = &one;
-    Decline decline = launch(&kernel, &part->op, &arguments);
+    Decline decline = matmul_kernel_run(&kernel, &part->op, arguments);
     run->written |= !decline && part->place[MATMUL_D].buffer == MATMUL_D;
     return decline;
 }
@@ -98,12 +88,7 @@ static Decline run_steps(MatmulCall *call, const Op *op, const MatmulPlan *plan)
 static Decline run_retiled(const MatmulCall *call, const Op *op, const Plan *plan) {
     MatmulKernel kernel;
     Decline decline = matmul_kernel_for_plan(call, op, plan, &kernel);
-    if (decline)
-        return decline;
-    LtArguments arguments = call->arguments;
-    if (!matmul_has(&op->matmul, MATMUL_C) && !op->matmul.opaque)
-        arguments.address[MATMUL_C] = arguments.address[MATMUL_D];
-    return launch(&kernel, &op->matmul, &arguments);
+    return decline ? decline : matmul_kernel_run(&kernel, &op->matmul, call->arguments);
 }
 
 /* A split-K correction is never given up. If there is no scratch for its parts of k, it runs with
@@ -126,17 +111,19 @@ static Decline run_retiled_in_scratch(MatmulCall call, const Op *op, const Plan 
 }
 
 static Decline run_plan(MatmulCall *call, const Op *op, const Plan *plan) {
+    if (op->matmul.no_scratch && capture_is_editable(call->queue.stream))
+        return matmul_overlay(call, op, plan);
     if (plan->matmul.products)
         return run_steps(call, op, &plan->matmul);
     return plan->matmul.scratch_bytes ? run_retiled_in_scratch(*call, op, plan)
                                       : run_retiled(call, op, plan);
 }
 
-/* Scratch and Shunt's own kernels go straight to the driver, so a plan that needs them runs behind
- * a barrier. The launches of any other plan are cuBLAS's, and join the queue. */
+/* Scratch, overlays and Shunt's own kernels go straight to the driver, so a plan that may need them
+ * runs behind a barrier. The launches of any other plan are cuBLAS's, and join the queue. */
 static Decline run(void *context, const Op *op, const Plan *plan) {
     MatmulCall *call = context;
-    if (!plan->matmul.copies && !plan->matmul.scratch_bytes)
+    if (!plan->matmul.copies && !plan->matmul.scratch_bytes && !op->matmul.no_scratch)
         return run_plan(call, op, plan);
     bool was_bypassed = queue_begin_bypass(call->queue.stream);
     Decline decline = run_plan(call, op, plan);

@@ -26,6 +26,9 @@ extern const Backend matmul_backend;
 /* Takes the place of dispatch_call for a matmul, and picks the backend that its plan needs. */
 bool matmul_dispatch(Op *op, MatmulCall *call);
 
+/* Runs a correction in the nodes that the caller's own call leaves in a capture. */
+Decline matmul_overlay(MatmulCall *call, const Op *op, const Plan *plan);
+
 Checked matmul_check(const Substitute *substitute);
 
 /* Sets the vendor's choice for a call that names no algorithm, by asking what the heuristic would

@@ -248,3 +248,15 @@ Decline matmul_kernel_for_plan(const MatmulCall *call, const Op *op, const Plan 
     kernel->problem = call->problem;
     return choose_for_plan(call, &call->problem, &op->matmul, plan, &kernel->algorithm);
 }
+
+Decline matmul_kernel_run(const MatmulKernel *kernel, const MatmulOp *matmul,
+                          LtArguments arguments) {
+    if (!matmul_has(matmul, MATMUL_C) && !matmul->opaque)
+        arguments.address[MATMUL_C] = arguments.address[MATMUL_D];
+    if (matmul->bias && !matmul->opaque &&
+        !lt_problem_set_bias(&kernel->problem, arguments.address[MATMUL_BIAS]))
+        return DECLINE_LIBRARY_REFUSED;
+    return lt_problem_run(&kernel->problem, &kernel->algorithm, &arguments)
+               ? DECLINE_LIBRARY_REFUSED
+               : DECLINE_NONE;
+}

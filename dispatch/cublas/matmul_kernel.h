@@ -17,3 +17,6 @@ Decline matmul_kernel_for_product(const MatmulCall *call, const Op *op, bool com
 /* Finds the kernel for the caller's own op, under a plan that changes only its kernel. */
 Decline matmul_kernel_for_plan(const MatmulCall *call, const Op *op, const Plan *plan,
                                MatmulKernel *kernel);
+
+Decline matmul_kernel_run(const MatmulKernel *kernel, const MatmulOp *matmul,
+                          LtArguments arguments);

@@ -27,11 +27,18 @@
     X(cuFuncLoad)                                                                                  \
     X(cuFuncSetAttribute)                                                                          \
     X(cuGraphChildGraphNodeGetGraph)                                                               \
+    X(cuGraphDestroy)                                                                              \
     X(cuGraphExecDestroy)                                                                          \
     X(cuGraphExecGetFlags)                                                                         \
     X(cuGraphGetNodes)                                                                             \
     X(cuGraphInstantiate)                                                                          \
+    X(cuGraphKernelNodeGetAttribute)                                                               \
+    X(cuGraphKernelNodeGetParams)                                                                  \
+    X(cuGraphKernelNodeSetAttribute)                                                               \
+    X(cuGraphKernelNodeSetParams)                                                                  \
     X(cuGraphMemsetNodeGetParams)                                                                  \
+    X(cuGraphMemsetNodeSetParams)                                                                  \
+    X(cuGraphNodeGetDependencies)                                                                  \
     X(cuGraphNodeGetType)                                                                          \
     X(cuKernelGetName)                                                                             \
     X(cuKernelGetParamInfo)                                                                        \
@@ -54,6 +61,10 @@
     X(cuModuleGetFunction)                                                                         \
     X(cuModuleLoadData)                                                                            \
     X(cuPointerGetAttributes)                                                                      \
+    X(cuStreamBeginCapture)                                                                        \
+    X(cuStreamCreate)                                                                              \
+    X(cuStreamDestroy)                                                                             \
+    X(cuStreamEndCapture)                                                                          \
     X(cuStreamGetCaptureInfo)                                                                      \
     X(cuStreamGetCtx)                                                                              \
     X(cuStreamGetFlags)                                                                            \

@@ -63,12 +63,13 @@ static CUresult load_relaxed(CudaContext *context, bool is_clock) {
     return result;
 }
 
-static Decline load_once(const CudaQueue *queue, bool is_clock) {
-    CudaContext *context = queue->context;
-    _Atomic KernelState *state = is_clock ? &context->clock : &context->kernels;
+static _Atomic KernelState *state_of(CudaContext *context, bool is_clock) {
+    return is_clock ? &context->clock : &context->kernels;
+}
+
+static Decline load_once(CudaContext *context, bool is_clock) {
+    _Atomic KernelState *state = state_of(context, is_clock);
     if (*state == KERNELS_UNLOADED) {
-        if (driver_is_capturing(queue->stream))
-            return DECLINE_CAPTURING;
         pthread_mutex_lock(&context->lock);
         if (*state == KERNELS_UNLOADED) {
             CUresult result = load_relaxed(context, is_clock);
@@ -83,15 +84,26 @@ static Decline load_once(const CudaQueue *queue, bool is_clock) {
     return *state == KERNELS_LOADED ? DECLINE_NONE : DECLINE_KERNELS_REFUSED;
 }
 
+static Decline load_uncaptured(const CudaQueue *queue, bool is_clock) {
+    if (*state_of(queue->context, is_clock) == KERNELS_UNLOADED &&
+        driver_is_capturing(queue->stream))
+        return DECLINE_CAPTURING;
+    return load_once(queue->context, is_clock);
+}
+
+Decline cuda_idle_load(CudaContext *context) {
+    return load_once(context, true);
+}
+
 Decline cuda_clock_load(const CudaQueue *queue) {
-    return load_once(queue, true);
+    return load_uncaptured(queue, true);
 }
 
 Decline cuda_kernels_load(const CudaQueue *queue) {
     Decline decline = cuda_clock_load(queue);
     if (decline == DECLINE_KERNELS_REFUSED)
         queue->context->kernels = KERNELS_REFUSED;
-    return decline ? decline : load_once(queue, false);
+    return decline ? decline : load_uncaptured(queue, false);
 }
 
 Decline cuda_launch(const CudaQueue *queue, const KernelLaunch *launch, const void *params) {

@@ -17,3 +17,6 @@ bool cuda_hold(const CudaQueue *queue, int64_t ns);
 
 /* Loads only the kernels that those two need. */
 Decline cuda_clock_load(const CudaQueue *queue);
+
+/* Loads the same small module for its idle kernel, even during a capture. */
+Decline cuda_idle_load(CudaContext *context);

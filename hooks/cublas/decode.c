@@ -4,7 +4,6 @@
 #include "dispatch/cuda/captures.h"
 #include "dispatch/cuda/scratch/scratch.h"
 #include "dispatch/notes.h"
-#include "dispatch/settings/settings.h"
 #include "rules/op/matmul_faults.h"
 
 #include <string.h>
@@ -82,26 +81,21 @@ static void warn_of_kept_fault(void) {
 }
 
 /* XLA, which takes cuBLAS by dlsym, captures what it has tuned, so its tuning must not see a speed
- * that its graphs never reach. It ends the job if an update fails, so not even a correction may
- * come and go between its captures. */
-static Decline keep_nodes(const CublasEntry *entry, const MatmulCall *call, MatmulOp *matmul) {
-    bool is_editable = capture_is_editable(call->queue.stream);
-    matmul->no_scratch =
-        is_editable || (entry->looked_up && matmul->self_tuned && call->problem.swapped);
-    bool may_change = is_editable && entry->looked_up &&
-                      (settings.control[0] || settings.ab.window || settings.verify > 0);
-    return may_change ? DECLINE_REPEATED_CAPTURE : DECLINE_NONE;
+ * that its graphs never reach. */
+static bool needs_vendors_nodes(const CublasEntry *entry, const MatmulCall *call,
+                                const MatmulOp *matmul) {
+    return capture_is_editable(call->queue.stream) ||
+           (entry->looked_up && matmul->self_tuned && call->problem.swapped);
 }
 
 bool decode_dispatch(CublasEntry *entry, Decline decline, MatmulCall *call, Op *op,
                      const Repeat *repeat) {
-    if (!decline)
-        decline = keep_nodes(entry, call, &op->matmul);
     if (decline) {
         dispatch_count_forwarded(entry->name, decline);
         return false;
     }
     MatmulOp *matmul = &op->matmul;
+    matmul->no_scratch = needs_vendors_nodes(entry, call, matmul);
     PlanOrigin origin = {call->queue.context->model, op->device->sm_count,
                          call->problem.cublas->version};
     call->planned = plan_file_find(&origin, matmul);

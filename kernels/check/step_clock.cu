@@ -11,3 +11,9 @@ KERNEL(step_clock, StepClockParams, 1) {
 KERNEL(hold, HoldParams, 1) {
     spin_for(params.ns);
 }
+
+// The node may start before the one in front of it has ended, but must not end before it.
+KERNEL(idle, IdleParams, 1) {
+    (void)params;
+    wait_for_earlier_work();
+}

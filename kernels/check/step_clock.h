@@ -1,10 +1,10 @@
 /* The first kernel stamps the start of a training step with the device's clock. The second keeps
- * its stream waiting. */
+ * its stream waiting. The third fills a node of a graph that has no other work. */
 #pragma once
 
 #include <stdint.h>
 
-#define STEP_CLOCK_KERNELS(X) X(step_clock) X(hold)
+#define STEP_CLOCK_KERNELS(X) X(step_clock) X(hold) X(idle)
 
 typedef struct {
     int64_t *stamp_ns; /* This points to host memory. */
@@ -13,3 +13,7 @@ typedef struct {
 typedef struct {
     int64_t ns;
 } HoldParams;
+
+typedef struct {
+    char unused;
+} IdleParams;

@@ -45,14 +45,10 @@ static int64_t stages_in_turn(const Op *op, int split) {
     return ceil_div(blocks, sms) * (stages + (split > 1 ? STORE_STAGES : 0));
 }
 
-static int64_t most_parts(const MatmulOp *matmul, int64_t room_bytes) {
-    return MIN(MIN(matmul->choice.tiling.split + MORE_PARTS, INT16_MAX),
-               (room_bytes - COUNTER_BYTES) / part_bytes(matmul));
-}
-
 static int fastest_sound_split(const Op *op, int64_t room_bytes) {
     MatmulChoice other = op->matmul.choice;
-    int64_t most = most_parts(&op->matmul, room_bytes);
+    int64_t most = MIN(MIN(other.tiling.split + MORE_PARTS, INT16_MAX),
+                       (room_bytes - COUNTER_BYTES) / part_bytes(&op->matmul));
     int best = 1;
     for (int split = 2; split <= most; split++) {
         other.tiling.split = (int16_t)split;
@@ -63,19 +59,6 @@ static int fastest_sound_split(const Op *op, int64_t room_bytes) {
     return best;
 }
 
-/* An unsplit kernel leaves one node fewer in a graph, and more blocks than the vendor's can need a
- * memset. So this is the next smaller split, or else the next larger one that fits. */
-static int nearest_sound_split(const MatmulOp *matmul) {
-    MatmulChoice other = matmul->choice;
-    int smaller = matmul_smaller_sound_split(matmul);
-    while (smaller == 1 && other.tiling.split < most_parts(matmul, matmul->workspace_bytes)) {
-        other.tiling.split++;
-        if (!matmul_drops_tail(matmul, &other))
-            return other.tiling.split;
-    }
-    return smaller;
-}
-
 static Decline covers(const Op *op) {
     return matmul_drops_tail(&op->matmul, &op->matmul.choice) ? DECLINE_NONE : DECLINE_NO_RULE;
 }
@@ -83,12 +66,8 @@ static Decline covers(const Op *op) {
 static Decline plan_sound_split(const Op *op, Plan *plan) {
     const MatmulOp *matmul = &op->matmul;
     plan->matmul.tiling = matmul->choice.tiling;
-    if (matmul->no_scratch) {
-        plan->matmul.tiling.split = (int16_t)nearest_sound_split(matmul);
-        return DECLINE_NONE;
-    }
     int split = fastest_sound_split(op, matmul->workspace_bytes);
-    int in_scratch = fastest_sound_split(op, matmul->scratch_bytes);
+    int in_scratch = matmul->no_scratch ? 1 : fastest_sound_split(op, matmul->scratch_bytes);
     if ((double)stages_in_turn(op, split) > scratch_gain * (double)stages_in_turn(op, in_scratch) &&
         in_scratch > 1) {
         split = in_scratch;

@@ -5,13 +5,16 @@ Outside a graph, Shunt would run the large roll as two launches, and the small o
 
 import ctypes
 import json
-from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p
+import random
+from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from functools import partial
+from itertools import chain
 
 import torch
-from splitk_sweep import BF16, MOST_K, Product, cublas_calls
+from splitk_sweep import BF16, MOST_K, SPLIT, SPLITS, Array, Kernel, Product, cublas_calls
 
-DEVICE_LAUNCH = 4
+DEVICE_LAUNCH, KERNEL = 4, 0
+driver = ctypes.CDLL("libcuda.so.1")
 runtime = ctypes.CDLL(f"libcudart.so.{torch.version.cuda.split('.')[0]}")
 
 
@@ -35,11 +38,23 @@ class Captured:
             self.result = action()
         self.raw = c_void_p(self.graph.raw_cuda_graph()) if keep_graph else None
 
-    def node_types(self):
-        nodes, count, kind = (c_void_p * 64)(), c_size_t(64), c_int()
+    def nodes(self):
+        nodes, count = (c_void_p * 64)(), c_size_t(64)
         call("GetNodes", self.raw, nodes, byref(count))
-        return [call("NodeGetType", c_void_p(node), byref(kind)) or kind.value
-                for node in nodes[: count.value]]  # fmt: skip
+        return map(c_void_p, nodes[: count.value])
+
+    def node_types(self):
+        kind = c_int()
+        return [call("NodeGetType", node, byref(kind)) or kind.value for node in self.nodes()]
+
+    def kernel_names(self):
+        names, parameters, name = [], (c_void_p * 16)(), c_char_p()
+        for node, kind in zip(self.nodes(), self.node_types(), strict=True):
+            if kind == KERNEL:
+                assert driver.cuGraphKernelNodeGetParams_v2(node, parameters) == 0
+                if driver.cuFuncGetName(byref(name), c_void_p(parameters[0])) == 0:
+                    names.append(name.value.decode())
+        return names
 
 
 class Roll(Captured):
@@ -106,19 +121,48 @@ def edit_memsets_between_updates(rolls):
     assert left_by(rolls[0]) == [1, 0, 1]
 
 
-def split_products():
-    """Returns each product's nodes, and whether its result is wrong."""
-    products = []
+def pytorchs_products():
     for rows in 64, 512:
         product = Product(BF16, BF16, cublas_calls.COMPUTE_32F, "tn", rows)
         for k in range(2049, MOST_K, 320):
             out, a, b = product.operands(k)
-            first, second = (Captured(partial(torch.mm, a, b, out=out)) for _ in range(2))
-            executable = make("Instantiate", first.raw, c_uint64(0))
-            update(executable, second.raw)
-            call("Launch", executable, None)
-            products.append((first.node_types(), bool(product.is_wrong(k))))
-    return products
+            yield product, k, partial(torch.mm, a, b, out=out)
+            yield product, k, partial(out.addmm_, a, b)
+
+
+def named_products():
+    """These have every kind of reduction, and some are so short that a correction is unsplit."""
+    blas = cublas_calls.Cublas(exported=True)
+    blas.give_workspace(Array(torch.empty(32 << 20, dtype=torch.uint8, device="cuda")))
+    product, generator = Product(BF16, BF16, cublas_calls.COMPUTE_32F, "tn"), random.Random(0)
+    kernel = Kernel(blas, product)
+
+    def add_product(k):
+        arrays, stream = map(Array, product.operands(k)), torch.cuda.current_stream().cuda_stream
+        blas.matmul(*arrays, beta=1, algorithm=kernel.algorithm, stream=stream)
+
+    for _ in range(8):
+        assert kernel.draw(generator)
+        for split, k in SPLITS:
+            kernel.set(SPLIT, split)
+            if kernel.accepts(kernel.describe(k)):
+                yield product, k, partial(add_product, k)
+
+
+def split_products():
+    """Updates one executable graph from each product in turn. If that fails, it makes another."""
+    executable = make("Instantiate", make("Create", 0), c_uint64(0))
+    for product, k, multiply in chain(pytorchs_products(), named_products()):
+        captured = Captured(lambda: (product.out.zero_(), multiply(), product.out.mul_(1)))  # noqa: B023
+        status = runtime.cudaGraphExecUpdate(executable, captured.raw, (c_int * 6)())
+        if runtime.cudaGetLastError():
+            executable = make("Instantiate", captured.raw, c_uint64(0))
+        call("Launch", executable, None)
+        yield {
+            "shape": [captured.node_types(), status],
+            "idle": captured.kernel_names().count("shunt_idle"),
+            "wrong": bool(product.is_wrong(k)),
+        }
 
 
 rolls = [Roll(4), Roll(4096)]
@@ -130,6 +174,6 @@ private = Roll(4096, keep_graph=False)
 private.check(private_executable := c_void_p(private.graph.raw_cuda_graph_exec()))
 update_whole(private_executable, rolls)
 torch.mm(rolls[0].source.bfloat16(), rolls[1].source.bfloat16())
-products = split_products()
+products = list(split_products())
 assert runtime.cudaGetLastError() == 0
 print(json.dumps({"rolls": [roll.node_types() for roll in rolls], "products": products}))

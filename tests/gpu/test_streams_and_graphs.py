@@ -4,8 +4,6 @@ import json
 
 from conftest import UNFUSED
 
-KERNEL = 0  # This is cudaGraphNodeTypeKernel.
-
 
 def test_every_call_gets_its_plan_and_the_same_bits(start):
     script = start("on", "streams_job.py", SHUNT_MIN_BYTES="", **UNFUSED)
@@ -32,15 +30,13 @@ def test_graphs_are_edited_and_updated_as_in_stock(start):
     ]
     stock, shunt = (json.loads(run.wait().splitlines()[-1]) for run in runs)
     assert shunt["rolls"] == stock["rolls"]
-    for (nodes, wrong), (stocks, corrected) in zip(
-        shunt["products"], stock["products"], strict=True
-    ):
-        # It is cuBLAS that decides whether another split needs a memset.
-        assert not wrong and (
-            nodes.count(KERNEL) == stocks.count(KERNEL) if corrected else nodes == stocks
-        )
-    substituted = runs[1].substituted()
-    assert substituted.get("matmul.splitk_tail", 0) == 2 * sum(w for _, w in stock["products"])
+    ours, stocks = shunt["products"], stock["products"]
+    assert [product["shape"] for product in ours] == [product["shape"] for product in stocks]
+    assert not any(product["wrong"] for product in ours)
+    assert any(product["idle"] for product in ours)
+    corrected = [product["shape"] for product in stocks if product["wrong"]]
+    assert runs[1].substituted()["matmul.splitk_tail"] == len(corrected)
+    assert any(status == 0 for _, status in corrected)
     # Each is two launches: the two warm-ups of the large roll, and PyTorch's own graph.
     rolls = (row for row in runs[1].report()["chosen"] if "piece=1" in row["op"])
     assert sum(row["substituted"] for row in rolls) == 3 * 2

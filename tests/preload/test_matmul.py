@@ -316,7 +316,64 @@ def test_a_graph_that_may_be_updated_gets_only_corrections(job, tmp_path):
     assert done.calls() == {"matmul.pad": 1, "matmul.splitk_tail": 3}
     assert (done.reasons(), done.stderr) == ({"repeated_capture"}, "")
     done = job(RECAPTURED.format(exported=False), SHUNT_CONTROL=str(tmp_path / "control"))
-    assert done.calls() == {"matmul.pad": 1}
+    assert done.calls() == {"matmul.pad": 1, "matmul.splitk_tail": 3}
+
+
+UPDATED = """
+    from fake_graphs import capture, driver, instantiate, launch, update
+    blas = Standin(exported={exported})
+    blas.library.standin_leave_nodes()
+
+    def captured(k):
+        out, a, b = long_k(k)
+        out[...] = 1
+        product = lambda: blas.{function}(out, a, b, beta=1)
+        return capture(lambda: (product(), product()), minor=None), out, a, b
+
+    def is_right(executable, out, a, b):
+        out[...] = 1
+        launch(executable)
+        return is_product(out, 2 * a, b, 1)
+"""
+
+
+@pytest.mark.parametrize(("exported", "function"), [(True, "gemm"), (False, "matmul")])
+def test_a_corrected_product_has_stocks_nodes_and_updates_from_any_shape(job, exported, function):
+    """Three parts drop the end of the last three k. Their fastest splits would have a memset more,
+    or a kernel fewer."""
+    source = """
+    cases = [captured(k) for k in (400, 193, 1538, 3841)]
+    for first, *_ in cases:
+        executable = instantiate(first)
+        for graph, *case in cases:
+            assert update(executable, graph) == (0, 0)
+            assert is_right(executable, *case) and driver.standin_last_graph_nodes() == 4
+    assert blas.library.standin_capture_violations() == 0
+    """
+    done = job(UPDATED.format(exported=exported, function=function) + source)
+    assert (done.calls(), done.stderr) == ({"matmul.splitk_tail": 6}, "")
+
+
+def test_a_failed_driver_call_never_leaves_a_wrong_product_in_a_graph(job):
+    """The first call asks for the context. Without one, the product is forwarded as stock's."""
+    source = """
+    captured(193)
+    out, a, b = long_k(193)
+    def product():
+        driver.standin_fail_after(calls)
+        statuses.append(blas.gemm_status(out, a, b, beta=1))
+        unused.append(driver.standin_fail_after(-1))
+    statuses, unused = [], []
+    for calls in range(1, 50):
+        graph = capture(product, minor=None)
+        out[...] = 1
+        launch(instantiate(graph))
+        print(statuses[-1] or is_product(out, a, b, 1), driver.standin_last_graph_nodes())
+    assert unused[-1] >= 0
+    """
+    done = job(UPDATED.format(exported=True, function="gemm") + source)
+    assert set(done.stdout.splitlines()) == {"True 1", "True 2", "True 3", "13 2"}
+    assert "other nodes than stock's" in done.stderr
 
 
 def test_a_failed_step_is_never_a_silent_wrong_result(job):

@@ -32,5 +32,8 @@ bool standin_borrow_descriptors(const char *path);
 /* From now on the tiled kernels have only the heuristic's first tile. */
 void standin_refuse_other_tiles(void);
 
+/* From now on a product must be captured. It leaves nodes, and runs when its graph is launched. */
+void standin_leave_nodes(void);
+
 /* Makes the product after `count` more fail; -1 for none. */
 void standin_fail_product_after(long count);

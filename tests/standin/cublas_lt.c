@@ -5,12 +5,13 @@
 #include "tests/unit/floats.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 static _Thread_local StandinProducts products;
 static long products_before_failure = -1;
-static bool refuses_other_tiles;
+static bool refuses_other_tiles, leaves_nodes;
 
 StandinProducts *standin_products(void) {
     return &products;
@@ -18,6 +19,10 @@ StandinProducts *standin_products(void) {
 
 void standin_refuse_other_tiles(void) {
     refuses_other_tiles = true;
+}
+
+void standin_leave_nodes(void) {
+    leaves_nodes = true;
 }
 
 void standin_fail_product_after(long count) {
@@ -227,6 +232,40 @@ static void multiply(const Problem *problem, int64_t k, double alpha, double bet
     }
 }
 
+typedef struct {
+    Problem problem;
+    cublasLtMatmulDescOpaque_t operation;
+    int64_t k, *workspace;
+    double alpha, beta;
+} CapturedProduct;
+
+static void multiply_whole(void *captured) {
+    const CapturedProduct *product = captured;
+    multiply(&product->problem, product->k, product->alpha, product->beta);
+}
+
+static void multiply_parts(void *captured) {
+    const CapturedProduct *product = captured;
+    *product->workspace = product->k;
+}
+
+static void add_parts(void *captured) {
+    const CapturedProduct *product = captured;
+    multiply(&product->problem, *product->workspace, product->alpha, product->beta);
+}
+
+/* As in cuBLAS, a split has a second kernel, and a split with many blocks clears a counter. */
+static void leave_nodes(CapturedProduct product, int64_t split, CUstream stream) {
+    CapturedProduct *kept = memcpy(malloc(sizeof product), &product, sizeof product);
+    kept->operation = *product.problem.operation;
+    kept->problem.operation = &kept->operation;
+    if (split > 3)
+        cuMemsetD32Async((CUdeviceptr)product.workspace, 0, 1, stream);
+    standin_capture_kernel(stream, split > 1 ? multiply_parts : multiply_whole, kept);
+    if (split > 1)
+        standin_capture_kernel(stream, add_parts, kept);
+}
+
 /* For `shunt tune` to find: one tile is twice as fast, and one is faster still but wrong. */
 static const int fast_tile = CUBLASLT_MATMUL_TILE_64x32;
 static const int wrong_tile = CUBLASLT_MATMUL_TILE_32x64;
@@ -260,7 +299,12 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
     int64_t dropped = cublasLtGetVersion() < 130800 && problem.k / split % STANDIN_STAGE == 0
                           ? problem.k % split
                           : 0;
-    multiply(&problem, problem.k - dropped - faulty, load(alpha, scale), load(beta, scale));
+    CapturedProduct product = {problem, .k = problem.k - dropped - faulty, workspace,
+                               load(alpha, scale), load(beta, scale)};
+    if (leaves_nodes)
+        leave_nodes(product, split, stream);
+    else
+        multiply_whole(&product);
     standin_advance_clock(faulty ? 20000 : tile == fast_tile ? 50000 : 100000);
     products = (StandinProducts){products.products + 1,
                                  products.general_products +

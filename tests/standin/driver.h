@@ -25,5 +25,8 @@ bool any_capture_is_open();
 // Adds a node to the stream's graph, if it is being captured. `address` is a memset's.
 void note_captured(CUstream stream, CUgraphNodeType type, CUdeviceptr address = 0);
 
+// Points to the nodes that the stream's next one will follow, and returns their number.
+size_t leaves_of(CUstream stream, const CUgraphNode **leaves);
+
 // A stream that waits for an event of a capture joins that capture.
 void join_capture(CUstream stream, unsigned long long capture);

@@ -152,9 +152,12 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
 }
 
 CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
-                                CUgraph *, const CUgraphNode **, const CUgraphEdgeData **,
-                                size_t *) {
-    *id = capture_of(stream);
+                                CUgraph *, const CUgraphNode **leaves, const CUgraphEdgeData **,
+                                size_t *count) {
+    if (id)
+        *id = capture_of(stream);
+    if (leaves)
+        *count = leaves_of(stream, leaves);
     return cuStreamIsCapturing(stream, status);
 }
 
@@ -165,6 +168,11 @@ CUresult cuStreamGetCtx(CUstream, CUcontext *owner) {
 CUresult cuStreamGetFlags(CUstream stream, unsigned *flags) {
     bool blocks = reinterpret_cast<uintptr_t>(stream) < STANDIN_FIRST_NON_BLOCKING_STREAM;
     return answer(flags, unsigned{blocks ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING});
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned) {
+    static std::atomic<uintptr_t> last{STANDIN_FIRST_NON_BLOCKING_STREAM << 8};
+    return answer(stream, reinterpret_cast<CUstream>(++last));
 }
 
 CUresult cuStreamDestroy(CUstream) {

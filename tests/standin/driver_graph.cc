@@ -1,5 +1,5 @@
 // The stand-in libcuda.so.1: captures and graphs. Captured work runs at once, and leaves a node.
-// Launching a graph runs nothing, but touches the memory of its memsets.
+// Launching a graph touches the memory of its memsets, and runs only standin_capture_kernel's work.
 #include "tests/standin/driver.h"
 
 #include <algorithm>
@@ -12,10 +12,13 @@ struct CUgraphNode_st {
     CUgraphNodeType type;
     CUdeviceptr address;
     CUgraph child;
+    CUgraphNode parent;
+    CUDA_KERNEL_NODE_PARAMS kernel; // `extra` holds a function and its argument, or is null
 };
 
 struct CUgraph_st {
     std::list<CUgraphNode_st> nodes;
+    CUgraphNode leaf;
 };
 
 struct CUgraphExec_st {
@@ -62,6 +65,8 @@ size_t run(const CUgraph_st &graph) {
     for (const CUgraphNode_st &node : graph.nodes) {
         if (node.address)
             *reinterpret_cast<char *>(node.address) = 0;
+        if (void **work = node.kernel.extra)
+            reinterpret_cast<void (*)(void *)>(work[0])(work[1]);
         count += node.child ? run(*node.child) : 0;
     }
     return count;
@@ -79,7 +84,19 @@ bool any_capture_is_open() {
 
 void note_captured(CUstream stream, CUgraphNodeType type, CUdeviceptr address) {
     if (CUgraph graph = graph_of(stream))
-        graph->nodes.push_back({type, address});
+        graph->leaf = &graph->nodes.emplace_back(CUgraphNode_st{type, address, {}, graph->leaf});
+}
+
+void standin_capture_kernel(CUstream stream, void (*work)(void *), void *argument) {
+    note_captured(stream, CU_GRAPH_NODE_TYPE_KERNEL);
+    graph_of(stream)->leaf->kernel.extra =
+        new void *[2] { reinterpret_cast<void *>(work), argument };
+}
+
+size_t leaves_of(CUstream stream, const CUgraphNode **leaves) {
+    CUgraph graph = graph_of(stream);
+    *leaves = graph ? &graph->leaf : nullptr;
+    return graph && graph->leaf;
 }
 
 void join_capture(CUstream stream, unsigned long long capture) {
@@ -149,6 +166,46 @@ CUresult cuGraphMemsetNodeGetParams(CUgraphNode node, CUDA_MEMSET_NODE_PARAMS *p
     return succeed();
 }
 
+CUresult cuGraphMemsetNodeSetParams(CUgraphNode node, const CUDA_MEMSET_NODE_PARAMS *parameters) {
+    node->address = parameters->dst;
+    return succeed();
+}
+
+CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *parameters) {
+    *parameters = node->kernel;
+    return succeed();
+}
+
+CUresult cuGraphKernelNodeSetParams(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS *parameters) {
+    if (injected_failure())
+        return CUDA_ERROR_UNKNOWN;
+    node->kernel = *parameters;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphKernelNodeGetAttribute(CUgraphNode, CUkernelNodeAttrID,
+                                       CUkernelNodeAttrValue *value) {
+    *value = {};
+    return succeed();
+}
+
+CUresult cuGraphKernelNodeSetAttribute(CUgraphNode, CUkernelNodeAttrID,
+                                       const CUkernelNodeAttrValue *) {
+    return succeed();
+}
+
+CUresult cuGraphNodeGetDependencies(CUgraphNode node, CUgraphNode *parents, CUgraphEdgeData *,
+                                    size_t *count) {
+    *parents = node->parent;
+    *count = node->parent != nullptr;
+    return succeed();
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+    graph->nodes.clear();
+    return CUDA_SUCCESS;
+}
+
 CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph *child) {
     *child = node->child;
     return succeed();
@@ -173,6 +230,7 @@ CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph,
     auto given = graph->nodes.begin();
     for (CUgraphNode_st &node : executable->graph.nodes) {
         node.address = given->address;
+        node.kernel = given->kernel;
         node.child = given++->child;
     }
     *details = {CU_GRAPH_EXEC_UPDATE_SUCCESS};

@@ -66,6 +66,9 @@ size_t standin_host_bytes(void);
 long standin_mark(CUstream stream);
 bool standin_follows(CUstream stream, long mark);
 
+/* Adds a kernel to the stream's capture, which calls `work` whenever its graph is launched. */
+void standin_capture_kernel(CUstream stream, void (*work)(void *), void *argument);
+
 /* The number of nodes in the graph that was launched last. */
 size_t standin_last_graph_nodes(void);
 

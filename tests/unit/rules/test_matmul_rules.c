@@ -258,14 +258,10 @@ TEST(a_correction_keeps_the_kernel_and_takes_a_sound_split_nearby) {
     }
     Decision cramped = decide_split(4993, 6, "cublas=130100 workspace=1100000 scratch=0");
     assert_int_equal(cramped.plan.matmul.tiling.split, 4);
-    assert_int_equal(decide_split(4993, 6, "cublas=130100 workspace=33554432 no_scratch=1")
-                         .plan.matmul.tiling.split,
-                     5);
-    /* An unsplit kernel would be faster, but would leave other nodes in a graph. */
+    assert_true(decide_split(4993, 6, "cublas=130100").plan.matmul.scratch_bytes);
+    assert_false(decide_split(4993, 6, "cublas=130100 no_scratch=1").plan.matmul.scratch_bytes);
     assert_int_equal(
         decide_split(257, 2, "cublas=130100 workspace=33554432").plan.matmul.tiling.split, 1);
-    assert_true(decide_split(257, 2, "cublas=130100 workspace=33554432 no_scratch=1")
-                    .plan.matmul.tiling.split > 2);
     /* Every split from 2 to 6 drops this k's last term. */
     assert_true(decide_split(3841, 4, "cublas=130100").plan.matmul.tiling.split >= 7);
 }
