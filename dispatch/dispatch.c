@@ -34,7 +34,7 @@ static bool is_affordable(LedgerEntry *entry) {
 }
 
 static Checked run_plan(LedgerEntry *entry, const Backend *backend, void *call) {
-    Substitute substitute = {backend, call, &entry->op, &entry->decision.plan, entry->checks};
+    Substitute substitute = {backend, call, &entry->op, entry->plan, entry->checks};
     if (settings.verify == 0 || !backend->check || !shadow_is_due(entry) ||
         (budget_applies() && !is_affordable(entry)))
         return (Checked){.failure = substitute_run(&substitute)};
@@ -47,7 +47,7 @@ static Checked run_plan(LedgerEntry *entry, const Backend *backend, void *call) 
 
 static void count_attempt(LedgerEntry *entry, Decline failure) {
     if (failure && failure != entry->last_failure) {
-        note_fallback(&entry->op, entry->decision.plan.rule, failure);
+        note_fallback(&entry->op, entry->plan->rule, failure);
         entry->last_failure = failure;
     }
     counter_add(&entry->calls[failure ? OUTCOME_FAILED : OUTCOME_SUBSTITUTED], 1);
@@ -59,12 +59,12 @@ static inline LedgerEntry *entry_to_run(Op *op) {
     if (op->policy.mode == MODE_OFF)
         return NULL;
     LedgerEntry *entry = ledger_entry(op);
-    bool runs_plan = entry && !entry->decision.decline && op->policy.mode != MODE_OBSERVE;
+    bool runs_plan = entry && !entry->decline && op->policy.mode != MODE_OBSERVE;
     graphs_notice(op, runs_plan);
     if (!entry || runs_plan)
         return entry;
-    counter_add(&entry->calls[entry->decision.decline ? OUTCOME_DECLINED : OUTCOME_OBSERVED], 1);
-    if (!entry->decision.decline)
+    counter_add(&entry->calls[entry->decline ? OUTCOME_DECLINED : OUTCOME_OBSERVED], 1);
+    if (!entry->decline)
         profile_note_plan(&entry->gain);
     return NULL;
 }
@@ -80,7 +80,7 @@ bool dispatch_call(Op *op, const Backend *backend, void *call) {
 
 const Plan *dispatch_plan(Op *op) {
     const LedgerEntry *entry = entry_to_run(op);
-    return entry ? &entry->decision.plan : NULL;
+    return entry ? entry->plan : NULL;
 }
 
 void dispatch_count(const Op *op, Decline failure) {
@@ -96,11 +96,11 @@ void dispatch_count_forwarded(const char *name, Decline reason) {
 const Plan *dispatch_find_plan(Op *op) {
     op->policy = dispatch_policy();
     const LedgerEntry *entry = ledger_entry(op);
-    return entry && !entry->decision.decline ? &entry->decision.plan : NULL;
+    return entry && !entry->decline ? entry->plan : NULL;
 }
 
 bool dispatch_keeps_bits(Op *op) {
     op->policy = dispatch_policy();
     const LedgerEntry *entry = ledger_entry(op);
-    return entry && (entry->decision.decline || rules_keep_bits(op, &entry->decision.plan));
+    return entry && (entry->decline || rules_keep_bits(op, entry->plan));
 }

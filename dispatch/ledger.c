@@ -48,33 +48,29 @@ static Ledger *own_ledger(void) {
     return own;
 }
 
-/* Most of a node is room for a plan and for the largest op. A job whose shapes keep changing makes
- * a node at every call, and most have no plan. Clearing only the part in use makes those
- * cheaper. */
-static EntryNode *new_node(const Decision *decision) {
-    bool has_plan = decision->plan.rule != RULE_NONE;
-    EntryNode *node = has_plan ? calloc(1, sizeof *node) : malloc(sizeof *node);
+/* A job whose shapes keep changing makes a node at every call, and each new page of them is a page
+ * fault. Most of its ops have no plan, which would be two thirds of the node. */
+static EntryNode *new_node(Decline decline, const Plan *plan) {
+    static const Plan no_plan = {RULE_NONE};
+    bool has_plan = plan->rule != RULE_NONE;
+    EntryNode *node = malloc(sizeof *node + has_plan * sizeof *plan);
     if (!node)
         return NULL;
-    if (has_plan) {
-        node->entry.decision = *decision;
-        return node;
-    }
-    memset(node, 0, offsetof(EntryNode, entry.decision));
-    node->entry.decision.decline = decision->decline;
-    node->entry.decision.plan.rule = RULE_NONE;
+    memset(node, 0, has_plan ? sizeof *node : offsetof(EntryNode, entry.op));
+    node->entry.decline = decline;
+    node->entry.plan = has_plan ? memcpy(node->plan, plan, sizeof *plan) : &no_plan;
     return node;
 }
 
-EntryNode *ledger_intern_entry(EntryNode **table, const Op *op, const Decision *decision) {
+EntryNode *ledger_intern_entry(EntryNode **table, const Op *op, Decline decline, const Plan *plan) {
     size_t key_bytes = op_key_bytes(op);
     EntryNode *node;
     HASH_FIND(hh, *table, op, key_bytes, node);
-    if (node || !(node = new_node(decision)))
+    if (node || !(node = new_node(decline, plan)))
         return node;
     memcpy(&node->entry.op, op, key_bytes);
-    if (decision->plan.rule != RULE_NONE)
-        node->entry.gain = estimate_gain(op, &decision->plan);
+    if (plan->rule != RULE_NONE)
+        node->entry.gain = estimate_gain(op, plan);
     HASH_ADD(hh, *table, entry.op, key_bytes, node);
     if (HASH_ADDED(node))
         return node;
@@ -104,7 +100,7 @@ TallyNode *ledger_intern_tally(TallyNode **table, const char *name, Decline reas
 }
 
 void ledger_add_to_totals(const LedgerEntry *entry, LedgerTotals *totals) {
-    RuleId rule = entry->decision.plan.rule;
+    RuleId rule = entry->plan->rule;
     for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
         uint64_t calls = entry->calls[outcome];
         totals->calls[rule][outcome] += calls;
@@ -142,7 +138,7 @@ __attribute__((noinline)) static EntryNode *decide(Ledger *ledger, const Op *op)
     pthread_mutex_lock(&ledger->lock);
     if (HASH_COUNT(ledger->entries) >= LEDGER_MAX_OPS)
         evict_oldest(ledger);
-    EntryNode *node = ledger_intern_entry(&ledger->entries, op, &decision);
+    EntryNode *node = ledger_intern_entry(&ledger->entries, op, decision.decline, &decision.plan);
     pthread_mutex_unlock(&ledger->lock);
     return node;
 }

@@ -37,13 +37,14 @@ typedef struct {
     uint64_t checks;     /* This counts the shadow checks begun. Only the owning thread reads it. */
     uint16_t check_kind; /* This is 1 more than the plan's kind for the budget, once it is known. */
     Gain gain;
-    Decision decision;
+    Decline decline;
+    const Plan *plan; /* If no rule has one, this is a plan whose rule is RULE_NONE. */
     Op op;
 } LedgerEntry;
 
 /* Returns the reason for which the declined calls, or the failed ones, were forwarded. */
 static inline Decline ledger_reason(const LedgerEntry *entry, Outcome outcome) {
-    return outcome == OUTCOME_FAILED ? entry->last_failure : entry->decision.decline;
+    return outcome == OUTCOME_FAILED ? entry->last_failure : entry->decline;
 }
 
 /* Estimates the time that the calls with this outcome save if all are substituted. */

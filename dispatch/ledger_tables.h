@@ -9,6 +9,7 @@
 typedef struct {
     UT_hash_handle hh;
     LedgerEntry entry; /* Its op is the key. */
+    Plan plan[];       /* It is there only if the op has one. */
 } EntryNode;
 
 typedef struct {
@@ -29,7 +30,7 @@ extern Ledger *_Atomic ledger_list;
 
 /* Each returns the table's node for the key, and adds one with no counts if there is none. It
  * returns NULL without memory, or if the table of tallies is full. */
-EntryNode *ledger_intern_entry(EntryNode **table, const Op *op, const Decision *decision);
+EntryNode *ledger_intern_entry(EntryNode **table, const Op *op, Decline decline, const Plan *plan);
 TallyNode *ledger_intern_tally(TallyNode **table, const char *name, Decline reason);
 
 void ledger_add_to_totals(const LedgerEntry *entry, LedgerTotals *totals);

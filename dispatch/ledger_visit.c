@@ -5,7 +5,7 @@
 
 static void add_entry(Ledger *sum, const LedgerEntry *entry, LedgerTotals *totals) {
     unsigned before = HASH_COUNT(sum->entries);
-    EntryNode *node = ledger_intern_entry(&sum->entries, &entry->op, &entry->decision);
+    EntryNode *node = ledger_intern_entry(&sum->entries, &entry->op, entry->decline, entry->plan);
     /* Each thread that has the op planned it for itself. */
     if (node && HASH_COUNT(sum->entries) == before)
         node->entry.gain.planning_ns += entry->gain.planning_ns;

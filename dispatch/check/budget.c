@@ -32,8 +32,8 @@ bool budget_applies(void) {
 
 uint8_t budget_kind(const LedgerEntry *entry) {
     PlanFields fields;
-    rules_describe(&entry->decision.plan, &fields);
-    unsigned hash = entry->decision.plan.rule;
+    rules_describe(entry->plan, &fields);
+    unsigned hash = entry->plan->rule;
     for (const PlanField *field = fields.field; field < fields.field + fields.count; field++)
         if (field->type == FIELD_WORD)
             hash = 31 * hash + hash_bytes(field->word, strlen(field->word));

@@ -33,7 +33,7 @@ static struct {
  * wrong. */
 bool shadow_is_due(const LedgerEntry *entry) {
     return (double)entry->checks <= (double)entry->calls[OUTCOME_SUBSTITUTED] * settings.verify &&
-           !(rules[entry->decision.plan.rule].flags & RULE_CORRECTS);
+           !(rules[entry->plan->rule].flags & RULE_CORRECTS);
 }
 
 static void quarantine(RuleId rule, const Op *op) {

@@ -54,13 +54,13 @@ static void set_plan(json_object *row, const LedgerEntry *entry) {
     char plan[PLAN_LINE_BYTES];
     TextBuffer buffer = TEXT_BUFFER(plan);
     PlanFields fields;
-    rules_describe(&entry->decision.plan, &fields);
+    rules_describe(entry->plan, &fields);
     plan_print(&fields, &buffer);
     json_set_text(row, "plan", plan);
 }
 
 static void add_chosen(Rows *rows, const LedgerEntry *entry, const char *line) {
-    json_object *row = add_op(rows->chosen, line, entry->decision.plan.rule);
+    json_object *row = add_op(rows->chosen, line, entry->plan->rule);
     set_plan(row, entry);
     set_if_any(row, "substituted", entry->calls[OUTCOME_SUBSTITUTED]);
     set_if_any(row, "observed", entry->calls[OUTCOME_OBSERVED]);
@@ -69,9 +69,9 @@ static void add_chosen(Rows *rows, const LedgerEntry *entry, const char *line) {
 }
 
 static void add_declined(Rows *rows, const LedgerEntry *entry, const char *line, Outcome outcome) {
-    json_object *row = add_op(rows->declined, line, entry->decision.plan.rule);
+    json_object *row = add_op(rows->declined, line, entry->plan->rule);
     json_set_text(row, "reason", decline_sentences[ledger_reason(entry, outcome)]);
-    if (entry->decision.decline == DECLINE_ADVICE)
+    if (entry->decline == DECLINE_ADVICE)
         set_plan(row, entry);
     set_if_any(row, "forwarded", entry->calls[outcome]);
     set_if_any(row, "possible_ns", ledger_gain_ns(entry, outcome));

@@ -93,7 +93,7 @@ static uint64_t span_of(const MatmulOp *matmul, MatmulRole role) {
 /* Returns NULL if the op has a plan that failed, since that is tried again at the next call. */
 static Counter *counter_of(const Op *op) {
     LedgerEntry *entry = ledger_entry(op);
-    if (entry && entry->decision.decline)
+    if (entry && entry->decline)
         return &entry->calls[OUTCOME_DECLINED];
     return entry && op->policy.mode == MODE_OBSERVE ? &entry->calls[OUTCOME_OBSERVED] : NULL;
 }

@@ -77,8 +77,10 @@ TEST(plans_of_one_kernel_are_one_kind_whatever_their_shapes) {
     for (int i = 0; i < COUNT_OF(lines); i++) {
         LedgerEntry entry;
         parse_op(lines[i], device_find("h100"), &entry.op);
-        rules_choose(&entry.op, &entry.decision);
-        assert_int_equal(entry.decision.decline, DECLINE_NONE);
+        Decision decision;
+        rules_choose(&entry.op, &decision);
+        assert_int_equal(decision.decline, DECLINE_NONE);
+        entry.plan = &decision.plan;
         kinds[i] = budget_kind(&entry);
     }
     assert_true(kinds[0] == kinds[1] && kinds[1] != kinds[2]);
