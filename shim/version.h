@@ -1,3 +1,3 @@
 #pragma once
 
-#define SHUNT_VERSION "0.1.0"
+#define SHUNT_VERSION "0.2.0"

@@ -8,7 +8,6 @@ import json
 import random
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from functools import partial
-from itertools import chain
 
 import torch
 from splitk_sweep import BF16, MOST_K, SPLIT, SPLITS, Array, Kernel, Product, cublas_calls
@@ -130,39 +129,53 @@ def pytorchs_products():
             yield product, k, partial(out.addmm_, a, b)
 
 
-def named_products():
-    """These have every kind of reduction, and some are so short that a correction is unsplit."""
-    blas = cublas_calls.Cublas(exported=True)
-    blas.give_workspace(Array(torch.empty(32 << 20, dtype=torch.uint8, device="cuda")))
-    product, generator = Product(BF16, BF16, cublas_calls.COMPUTE_32F, "tn"), random.Random(0)
-    kernel = Kernel(blas, product)
+def named_products(blas, product, kernel):
+    """Some of these are so short that their correction is unsplit."""
 
     def add_product(k):
         arrays, stream = map(Array, product.operands(k)), torch.cuda.current_stream().cuda_stream
         blas.matmul(*arrays, beta=1, algorithm=kernel.algorithm, stream=stream)
 
-    for _ in range(8):
-        assert kernel.draw(generator)
-        for split, k in SPLITS:
-            kernel.set(SPLIT, split)
-            if kernel.accepts(kernel.describe(k)):
-                yield product, k, partial(add_product, k)
+    for split, k in SPLITS:
+        kernel.set(SPLIT, split)
+        if kernel.accepts(kernel.describe(k)):
+            yield product, k, partial(add_product, k)
 
 
-def split_products():
-    """Updates one executable graph from each product in turn. If that fails, it makes another."""
+def updates(products):
+    """Updates one executable graph from each product in turn. If that fails, it takes a new one."""
     executable = make("Instantiate", make("Create", 0), c_uint64(0))
-    for product, k, multiply in chain(pytorchs_products(), named_products()):
-        captured = Captured(lambda: (product.out.zero_(), multiply(), product.out.mul_(1)))  # noqa: B023
+    for product, k, multiply in products:
+        captured = Captured(partial(between_kernels, product.out, multiply))
         status = runtime.cudaGraphExecUpdate(executable, captured.raw, (c_int * 6)())
+        own = make("Instantiate", captured.raw, c_uint64(0))
         if runtime.cudaGetLastError():
-            executable = make("Instantiate", captured.raw, c_uint64(0))
-        call("Launch", executable, None)
+            executable = own
         yield {
             "shape": [captured.node_types(), status],
             "idle": captured.kernel_names().count("shunt_idle"),
-            "wrong": bool(product.is_wrong(k)),
+            "wrong": [
+                call("Launch", each, None) or bool(product.is_wrong(k))
+                for each in (own, executable)
+            ],
         }
+
+
+def between_kernels(out, multiply):
+    out.zero_()
+    multiply()
+    out.mul_(1)
+
+
+def split_products():
+    yield from updates(pytorchs_products())
+    blas = cublas_calls.Cublas(exported=True)
+    blas.give_workspace(Array(torch.empty(32 << 20, dtype=torch.uint8, device="cuda")))
+    product, generator = Product(BF16, BF16, cublas_calls.COMPUTE_32F, "tn"), random.Random(0)
+    kernel = Kernel(blas, product)
+    for _ in range(8):
+        assert kernel.draw(generator)
+        yield from updates(named_products(blas, product, kernel))
 
 
 rolls = [Roll(4), Roll(4096)]

@@ -32,9 +32,9 @@ def test_graphs_are_edited_and_updated_as_in_stock(start):
     assert shunt["rolls"] == stock["rolls"]
     ours, stocks = shunt["products"], stock["products"]
     assert [product["shape"] for product in ours] == [product["shape"] for product in stocks]
-    assert not any(product["wrong"] for product in ours)
+    assert not any(any(product["wrong"]) for product in ours)
     assert any(product["idle"] for product in ours)
-    corrected = [product["shape"] for product in stocks if product["wrong"]]
+    corrected = [product["shape"] for product in stocks if any(product["wrong"])]
     assert runs[1].substituted()["matmul.splitk_tail"] == len(corrected)
     assert any(status == 0 for _, status in corrected)
     # Each is two launches: the two warm-ups of the large roll, and PyTorch's own graph.
