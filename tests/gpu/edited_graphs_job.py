@@ -143,7 +143,8 @@ def named_products(blas, product, kernel):
 
 
 def updates(products):
-    """Updates one executable graph from each product in turn. If that fails, it takes a new one."""
+    """Updates one executable graph from each product in turn. If that fails, it takes a new one.
+    The updated graph runs first, or it could add up the parts that the other one has left."""
     executable = make("Instantiate", make("Create", 0), c_uint64(0))
     for product, k, multiply in products:
         captured = Captured(partial(between_kernels, product.out, multiply))
@@ -156,7 +157,7 @@ def updates(products):
             "idle": captured.kernel_names().count("shunt_idle"),
             "wrong": [
                 call("Launch", each, None) or bool(product.is_wrong(k))
-                for each in (own, executable)
+                for each in (executable, own)
             ],
         }
 
@@ -168,6 +169,8 @@ def between_kernels(out, multiply):
 
 
 def split_products():
+    """Each named kernel gets an executable graph of its own. Even in stock, an update from a kernel
+    with clusters to one without has given wrong results."""
     yield from updates(pytorchs_products())
     blas = cublas_calls.Cublas(exported=True)
     blas.give_workspace(Array(torch.empty(32 << 20, dtype=torch.uint8, device="cuda")))
