@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from commands import ROOT, only_record, shunt, shunt_json, training
 
 RELEASED = ROOT / "tests" / "data" / "0.1.0"
@@ -25,18 +26,22 @@ def values(rows):
     )
 
 
-def test_the_report_holds_every_value_of_the_record():
-    report = shunt_json("report", RELEASED / "record.json")
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_the_report_holds_every_value_of_the_record(release):
+    path = RELEASED.with_name(release) / "record.json"
+    record, report = json.loads(path.read_text()), shunt_json("report", path)
     assert report["unreadable"] == [] and not any(report["omitted"].values())
     (job,) = report["jobs"]
     fields = ["job", "arm", "mode", "device", "framework", "program", "steps", "step_ns"]
     for field in [*fields, "workload", "reproducible", *COUNTS]:
-        assert job[field] == RECORD[field], field
-    assert (job["last_rank"], job["unfinished"]) == (RECORD["rank"], 0)
-    assert all(report["totals"][field] == RECORD[field] for field in [*COUNTS, "unlisted"])
+        assert job[field] == record[field], field
+    shown, kept = (each.get("profile", {}) for each in (job, record))
+    assert values(shown.pop("families", [])) == values(kept.pop("families", [])) and shown == kept
+    assert (job["last_rank"], job["unfinished"]) == (record["rank"], 0)
+    assert all(report["totals"][field] == record[field] for field in [*COUNTS, "unlisted"])
     for section in "rules", "reasons", "kernels", "notes", "quarantined":
-        assert values(report[section]) == values(RECORD[section]), section
-    assert values(report["chosen"] + report["declined"]) == values(RECORD["ops"])
+        assert values(report[section]) == values(record[section]), section
+    assert values(report["chosen"] + report["declined"]) == values(record["ops"])
 
 
 def test_shunt_ab_reads_the_records_step_times():
