@@ -153,6 +153,14 @@ def test_a_prediction_keeps_the_idle_time_that_is_not_between_saved_launches(tmp
     assert row["predicted_speedup"] == pytest.approx(100 / (47 + 6 - 0.47), abs=0.002)
 
 
+def test_a_step_is_no_shorter_than_its_kernels_and_the_gaps_between_them(tmp_path):
+    """The host ran ahead, so it saw a step of 90 ms. Each of 5,000 launches adds 1 us."""
+    families = [{"family": "matmuls", "ns": 95 * 10**6, "launches": 5000}]
+    write(tmp_path, profiled("ahead", 90, {"matmuls": (95, 95)}, profile={"families": families}))
+    (row,) = shunt_json("report", tmp_path)["jobs"]
+    assert row["busy_share"] == pytest.approx(95 / (95 + 5), abs=0.002)
+
+
 def test_the_page_draws_each_step_before_and_after(tmp_path):
     write(
         tmp_path,
