@@ -11,7 +11,7 @@ import torch
 import training_worker
 from arms import CONTROL_SECONDS, serve, write_control
 
-# Shunt has timed its early steps before the last of those that are left out of the comparison.
+# Shunt's profile slows some of a job's early steps, so the comparison uses the steps after them.
 EARLY_STEPS, COMPARED_STEPS, TURN_STEPS = 20, 8, 3
 
 

@@ -49,7 +49,7 @@ static Ledger *own_ledger(void) {
 }
 
 /* A job whose shapes keep changing makes a node at every call, and each new page of them is a page
- * fault. Most of its ops have no plan, which would be two thirds of the node. */
+ * fault. A plan would be two thirds of a node, so an op without one gets no room for it. */
 static EntryNode *new_node(Decline decline, const Plan *plan) {
     static const Plan no_plan = {RULE_NONE};
     bool has_plan = plan->rule != RULE_NONE;

@@ -9,7 +9,7 @@
 typedef struct {
     UT_hash_handle hh;
     LedgerEntry entry; /* Its op is the key. */
-    Plan plan[];       /* It is there only if the op has one. */
+    Plan plan[];       /* This is allocated only if the op has a plan. */
 } EntryNode;
 
 typedef struct {

@@ -26,7 +26,8 @@ static bool run_corrected(const void *context, CUstream stream) {
     return !matmul_kernel_run(&correction->kernel, correction->matmul, arguments);
 }
 
-/* It is a large split that needs a memset, so the splits below the plan's are tried in turn. */
+/* The plan's split may need a memset that the vendor's call lacks. Smaller splits have fewer
+ * blocks and may not, so they are tried in turn. */
 static bool take_over(const NodeRun *nodes, Correction correction, const Plan *plan) {
     const MatmulCall *call = correction.call;
     MatmulChoice choice = correction.matmul->choice;

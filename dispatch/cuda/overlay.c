@@ -50,7 +50,7 @@ Captured overlay_capture(CUstream stream, CapturedWork work, NodeRun *nodes) {
     Leaves earlier;
     if (!read_leaves(stream, &earlier))
         return CAPTURED_NOTHING;
-    /* The driver's own list ends with the next call on the stream. */
+    /* The driver's list is valid only until the next call on the stream. */
     CUgraphNode *copy = calloc(earlier.count + 1, sizeof(CUgraphNode));
     if (!copy)
         return CAPTURED_NOTHING;

@@ -27,9 +27,9 @@ typedef enum {
 /* Runs the work on a stream that is capturing, and lists the nodes that it leaves there. */
 Captured overlay_capture(CUstream stream, CapturedWork work, NodeRun *nodes);
 
-/* Captures the work elsewhere, and gives each of its nodes' jobs to the next of `nodes` that is of
- * the same type. Kernels that are left over do nothing. Returns false if the work does not fit, and
- * some of the nodes may then have changed. The idle kernel must be loaded. */
+/* Captures the work on another stream, and copies each node's parameters to the next of `nodes`
+ * that has the same type. Kernels that are left over do nothing. Returns false if the work does not
+ * fit, and some of the nodes may then have changed. Call cuda_idle_load first. */
 bool overlay_replace(const CudaQueue *queue, const NodeRun *nodes, CapturedWork work);
 
 /* Makes every kernel among the nodes do nothing. */

@@ -189,7 +189,7 @@ static void set_rounded(json_object *object, const char *key, double number) {
 }
 
 /* Where steps differ in size, the few that were timed can all be small or large ones. Kernels take
- * time in proportion to the size, but only so far. */
+ * time only roughly in proportion to the size, so the factor is limited. */
 static double usual_size_over_timed(const Means *means) {
     double usual_bytes = (double)steps_usual_bytes();
     return usual_bytes > 0 && means->bytes > 0

@@ -59,7 +59,7 @@ void steps_disturb(void);
 /* Returns what the framework allocated in the step that has just ended. */
 int64_t steps_last_bytes(void);
 
-/* Returns what it allocates in a step of middling size, or 0 if that is not known. */
+/* Returns what the framework allocates in a step of middling size, or 0 if that is not known. */
 int64_t steps_usual_bytes(void);
 
 void steps_add_to_record(json_object *record);

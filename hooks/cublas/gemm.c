@@ -94,8 +94,8 @@ typedef struct {
     const MatmulOp *matmul;
 } Given;
 
-/* Runs the caller's own call through the general function of which every form of GEMM
- * is a case. */
+/* Runs the caller's own call through the general function of which every form of GEMM is a
+ * case. */
 static bool run_as_given(const void *context, const ElementRange *part) {
     const Given *given = context;
     const Gemm *gemm = given->gemm;

@@ -355,7 +355,8 @@ def test_a_corrected_product_has_stocks_nodes_and_updates_from_any_shape(job, ex
 
 
 def test_a_failed_driver_call_never_leaves_a_wrong_product_in_a_graph(job):
-    """The first call asks for the context. Without one, the product is forwarded as stock's."""
+    """Each driver call fails in turn, except the first. That one asks for the context, and without
+    a context Shunt forwards the product, which then has stock's fault."""
     source = """
     captured(193)
     out, a, b = long_k(193)
