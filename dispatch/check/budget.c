@@ -8,7 +8,9 @@
 #include <pthread.h>
 #include <sys/param.h>
 
-static const int64_t pause_factor = 100 / BUDGET_PERCENT - 1;
+/* Timed work gets two thirds of the budget. The rest is for what no stamp shows, such as the job's
+ * data that a check pushes out of the caches. */
+static const int64_t pause_factor = 150 / BUDGET_PERCENT - 1;
 static const int64_t least_round_patience_ns = NS_PER_SECOND / 10;
 /* A stamp that has not come by then was lost with its context. */
 static const int64_t stamp_patience_ns = 60 * NS_PER_SECOND;

@@ -42,12 +42,12 @@ static Spending run_job(int64_t host_ns, int64_t device_ns, int lag) {
     return spending;
 }
 
-TEST(checks_take_nearly_one_percent_and_rare_kinds_get_their_share) {
+TEST(checks_take_two_thirds_of_a_percent_and_rare_kinds_get_their_share) {
     static const int64_t costs[][3] = {
         {3000000, 50000, 0}, {100000, 5000000, 300}, {2000000, 4000000, 9}};
     for (int i = 0; i < COUNT_OF(costs); i++) {
         Spending spending = run_job(costs[i][0], costs[i][1], (int)costs[i][2]);
-        assert_in_range(spending.spent_ns, spending.elapsed_ns / 130, spending.elapsed_ns / 99);
+        assert_in_range(spending.spent_ns, spending.elapsed_ns / 195, spending.elapsed_ns / 149);
         for (int kind = 1; kind < KINDS; kind++)
             assert_in_range(spending.checks[kind], spending.checks[0] - 1, spending.checks[0] + 1);
     }
@@ -90,7 +90,7 @@ TEST(plans_of_one_kernel_are_one_kind_whatever_their_shapes) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_postponed_check_keeps_its_turn_and_a_lost_stamp_stops_none_for_good),
-        cmocka_unit_test(checks_take_nearly_one_percent_and_rare_kinds_get_their_share),
+        cmocka_unit_test(checks_take_two_thirds_of_a_percent_and_rare_kinds_get_their_share),
         cmocka_unit_test(plans_of_one_kernel_are_one_kind_whatever_their_shapes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
