@@ -20,6 +20,7 @@ _Static_assert((int)VERDICT_NO_EVIDENCE < (int)TICKET_STEP, "a verdict stays wit
 typedef struct Variant {
     struct Variant *next;
     uint8_t number;
+    bool was_rehearsed;
     int passed_word;
     uint32_t first_ticket, last_ticket;
     uint64_t calls, trials, next_trial;
@@ -74,7 +75,7 @@ static Variant *find_variant(const Applicant *applicant) {
         return variant;
     if (!probation->variants)
         probation->convicted_word = words_used++;
-    *variant = (Variant){probation->variants, applicant->variant, words_used++};
+    *variant = (Variant){probation->variants, applicant->variant, .passed_word = words_used++};
     return probation->variants = variant;
 }
 
@@ -162,6 +163,20 @@ Decline probation_admit(const Applicant *applicant, Trial *trial) {
     Decline decline = variant ? admit(applicant, variant, trial) : DECLINE_NO_MEMORY;
     pthread_mutex_unlock(&lock);
     return decline;
+}
+
+bool probation_grant_rehearsal(Probation *probation, uint8_t number) {
+    pthread_mutex_lock(&lock);
+    Variant *variant = find_variant(&(Applicant){probation, number});
+    uint32_t ticket = variant && !variant->was_rehearsed ? variant->last_ticket : 0;
+    bool is_granted =
+        ticket && probation_words[verdict_word(ticket)] == ticket + VERDICT_NO_EVIDENCE;
+    if (is_granted) {
+        variant->was_rehearsed = true;
+        variant->next_trial = 0;
+    }
+    pthread_mutex_unlock(&lock);
+    return is_granted;
 }
 
 void probation_abandon(const Trial *trial, bool differs) {

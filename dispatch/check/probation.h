@@ -67,6 +67,10 @@ bool probation_review(Probation *probation, uint8_t variant);
 /* Fills in the trial, or gives the reason to forward the call. */
 Decline probation_admit(const Applicant *applicant, Trial *trial);
 
+/* Returns true once for a variant, after a trial agreed on data that proved nothing. Its next trial
+ * is then due at once, and may be a rehearsal: one on data of Shunt's own. */
+bool probation_grant_rehearsal(Probation *probation, uint8_t number);
+
 /* Ends a trial with no verdict from the device. `differs` says that the host saw a difference. */
 void probation_abandon(const Trial *trial, bool differs);
 

@@ -138,3 +138,23 @@ Decline aten_decode(const AtenKernel *kernel, const Launch *launch, const Device
 /* Runs the launch for only a part of its output. Returns false if the kernel cannot do that. */
 bool aten_run_part(const AtenKernel *kernel, const Launch *launch, const Op *op,
                    const ElementRange *part);
+
+/* It points into itself, so it cannot be copied. */
+typedef struct {
+    Launch launch;
+    int32_t count;
+    void *arguments[SIGNATURE_MAX_PARAMETERS];
+    _Alignas(16) char *closure[ATEN_MAP_MAX_ARGUMENT_BYTES / sizeof(char *)];
+} AlteredLaunch;
+
+enum {
+    ATEN_REHEARSAL_OPERAND_BYTES = 16 << 10
+};
+
+/* Tells whether this is the step of an elementwise kernel with an input of bools. */
+bool aten_takes_mask(const AtenKernel *kernel, const Step *step);
+
+/* Makes a small launch of such a kernel that has no address of the job's. Its operands lie one
+ * after another at `operands`, the output first. */
+void aten_make_rehearsal(const AtenKernel *kernel, const Launch *launch, const Step *step,
+                         char *operands, AlteredLaunch *rehearsal);

@@ -1,10 +1,8 @@
 /* Serves the launches that come out of a queue. One that is steps or a bystander waits in the
  * window, and any other ends the window and runs alone. */
-#include "dispatch/cuda/scratch/scratch.h"
 #include "dispatch/ledger.h"
-#include "dispatch/window/foreach_trial.h"
 #include "hooks/cuda/intercept.h"
-#include "rules/chain/build.h"
+#include "hooks/cuda/trials.h"
 
 typedef struct {
     Held held;
@@ -39,44 +37,6 @@ static void hold(KnownKernel *kernel, const Launch *launch, Held *room) {
     copy->held = (Held){run_held_alone, forward_held, launch->tag, launch->lap};
     copy->kernel = kernel;
     launch_copy(launch, &copy->launch);
-}
-
-static bool run_vendor(const void *launch, const ElementRange *part) {
-    return !part && launch_as_given(launch);
-}
-
-/* Returns true if the launch has run in a trial. */
-static bool try_candidate(KnownKernel *kernel, const Launch *launch, const Candidate *candidate) {
-    profiler_resume(&launch->tag);
-    bool has_run = cuda_try_steps(candidate);
-    profiler_leave(&launch->tag);
-    if (kernel->probation->convicted)
-        kernel->decline = DECLINE_DISAGREED;
-    if (has_run)
-        kernel_count_forwarded(kernel, kernel->decline ? kernel->decline : DECLINE_PROBATION);
-    return has_run;
-}
-
-/* This and try_list are out of line, so that a kernel which has passed does not pay for their stack
- * frames. */
-__attribute__((noinline)) static bool try_steps(KnownKernel *kernel, const Launch *launch,
-                                                const Steps *steps, CudaContext *context) {
-    Work work = {.call = {{context, launch->stream}, {run_vendor, launch}, steps->step->variant}};
-    op_init(&work.op, OP_CHAIN, context->device);
-    chain_set_scratch(&work.op.chain, scratch_limit(SCRATCH_SMALL));
-    chain_of_launch(steps->step, steps->count, &work.op.chain, &work.call.chain);
-    Candidate candidate = {kernel->probation, &work, 1};
-    kernel->aten.family->list_pointers(&kernel->aten.traits, launch, &candidate.pointers);
-    return try_candidate(kernel, launch, &candidate);
-}
-
-__attribute__((noinline)) static bool try_list(KnownKernel *kernel, const Launch *launch,
-                                               const ForeachStep *step, CudaContext *context) {
-    Work works[FOREACH_TRIED_PIECES];
-    Candidate candidate = {kernel->probation, works};
-    CudaCall call = {{context, launch->stream}, {run_vendor, launch}, step->variant};
-    foreach_choose_works(step, &call, &candidate);
-    return candidate.work_count && try_candidate(kernel, launch, &candidate);
 }
 
 static size_t held_bytes(const Launch *launch) {
@@ -136,7 +96,7 @@ static CUresult issue_steps(KnownKernel *kernel, const Launch *launch, const Ste
     if (!window_holds(window))
         ledger_count_chain_end(cause);
     CUresult failure = window_end(window, cause);
-    if (failure || (!obstacle && try_steps(kernel, launch, steps, window_context(window))))
+    if (failure || (!obstacle && trial_of_steps(kernel, launch, steps, window_context(window))))
         return failure;
     return run_alone(kernel, launch);
 }
@@ -154,7 +114,7 @@ __attribute__((noinline)) static CUresult issue_list(KnownKernel *kernel, const 
         return issue_alone(kernel, launch, window);
     if (!has_passed(kernel, step.variant)) {
         CUresult failure = window_end(window, on_probation);
-        if (failure || try_list(kernel, launch, &step, window_context(window)))
+        if (failure || trial_of_list(kernel, launch, &step, window_context(window)))
             return failure;
         return run_alone(kernel, launch);
     }

@@ -1,12 +1,14 @@
 """Chains in real PyTorch: random programs, other allocators, the profiler and the sanitizer."""
 
 import json
+import re
 
 import pytest
 from conftest import ROOT
 
 PROGRAMS, FEW_PROGRAMS = 2000, 300
 RANDOM_CUTS = {"LD_PRELOAD": str(ROOT / "build" / "faults" / "random_cuts.so")}
+MISREAD = {"LD_PRELOAD": str(ROOT / "build" / "faults" / "misread.so"), "MISREAD": "meaning"}
 EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
 PROGRAM_RUNS = {
     "stock": ("stock", PROGRAMS, {}),
@@ -37,6 +39,8 @@ def runs(start, sanitizer):
     scripts["profile"] = start("on", "fusion_job.py", "--profile")
     scripts["pool"] = start("on", "fusion_job.py", "--pool")
     scripts["sanitizer"] = start("on", "fusion_job.py", tool=sanitizer("memcheck"))
+    scripts["masks"] = start("exact", "mask_job.py")
+    scripts["misread masks"] = start("exact", "mask_job.py", **MISREAD)
     answers = {}
 
     def result(name):
@@ -91,3 +95,18 @@ def test_a_job_fuses_in_a_pool_and_is_clean_under_the_sanitizer(runs, name):
     script, answer = runs(name)
     assert answer["digests"] == runs("stock profile")[1]["digests"]
     assert script.substituted()["fuse.map"] > 0
+
+
+def test_kernels_whose_masks_never_vary_are_substituted_and_right(runs):
+    """Only the last call's masks vary, and that call would be a trial."""
+    script, answer = runs("masks")
+    assert all(answer["right"])
+    ops = [row["op"] for row in script.report()["chosen"] if row.get("substituted")]
+    assert {"bf16" in op for op in ops if "masked_fill" in op} == {True, False}, ops
+    assert any("where" in op for op in ops), ops
+
+
+def test_a_misread_fill_value_is_found_before_a_mask_is_set(runs):
+    script, answer = runs("misread masks")
+    assert all(answer["right"])
+    assert re.search("shape=32x32 [^']*steps=masked_fill", str(script.report()["notes"]))

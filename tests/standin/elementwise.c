@@ -9,7 +9,8 @@
 enum {
     MAX_OPERANDS = 3,
     STRIDES_AT = 304,
-    F32_CODE = 6
+    F32_CODE = 6,
+    BOOL_CODE = 11
 };
 
 typedef struct {
@@ -43,12 +44,21 @@ static float fill(const float *state, float a, float b) {
     return state[0];
 }
 
-static const Functor functors[] = {
-    {3, 4, "CUDAFunctor_add", add},    {2, 8, "AUnaryFunctor", scale},
-    {3, 1, "BinaryFunctor", multiply}, {2, 1, "direct_copy", copy},
-    {1, 4, "FillFunctor", fill},       {0}};
+static float fill_masked(const float *state, float a, float b) {
+    return b != 0 ? state[0] : a;
+}
+
+static const Functor functors[] = {{3, 4, "CUDAFunctor_add", add},
+                                   {2, 8, "AUnaryFunctor", scale},
+                                   {3, 1, "BinaryFunctor", multiply},
+                                   {2, 1, "direct_copy", copy},
+                                   {1, 4, "FillFunctor", fill},
+                                   {3, 16, "masked_fill", fill_masked},
+                                   {0}};
 
 static float load(const char *address, char code) {
+    if (code == BOOL_CODE)
+        return *address;
     uint32_t bits = code == F32_CODE ? *(const uint32_t *)address
                                      : (uint32_t)(*(const uint16_t *)address) << 16;
     float value;
@@ -87,7 +97,7 @@ static void run_functor(const Functor *functor, bool is_strided, void **argument
     const char *state_at = is_strided ? (const char *)(base + operands) : arguments[1];
     static const char all_f32[] = {F32_CODE, F32_CODE, F32_CODE};
     const char *codes = is_strided ? state_at + functor->state_bytes : all_f32;
-    float state[2] = {0};
+    float state[4] = {0};
     memcpy(state, state_at, functor->state_bytes);
     for (uint32_t index = 0; index < *(const uint32_t *)arguments[0]; index++) {
         float input[MAX_OPERANDS] = {0};

@@ -16,8 +16,8 @@ os.environ.setdefault("CUDA_LAUNCH_BLOCKING", "0")
 import numpy as np
 from fake_torch import STANDINS, Torch, dividers
 
-F32, BF16 = np.dtype(np.float32), np.dtype(np.uint16)
-TYPE_CODES = {F32: 6, BF16: 15}  # These are c10::ScalarTypes.
+F32, BF16, BOOL = np.dtype(np.float32), np.dtype(np.uint16), np.dtype(bool)
+TYPE_CODES = {F32: 6, BF16: 15, BOOL: 11}  # These are c10::ScalarTypes.
 ARENA_BYTES, BLOCK_GRAIN = 64 << 20, 512
 
 ADD = "NS0_15CUDAFunctor_addIfEE"
@@ -25,6 +25,10 @@ MULTIPLY = "NS0_13BinaryFunctorIfffNS0_15binary_internal10MulFunctorIfEEEE"
 SCALE = "NS0_13AUnaryFunctorIfffNS0_15binary_internal10MulFunctorIfEEEE"
 FILL = "NS0_11FillFunctorIfEE"
 COPY = "ZZZNS0_23direct_copy_kernel_cudaERNS_18TensorIteratorBaseEENKUlvE1_clEvENKUlvE5_clEvEUlfE_"
+MASKED_FILL = (
+    "ZZZNS0_18masked_fill_kernelERNS_14TensorIteratorERKN3c106ScalarEENKUlvE_clEvENKUlvE5_clEv"
+    "EUlfbE_"
+)
 VECTORIZED = "_ZN2at6native29vectorized_elementwise_kernelILi4E{}St5arrayIPcLm{}EEEEviT0_T1_"
 STRIDED = (
     "_ZN2at6native18elementwise_kernelILi128ELi4EZNS0_15gpu_kernel_implI{}"
@@ -152,6 +156,9 @@ class Tensors:
 
     def fill(self, out, value):
         return self.launch(FILL, struct.pack("f", value), out)
+
+    def fill_masked(self, out, mask, value):
+        return self.launch(MASKED_FILL, struct.pack("f12x", value), out, out, mask)
 
     def copy(self, out, source):
         return self.launch(COPY, b"\0", out, source)

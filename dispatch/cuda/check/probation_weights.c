@@ -1,21 +1,16 @@
 #include "dispatch/cuda/check/probation_weights.h"
 
+#include "dispatch/cuda/check/noise.h"
 #include "dispatch/cuda/host_pages.h"
-#include "shim/text.h"
 
 enum {
     WEIGHT_BYTES = 64 << 10
 };
 
-_Alignas(4096) static uint16_t noise[(size_t)VENDOR_MAX_WEIGHTS * WEIGHT_BYTES / sizeof(uint16_t)];
+_Alignas(4096) static char noise[(size_t)VENDOR_MAX_WEIGHTS * WEIGHT_BYTES];
 
-/* Read as f16, bf16 or f32, these bits make numbers of either sign between 1/128 and 2. */
 static void make_noise(void) {
-    uint32_t state = 1;
-    for (int i = 0; i < COUNT_OF(noise); i++) {
-        state = state * 1103515245 + 12345;
-        noise[i] = (uint16_t)(0x3c00 | (state >> 16 & 0x83ff));
-    }
+    noise_fill(noise, sizeof noise);
 }
 
 /* Returns the noise that stands in for a weight's address, and any other address unchanged. */
