@@ -94,7 +94,7 @@ def padded_batch(
     return {"input_ids": ids, "attention_mask": mask.long(), "labels": ids.masked_fill(~mask, -100)}
 
 
-def sft() -> Training:
+def sft(shortest: int = 200, longest: int = 1280) -> Training:
     """A 1B Llama in pure bf16, with checkpointing, accumulation and a new length in every batch."""
     from transformers import LlamaConfig
 
@@ -105,8 +105,16 @@ def sft() -> Training:
     model.gradient_checkpointing_enable()
     optimizer = torch.optim.AdamW(model.parameters(), 1e-5, fused=GPU)
     return trainer(
-        model, optimizer, lambda i: model(**padded_batch(model, i, 4, 200, 1280)).loss, accumulate=2
+        model,
+        optimizer,
+        lambda i: model(**padded_batch(model, i, 4, shortest, longest)).loss,
+        accumulate=2,
     )
+
+
+def sft_long() -> Training:
+    """With longer sequences the GPU sets the pace even on a slow host. This is in neither suite."""
+    return sft(300, 1920)
 
 
 def fsdp() -> Training:

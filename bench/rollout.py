@@ -15,6 +15,7 @@ from suites import FIELD, NINE
 WORKER = str(Path(__file__).with_name("rollout_worker.py"))
 AGREEMENT = 0.02
 VERIFY_COST = 0.01
+JOBS = [*FIELD, *NINE, "sft_long"]
 # A share of 1% is the largest that has a budget.
 ARMS = {"stock": ("stock", "0"), "on": ("on", "0"), "checked": ("on", "1%")}
 
@@ -50,31 +51,41 @@ def take_turns(workers: dict[str, Worker], job: str, steps: int) -> dict[str, fl
     return {arm: mean(own) for arm, own in times.items()}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", nargs="+", choices=FIELD + NINE, default=["mixer", "sft"])
-    parser.add_argument("--steps", type=int, default=30, help="of each run")
-    parser.add_argument("--nulls", type=int, default=4, help="runs of off against off")
-    options = parser.parse_args()
+def compare_with_processes(jobs: list[str], steps: int) -> None:
     workers = {arm: Worker(WORKER, mode, SHUNT_VERIFY=share) for arm, (mode, share) in ARMS.items()}
-    tests = {
-        job: [start_ab(job, b, options.steps) for b in ["on"] + ["off"] * options.nulls]
-        for job in options.jobs
-    }
-    all_times = {job: take_turns(workers, job, options.steps) for job in options.jobs}
+    tests = {job: start_ab(job, "on", steps) for job in jobs}
+    all_times = {job: take_turns(workers, job, steps) for job in jobs}
     for worker in workers.values():
         worker.close()
     for job, ms in all_times.items():
         cost, speedup = ms["checked"] / ms["on"] - 1, ms["stock"] / ms["on"]
         print(f"{job}: stock {ms['stock']:.1f} ms, on {ms['on']:.1f} ms, {speedup:.3f}x")
         print(f"  checks cost {cost:+.2%}: {verdict(cost <= VERIFY_COST)}", flush=True)
-        result = finish_ab(tests[job][0])
+        result = finish_ab(tests[job])
         agrees = abs(result["speedup"] / speedup - 1) <= AGREEMENT
         print(f"  shunt ab {interval(result)}, within 2%: {verdict(agrees)}", flush=True)
-        for null in map(finish_ab, tests[job][1:]):
-            holds_one = null["low"] <= 1 <= null["high"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=["mixer", "sft"])
+    parser.add_argument("--steps", type=int, default=30, help="of each run")
+    parser.add_argument("--nulls", type=int, default=4, help="runs of off against off")
+    parser.add_argument("--only-nulls", action="store_true", help="make no other runs")
+    options = parser.parse_args()
+    nulls = {
+        job: [start_ab(job, "off", options.steps) for _ in range(options.nulls)]
+        for job in options.jobs
+    }
+    if not options.only_nulls:
+        compare_with_processes(options.jobs, options.steps)
+    for job, processes in nulls.items():
+        for null in map(finish_ab, processes):
+            holds_one, margin = null["low"] <= 1 <= null["high"], null["high"] / null["speedup"] - 1
             print(
-                f"  off against off {interval(null)}, contains 1: {verdict(holds_one)}", flush=True
+                f"{job}: off against off {interval(null)}, contains 1: {verdict(holds_one)};",
+                f"{margin:.1%} either way: {verdict(margin <= AGREEMENT)}",
+                flush=True,
             )
 
 

@@ -3,6 +3,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+enum {
+    FEW_PAIRS = 8
+};
+
 static int compare_values(const void *left, const void *right) {
     double a = *(const double *)left;
     double b = *(const double *)right;
@@ -25,44 +29,75 @@ static double student_t(size_t freedom) {
     return 1.960 + 2.372 / n + 2.823 / (n * n) + 2.556 / (n * n * n);
 }
 
-static double mean_logarithm(const double *values, size_t count) {
+double statistics_geometric_mean(const double *values, size_t count) {
     double sum = 0;
     for (size_t i = 0; i < count; i++)
         sum += log(values[i]);
-    return sum / (double)count;
+    return exp(sum / (double)count);
 }
 
-double statistics_geometric_mean(const double *values, size_t count) {
-    return exp(mean_logarithm(values, count));
+/* These sum the squares and the products of logarithms, after what is already explained. */
+typedef struct {
+    double values, causes, products;
+    size_t freedom;
+} Scatter;
+
+/* This is the logarithm of a pair's product if `sign` is 1, and of its ratio if it is -1. */
+static double combined(const double *const sides[2], size_t pair, int sign) {
+    return sides ? log(sides[0][pair]) + sign * log(sides[1][pair]) : 0;
 }
 
-/* Returns the sum of the products of the logarithms' distances from their means. */
-static double joint_spread(const double *a, const double *b, size_t count) {
-    double mean_a = mean_logarithm(a, count), mean_b = mean_logarithm(b, count);
-    double sum = 0;
-    for (size_t i = 0; i < count; i++)
-        sum += (log(a[i]) - mean_a) * (log(b[i]) - mean_b);
-    return sum;
+typedef struct {
+    double middle, mean, slope;
+} Line;
+
+/* Ratios scatter around a constant. Products also follow any drift, so they get a line. */
+static Line fit_line(const double *const sides[2], size_t count, int sign) {
+    Line line = {(double)(count - 1) / 2};
+    double n = (double)count, squares = n * (n * n - 1) / 12;
+    for (size_t i = 0; i < count; i++) {
+        line.mean += combined(sides, i, sign) / n;
+        if (sign > 0)
+            line.slope += combined(sides, i, sign) * ((double)i - line.middle) / squares;
+    }
+    return line;
 }
 
-static Interval around(double logarithm, double variance, size_t freedom) {
-    double margin = student_t(freedom) * sqrt(fmax(variance, 0));
+static double height(Line line, size_t pair) {
+    return line.mean + line.slope * ((double)pair - line.middle);
+}
+
+static void add_scatter(const double *const values[2], const double *const causes[2], size_t count,
+                        int sign, Scatter *scatter) {
+    Line of_values = fit_line(values, count, sign), of_causes = fit_line(causes, count, sign);
+    for (size_t i = 0; i < count; i++) {
+        double value = combined(values, i, sign) - height(of_values, i);
+        double cause = combined(causes, i, sign) - height(of_causes, i);
+        scatter->values += value * value;
+        scatter->causes += cause * cause;
+        scatter->products += value * cause;
+    }
+    scatter->freedom += count - (sign > 0 ? 2 : 1);
+}
+
+/* A few ratios say little of their own scatter, and Student's interval widens for that. Noise moves
+ * a pair's product as much as its ratio, so the products then count too. They show every change
+ * between pairs as well, which many pairs are better without. */
+Interval statistics_paired_ratio(const double *const values[2], const double *const causes[2],
+                                 size_t count) {
+    Scatter scatter = {0};
+    add_scatter(values, causes, count, -1, &scatter);
+    if (count <= FEW_PAIRS)
+        add_scatter(values, causes, count, 1, &scatter);
+    double logarithm = fit_line(values, count, -1).mean, weight = 1 / (double)count;
+    if (causes) {
+        double power = scatter.products / scatter.causes, cause = fit_line(causes, count, -1).mean;
+        logarithm -= power * cause;
+        weight += cause * cause / scatter.causes;
+        scatter.values -= power * scatter.products;
+        scatter.freedom--;
+    }
+    double variance = weight * fmax(scatter.values, 0) / (double)scatter.freedom;
+    double margin = student_t(scatter.freedom) * sqrt(variance);
     return (Interval){exp(logarithm), exp(logarithm - margin), exp(logarithm + margin)};
-}
-
-Interval statistics_mean_ratio(const double *ratios, size_t count) {
-    double n = (double)count;
-    double variance = joint_spread(ratios, ratios, count) / (n - 1);
-    return around(mean_logarithm(ratios, count), variance / n, count - 1);
-}
-
-/* This is the intercept of a least-squares line through the logarithms. */
-Interval statistics_ratio_without_cause(const double *ratios, const double *causes, size_t count) {
-    double n = (double)count;
-    double spread = joint_spread(causes, causes, count);
-    double slope = joint_spread(causes, ratios, count) / spread;
-    double variance = (joint_spread(ratios, ratios, count) - slope * slope * spread) / (n - 2);
-    double cause = mean_logarithm(causes, count);
-    return around(mean_logarithm(ratios, count) - slope * cause,
-                  variance * (1 / n + cause * cause / spread), count - 2);
 }

@@ -11,9 +11,9 @@ typedef struct {
 
 double statistics_geometric_mean(const double *values, size_t count);
 
-/* Returns the geometric mean of two or more ratios, with Student's 95% interval. */
-Interval statistics_mean_ratio(const double *ratios, size_t count);
-
-/* Fits three or more ratios as a power of their causes, which must not all be equal. Returns the
- * ratio at a cause of 1, with Student's 95% interval. */
-Interval statistics_ratio_without_cause(const double *ratios, const double *causes, size_t count);
+/* Returns the geometric mean of values[0][i] / values[1][i], for three or more pairs in the order
+ * of their times, with Student's 95% interval. Unless `causes` is NULL, values are fitted as a
+ * power of their causes and compared at equal ones. The causes' ratios must then not all be equal.
+ */
+Interval statistics_paired_ratio(const double *const values[2], const double *const causes[2],
+                                 size_t count);

@@ -18,11 +18,6 @@ static const Pairs *compared(const Result *result) {
     return result->steps.count ? &result->steps : &result->runs;
 }
 
-static void divide_arms(const double values[2][MAX_PAIRS], size_t count, double *ratios) {
-    for (size_t i = 0; i < count; i++)
-        ratios[i] = values[0][i] / values[1][i];
-}
-
 /* The fit costs a degree of freedom, so it is made only if the work differs enough to matter. */
 static bool is_adjusted(const Pairs *pairs) {
     double least = INFINITY, most = 0;
@@ -36,18 +31,9 @@ static bool is_adjusted(const Pairs *pairs) {
 }
 
 static Interval speedup(const Pairs *pairs) {
-    double *ratios = command_alloc(2 * pairs->count * sizeof *ratios);
-    double *works = ratios + pairs->count;
-    divide_arms(pairs->ns, pairs->count, ratios);
-    Interval interval;
-    if (is_adjusted(pairs)) {
-        divide_arms(pairs->bytes, pairs->count, works);
-        interval = statistics_ratio_without_cause(ratios, works, pairs->count);
-    } else {
-        interval = statistics_mean_ratio(ratios, pairs->count);
-    }
-    free(ratios);
-    return interval;
+    const double *times[] = {pairs->ns[0], pairs->ns[1]};
+    const double *works[] = {pairs->bytes[0], pairs->bytes[1]};
+    return statistics_paired_ratio(times, is_adjusted(pairs) ? works : NULL, pairs->count);
 }
 
 /* The two arms' times are those of equal work, so that their ratio is exactly the speed-up. */

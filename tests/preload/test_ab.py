@@ -45,16 +45,18 @@ def test_steps_of_changing_size_are_compared_at_equal_work():
     assert "compared at equal work" in shunt("ab", *python(source)).stdout
 
 
-def test_in_runs_of_one_arm_against_itself_the_adjusted_interval_is_honest(tmp_path):
-    """A quarter of a usual step is fixed, its size varies by 20%, and its time by 1% more."""
+@pytest.mark.parametrize(("steps", "drift"), [(30, 0), (30, 0.005), (60, 0)])
+def test_in_runs_of_one_arm_against_itself_the_adjusted_interval_is_honest(tmp_path, steps, drift):
+    """A quarter of a usual step is fixed, its size varies by 20%, and its time by 1.5% more."""
     draw, path = random.Random(0), tmp_path / "record"
     leave_record = "sh", "-c", 'cp "$0" "$SHUNT_DIR/shunt-$SHUNT_RUN_ID-0.json"', path
 
     def run(knows_work):
-        sizes = [draw.lognormvariate(0, 0.2) for _ in range(32)]
-        times = [int((1 + 3 * size) * draw.gauss(1, 0.01) * 1e8) for size in sizes]
+        sizes = [draw.lognormvariate(0, 0.2) for _ in range(steps)]
+        paces = [draw.gauss(1 + drift * step, 0.015) for step in range(steps)]
+        times = [int((1 + 3 * size) * pace * 1e8) for size, pace in zip(sizes, paces, strict=True)]
         works = [int(size * 1e9) * knows_work for size in sizes]
-        path.write_text(json.dumps(record(steps=32, ab_step_ns=times, ab_step_bytes=works)))
+        path.write_text(json.dumps(record(steps=steps, ab_step_ns=times, ab_step_bytes=works)))
         return shunt_json("ab", *leave_record)
 
     def margin(results):
@@ -62,7 +64,7 @@ def test_in_runs_of_one_arm_against_itself_the_adjusted_interval_is_honest(tmp_p
 
     adjusted, plain = [run(True) for _ in range(200)], [run(False) for _ in range(20)]
     assert 184 <= sum(result["low"] <= 1 <= result["high"] for result in adjusted) <= 198
-    assert margin(adjusted) < 0.02 and margin(plain) > 0.1
+    assert margin(adjusted) < 0.02 and margin(plain) > 4 * margin(adjusted)
 
 
 def test_the_report_shows_each_result_and_no_mixed_step_time(tmp_path):
