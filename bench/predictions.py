@@ -9,9 +9,8 @@ import subprocess
 import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from operator import truediv
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean
 from typing import Any
 
 from arms import LIBRARY, Worker, verdict, write_control
@@ -58,13 +57,16 @@ def observer(job: str, folder: Path) -> Worker:
 def compare(job: str, folder: Path) -> tuple[bool, bool]:
     seen = json.loads((folder / "seen").read_text())
     (row,) = report(folder)["jobs"]
-    measured = median(map(truediv, seen["off"], seen["on"]))
+    measured = seen["speedup"]
     predicted = row.get("predicted_speedup", 1)
     # The host's pace drifts, so both shares are of the observed steps.
     busy = 100 * row.get("busy_share", 0)
     seen_busy = 100 * seen["busy_ms"] / mean(seen["observe"])
     points = largest_error(row["profile"], seen) if "profile" in row else 100
-    print(f"{job:13}{busy:8.0f}%{seen_busy:9.0f}%{points:16.1f}{predicted:10.2f}x{measured:9.2f}x")
+    print(
+        f"{job:13}{busy:8.0f}%{seen_busy:9.0f}%{points:16.1f}{predicted:10.3f}x{measured:9.3f}x"
+        f"{seen['error']:8.3f}"
+    )
     profile_agrees = max(abs(busy - seen_busy), points) <= MOST_POINTS
     return profile_agrees, abs(predicted - measured) <= MOST_ERROR
 
@@ -72,7 +74,7 @@ def compare(job: str, folder: Path) -> tuple[bool, bool]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", nargs="+", choices=FIELD + NINE, default=FIELD + NINE)
-    parser.add_argument("--turns", type=int, default=2, help="of off and of on, in each job")
+    parser.add_argument("--seconds", type=float, default=45, help="to time a job whose steps vary")
     parser.add_argument("--dir", type=Path, help="keep the records in this new folder")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor() as closing:
@@ -87,14 +89,14 @@ def main() -> None:
         # A profile may take 1% of a process's age, so the jobs with the most launches come last.
         for job, worker in reversed(workers.items()):
             seen = worker.ask(request="observe", job=job)
-            seen |= timer.ask(request="turns", job=job, turns=options.turns)
+            seen |= timer.ask(request="turns", job=job, seconds=options.seconds)
             seen |= profiler.ask(request="profile", job=job)
             (root / job / "seen").write_text(json.dumps(seen))
             closing.submit(worker.close)
         timer.close()
         profiler.close()
         closing.shutdown()
-        print(f"{'':18}busy  profiler  family, points  predicted  measured")
+        print(f"{'':18}busy  profiler  family, points  predicted  measured   error")
         compared = [compare(job, root / job) for job in workers]
     profiles, predictions = (sum(column) / len(column) for column in zip(*compared, strict=True))
     print(f"{profiles:.0%} of profiles are within {MOST_POINTS} points: {verdict(profiles == 1)}")

@@ -70,17 +70,23 @@ static Gain gain_over_vendor(const Op *op, const Plan *plan) {
 
 static const double h200_copy_bytes_per_us = 4.3e6;
 
-/* The plans of these rules reach this share of a copy's speed on an H200. Instructions and latency
- * set that speed, so it holds on any card whose own copy is at least as fast. */
-static const double copy_shares[RULE_COUNT] = {
-    [RULE_REDUCE_TMA] = 0.9,     [RULE_REDUCE_DIRECT] = 0.9,     [RULE_REDUCE_NORM] = 0.8,
-    [RULE_REDUCE_SOFTMAX] = 0.8, [RULE_REDUCE_BATCH_NORM] = 0.7, [RULE_REDUCE_GROUP_NORM] = 0.8,
-    [RULE_INDEX_GATHER] = 0.7,   [RULE_INDEX_ADD] = 0.4,         [RULE_CONV_DEPTHWISE] = 0.6,
-    [RULE_MATMUL_SMALL] = 0.6,   [RULE_PERMUTE_ROWS] = 0.9,      [RULE_PERMUTE_GATHER] = 0.9,
-    [RULE_PERMUTE_TRANS] = 0.9,  [RULE_FUSE_MAP] = 0.8,          [RULE_FUSE_ROWS] = 0.8,
-    [RULE_FUSE_FOREACH] = 0.8};
+/* In the jobs of bench/ on an H200, a rule's plans take this long to start, and then reach this
+ * share of a copy's speed. Instructions and latency set that speed, so it holds on any card whose
+ * own copy is at least as fast. */
+static const struct {
+    double start_ns, copy_share;
+} speeds[RULE_COUNT] = {
+    [RULE_REDUCE_TMA] = {5000, 0.9},         [RULE_REDUCE_DIRECT] = {5000, 0.9},
+    [RULE_REDUCE_NORM] = {5000, 0.9},        [RULE_REDUCE_SOFTMAX] = {5000, 0.9},
+    [RULE_REDUCE_BATCH_NORM] = {5000, 0.88}, [RULE_REDUCE_GROUP_NORM] = {5000, 0.92},
+    [RULE_INDEX_GATHER] = {2000, 1},         [RULE_INDEX_ADD] = {8000, 0.57},
+    [RULE_CONV_DEPTHWISE] = {17000, 0.8},    [RULE_MATMUL_SMALL] = {2000, 0.7},
+    [RULE_PERMUTE_ROWS] = {2000, 0.98},      [RULE_PERMUTE_GATHER] = {2000, 0.8},
+    [RULE_PERMUTE_TRANS] = {3000, 0.95},     [RULE_FUSE_MAP] = {4400, 0.87},
+    [RULE_FUSE_ROWS] = {6700, 0.75},         [RULE_FUSE_FOREACH] = {10000, 0.85}};
 
-static const double kernel_start_ns = 2000;
+/* The interpreter's model is of cold caches. In those jobs, a chain takes this multiple of it. */
+static const double chain_factors[RULE_COUNT] = {[RULE_FUSE_MAP] = 0.92, [RULE_FUSE_ROWS] = 1.06};
 
 /* Only the interpreter has a model of its time. Other plans get their share of a copy's speed. */
 static bool is_interpreted_chain(const Plan *plan) {
@@ -96,14 +102,15 @@ Gain estimate_gain(const Op *op, const Plan *plan) {
     if (plan->rule == RULE_NONE)
         return gain;
     const MatmulPlan *matmul = &plan->matmul;
-    double bytes_per_us = MIN(copy_shares[plan->rule] * h200_copy_bytes_per_us,
+    double start_ns = speeds[plan->rule].start_ns;
+    double bytes_per_us = MIN(speeds[plan->rule].copy_share * h200_copy_bytes_per_us,
                               (double)op->device->copy_bytes_per_us);
     if (is_interpreted_chain(plan))
-        gain.own_ns = (uint64_t)(kernel_start_ns +
-                                 1000 * chain_likely_us(&op->chain, op->device, &plan->chain));
-    else if (bytes_per_us > 0)
         gain.own_ns =
-            (uint64_t)(kernel_start_ns + 1000.0 * (double)op_bytes_moved(op) / bytes_per_us);
+            (uint64_t)(start_ns + 1000 * chain_factors[plan->rule] *
+                                      chain_likely_us(&op->chain, op->device, &plan->chain));
+    else if (bytes_per_us > 0)
+        gain.own_ns = (uint64_t)(start_ns + 1000.0 * (double)op_bytes_moved(op) / bytes_per_us);
     else if (op->kind == OP_MATMUL && matmul->products)
         gain.own_ns = (uint64_t)(1000 * matmul->time_us);
     else

@@ -3,15 +3,11 @@
 #include <math.h>
 #include <string.h>
 
-/* These are multiples of the time for which a profiled launch holds its thread, fitted to both
- * suites on an H200. The first is what the queue takes off that thread for each launch. The second
- * is all that PyTorch does on the host for one. */
-static const double queued_launch_times = 1.3, op_launch_times = 2.2;
-static const double least_gap_share = 0.015; /* Even a busy GPU rests between kernels. */
-/* A launch that is saved takes only its own gap with it. The rest of the idle time, such as that
- * after a wait, stays. */
-static const double launch_gap_ns = 1000;
-static const double no_launcher_slowdown = 1.05, least_speedup = 1.02;
+/* The queue takes this many times a profiled launch's own time off the job's thread. */
+static const double queued_launch_times = 1.4;
+/* Even a busy GPU rests between kernels, for this share of its time and this long for each. */
+static const double least_gap_share = 0.015, launch_gap_ns = 1000;
+static const double least_speedup = 1.02;
 
 /* A GPU that idles for less than the first share sets the pace, and from the second on the host
  * does. */
@@ -29,22 +25,15 @@ static double host_weight(const Outlook *outlook) {
     return fmin(fmax((idle_share - busy_idle_share) / (host_idle_share - busy_idle_share), 0), 1);
 }
 
-/* Time in kernels is got back only as far as the GPU sets the pace, and time in launches as far as
- * the host does. With faster kernels, the host may come to. */
+/* The replay gives what is saved. What it leaves unexplained, such as copies from the host, stays.
+ */
 static void predict(const json_object *profile, Outlook *outlook) {
-    double launches = total_of(profile, "launches"), kernels = total_of(profile, "ns");
-    double launching = launches * (double)json_get_count(profile, "launch_ns");
-    outlook->busy_after = outlook->busy * fmin(total_of(profile, "after_ns") / fmax(kernels, 1), 1);
-    double saved_gaps = launch_gap_ns * fmax(launches - total_of(profile, "after_launches"), 0);
-    double idle_after = fmax(outlook->step - outlook->busy - saved_gaps, 0);
-    double by_host = json_get_count(profile, "has_launcher")
-                         ? fmax(outlook->step - queued_launch_times * launching, outlook->step / 2)
-                         : outlook->step * no_launcher_slowdown;
-    double by_device =
-        fmax(outlook->busy_after + idle_after, fmin(op_launch_times * launching, by_host));
-    double weight = host_weight(outlook);
-    double after = (1 - weight) * fmax(by_device, least_gap_share * outlook->step) +
-                   weight * fmax(by_host, outlook->busy_after * (1 + least_gap_share));
+    double kernels = fmax(total_of(profile, "ns"), 1);
+    outlook->busy_after = outlook->busy * fmin(total_of(profile, "after_ns") / kernels, 1);
+    double saved = (double)json_get_count(profile, "replay_ns") -
+                   (double)json_get_count(profile, "replay_after_ns");
+    double after = fmax(outlook->step - saved, least_gap_share * outlook->step);
+    outlook->busy_after = fmin(outlook->busy_after, after);
     outlook->after =
         after * least_speedup < outlook->step || after > outlook->step ? after : outlook->step;
 }
@@ -56,6 +45,8 @@ static double queued_launches(const json_object *record) {
     return 0;
 }
 
+/* Time in kernels was got back as far as the GPU sets the pace, and time in launches as far as the
+ * host does. */
 static void look_back(const json_object *record, const json_object *profile, Outlook *outlook) {
     double on_host = (double)json_get_count(profile, "has_launcher") * queued_launch_times *
                      queued_launches(record) * (double)json_get_count(profile, "launch_ns");

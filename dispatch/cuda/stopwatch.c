@@ -18,8 +18,16 @@ enum {
         60000, /* A lap begins only if its stream is sure to be held for this much longer. */
     HOLD_SLACK_NS = 500,    /* A hold runs this much longer than it waits. */
     EMPTY_KERNEL_NS = 1000, /* A profiler gives a kernel that does nothing this long. */
-    MOST_STRIDE = 1024
+    MOST_STRIDE = 1024,
+    CALL_NS = 10000 /* A call of the driver that takes longer has waited for the device. */
 };
+
+/* This is what a thread has done on the host since the latest lap of any thread. */
+typedef struct {
+    int64_t since_ns, blocked_ns;
+    int64_t work_ns, work_before_wait_ns;
+    bool has_waited;
+} Interval;
 
 typedef struct {
     CUevent began, ended;
@@ -27,6 +35,7 @@ typedef struct {
     const char *name; /* This is NULL for a hold. */
     int64_t began_on_host_ns, held_until_ns, host_ns;
     int64_t idle_ns; /* The device may have waited this long for the launch. */
+    Interval interval;
     atomic_bool is_complete, is_replaced;
     _Atomic float replacement_ns, replacement_share;
 } Slot;
@@ -41,6 +50,7 @@ typedef struct {
 static Slot *slots; /* They keep their events from step to step. Slot 0 is not used. */
 static CudaContext *timed;
 static atomic_bool was_given_up;
+static _Atomic int64_t last_lap_ended_ns; /* This is on the host. */
 static _Atomic uint32_t round_number, launches, used;
 static _Atomic uint32_t stride =
     1; /* Of a step that has too many launches, one in so many is timed. */
@@ -48,6 +58,7 @@ static _Atomic uint32_t stride =
 static struct {
     bool is_started, is_uncollected;
     int64_t bytes;
+    Interval closing;
 } last;
 
 static void give_up(void) {
@@ -116,8 +127,36 @@ static bool is_sampled(void) {
     return (uint32_t)(launches++ * 0x9e3779b1U) <= UINT32_MAX / stride;
 }
 
+static Interval *interval_until(int64_t now_ns) {
+    static _Thread_local Interval interval;
+    int64_t since_ns = last_lap_ended_ns;
+    if (interval.since_ns != since_ns)
+        interval = (Interval){since_ns};
+    interval.work_ns = MAX(now_ns - since_ns - interval.blocked_ns, 0);
+    return &interval;
+}
+
+static bool has_ended_every_lap(void) {
+    LapId lap = used;
+    return lap && lap < MOST_LAPS && slots[lap].is_complete && !is_pending(slots[lap].ended);
+}
+
+void stopwatch_note_call(int64_t began_ns, bool is_wait) {
+    int saved_errno = errno;
+    bool has_waited = is_wait && profile_is_timing && has_ended_every_lap();
+    Interval *interval = interval_until(began_ns);
+    interval->blocked_ns += MAX(clock_now_ns() - MAX(began_ns, interval->since_ns) - CALL_NS, 0);
+    if (has_waited && !interval->has_waited) {
+        interval->has_waited = true;
+        interval->work_before_wait_ns = interval->work_ns;
+        profile_count_wait();
+    }
+    errno = saved_errno;
+}
+
 LapId stopwatch_begin_lap(CUstream stream, const char *name) {
     int saved_errno = errno;
+    Interval interval = *interval_until(clock_now_ns());
     LapId lap = 0;
     int64_t held_until_ns;
     if (profiler_is_active())
@@ -126,6 +165,7 @@ LapId stopwatch_begin_lap(CUstream stream, const char *name) {
         is_sampled() && !driver_is_capturing(stream) && (held_until_ns = hold_stream(stream)) &&
         (lap = open_slot(stream, name))) {
         slots[lap].held_until_ns = held_until_ns;
+        slots[lap].interval = interval;
         slots[lap].began_on_host_ns = clock_now_ns();
     }
     errno = saved_errno;
@@ -141,6 +181,7 @@ void stopwatch_end_lap(LapId lap) {
     if (late_ns > 0 && !is_pending(slot->began))
         slot->idle_ns = MIN(late_ns, clock_now_ns() - slot->began_on_host_ns);
     slot->is_complete = is_closed;
+    last_lap_ended_ns = clock_now_ns();
     errno = saved_errno;
 }
 
@@ -157,6 +198,7 @@ void stopwatch_start(CudaContext *context) {
     used = launches = 0;
     round_number++;
     was_given_up = false;
+    last_lap_ended_ns = clock_now_ns();
     steps_disturb();
     profile_is_timing = last.is_started = true;
 }
@@ -169,6 +211,7 @@ void stopwatch_stop(void) {
     profile_is_timing = last.is_started = false;
     last.is_uncollected = true;
     last.bytes = steps_last_bytes();
+    last.closing = *interval_until(clock_now_ns());
     steps_disturb();
 }
 
@@ -217,6 +260,8 @@ static size_t read_laps(const Slot *end, Lap *laps) {
         if (!slot->is_complete)
             continue;
         origin = origin ? origin : slot;
+        /* What comes after a step's last lap also comes before its first. */
+        const Interval *interval = count ? &slot->interval : &last.closing;
         if (slot->name && read_ns(slot->began, slot->ended, &ns) &&
             read_ns(origin->began, slot->began, &began_ns))
             laps[count++] =
@@ -224,6 +269,9 @@ static size_t read_laps(const Slot *end, Lap *laps) {
                       began_ns + MIN(slot->idle_ns + overhead, ns - EMPTY_KERNEL_NS),
                       began_ns + ns,
                       slot->host_ns,
+                      interval->work_ns,
+                      interval->work_before_wait_ns,
+                      interval->has_waited,
                       {slot->is_replaced, slot->replacement_ns, slot->replacement_share}};
     }
     return count;

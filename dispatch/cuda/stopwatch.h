@@ -25,6 +25,10 @@ static inline void stopwatch_end(LapId lap) {
         stopwatch_end_lap(lap);
 }
 
+/* Call this after a call of the driver that may have blocked, so that its time is not taken for the
+ * job's own work. `is_wait` says that the job asked to wait for the device. */
+void stopwatch_note_call(int64_t began_ns, bool is_wait);
+
 void stopwatch_replace(LapId lap, Replacement replacement);
 
 /* The plans that this thread has just observed would run in the place of this launch. */

@@ -2,36 +2,26 @@
 
 #include "dispatch/ledger.h"
 #include "dispatch/policy.h"
+#include "dispatch/profile/measure.h"
 #include "dispatch/rollout/steps.h"
 #include "dispatch/settings/settings.h"
 #include "rules/policy.h"
 #include "shim/clock.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 enum {
     FIRST_STEP = 3, /* Earlier steps load kernels, and try them. */
     LEAST_GAP = 5,  /* It is odd, since a job with two optimisers has two kinds of step. */
     MOST_GAP = 4095,
-    AVERAGED_STEPS =
-        4, /* So many steps are timed early. Each later one has this share of the means. */
+    /* So many steps are timed early. Each later one has this share of the means. */
+    AVERAGED_STEPS = 8,
     BUDGET_SHARE = 100,
     LAP_COST_NS = 10000, /* A lap costs a job that waits for its host about this much. */
     MOST_COST_FACTOR = 5,
     MOST_RESIZING = 2
 };
-
-typedef struct {
-    double ns, launches;
-    double after_ns, after_launches; /* These are with the plans that were observed. */
-} Share;
-
-typedef struct {
-    double bytes, busy_ns, collective_ns, launch_ns, waits;
-    Share families[FAMILY_COUNT];
-} Means;
 
 atomic_bool profile_is_timing;
 static _Atomic int64_t waits;
@@ -46,7 +36,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct Profile {
     Policy policy;
     int64_t steps, cost_ns;
-    Means means;
+    StepFigures means;
 } profile;
 
 __attribute__((constructor)) static void note_start(void) {
@@ -82,62 +72,20 @@ bool profile_is_due(int64_t step, bool has_launcher) {
     return true;
 }
 
-static int compare_laps(const void *left, const void *right) {
-    int64_t a = ((const Lap *)left)->began_ns, b = ((const Lap *)right)->began_ns;
-    return (a > b) - (a < b);
-}
-
-/* Returns the time in which any of the sorted laps runs, apart from those of one family. */
-static double covered_ns(const Lap *laps, size_t count, Family left_out) {
-    int64_t total = 0, end = INT64_MIN;
-    for (const Lap *lap = laps; lap < laps + count; lap++)
-        if (lap->family != left_out && lap->ended_ns > end) {
-            total += lap->ended_ns - MAX(lap->began_ns, end);
-            end = lap->ended_ns;
-        }
-    return (double)total;
-}
-
-static void add_lap(const Lap *lap, double weight, Means *means) {
-    Share *share = &means->families[lap->family];
-    const Replacement *instead = &lap->replacement;
-    double ns = (double)(lap->ended_ns - lap->began_ns);
-    share->ns += weight * ns;
-    share->launches += weight;
-    share->after_ns += weight * (instead->exists ? instead->ns + instead->share * ns : ns);
-    share->after_launches += !instead->exists || instead->ns > 0 || instead->share > 0 ? weight : 0;
-}
-
-static int compare_host_times(const void *left, const void *right) {
-    int64_t a = ((const Lap *)left)->host_ns, b = ((const Lap *)right)->host_ns;
-    return (a > b) - (a < b);
-}
-
-/* A launch that finds the driver's queue full waits for the device, so the median stands for all.
- */
-static Means measure(Lap *laps, size_t count, double weight, int64_t step_bytes) {
-    Means step = {(double)step_bytes, .waits = (double)waits};
-    qsort(laps, count, sizeof *laps, compare_host_times);
-    const Lap *median = &laps[count / 2];
-    step.launch_ns = (double)median->host_ns;
-    qsort(laps, count, sizeof *laps, compare_laps);
-    step.busy_ns = weight * covered_ns(laps, count, FAMILY_COUNT);
-    step.collective_ns = step.busy_ns - weight * covered_ns(laps, count, FAMILY_COLLECTIVES);
-    for (size_t i = 0; i < count; i++)
-        add_lap(&laps[i], weight, &step);
-    return step;
-}
-
 static void blend(double *mean, double value, double share) {
     *mean += share * (value - *mean);
 }
 
-static void blend_means(Means *means, const Means *step, double share) {
+static void blend_means(StepFigures *means, const StepFigures *step, double share) {
     blend(&means->bytes, step->bytes, share);
     blend(&means->busy_ns, step->busy_ns, share);
     blend(&means->collective_ns, step->collective_ns, share);
     blend(&means->launch_ns, step->launch_ns, share);
     blend(&means->waits, step->waits, share);
+    for (int i = 0; i < REPLAY_PACES; i++) {
+        blend(&means->replays.at[i].before_ns, step->replays.at[i].before_ns, share);
+        blend(&means->replays.at[i].after_ns, step->replays.at[i].after_ns, share);
+    }
     for (Family family = 0; family < FAMILY_COUNT; family++) {
         Share *mean = &means->families[family];
         blend(&mean->ns, step->families[family].ns, share);
@@ -160,17 +108,18 @@ static int64_t span_ns(const TimedStep *timed) {
 /* A step that took far longer than its laps explain did other work on the host, such as saving a
  * checkpoint. */
 void profile_add_step(const TimedStep *timed) {
-    Means step = timed->count
-                     ? measure(timed->laps, timed->count, (double)timed->weight, timed->bytes)
-                     : (Means){0};
+    int64_t began_ns = clock_now_ns();
+    StepFigures step = {.waits = (double)waits};
+    bool is_measured = measure_step(timed, had_launcher, &step);
     int64_t typical_ns = MAX(steps_typical_ns_at(timed->bytes), (int64_t)step.busy_ns);
     int64_t usual_cost_ns = timed->timed_launches * LAP_COST_NS,
             delay = span_ns(timed) - typical_ns;
     bool is_typical = delay < 2 * typical_ns + MOST_COST_FACTOR * usual_cost_ns;
-    last_cost_ns = timed->reading_ns + MAX(usual_cost_ns, is_typical ? delay : 0);
+    last_cost_ns =
+        timed->reading_ns + clock_now_ns() - began_ns + MAX(usual_cost_ns, is_typical ? delay : 0);
     spent_ns += last_cost_ns;
     next_step = last_step + LEAST_GAP;
-    if (!timed->count || !is_typical)
+    if (!is_measured || !is_typical)
         return;
     pthread_mutex_lock(&lock);
     if (!policy_has_same_settings(profile.policy, timed_under))
@@ -190,7 +139,7 @@ static void set_rounded(json_object *object, const char *key, double number) {
 
 /* Where steps differ in size, the few that were timed can all be small or large ones. Kernels take
  * time only roughly in proportion to the size, so the factor is limited. */
-static double usual_size_over_timed(const Means *means) {
+static double usual_size_over_timed(const StepFigures *means) {
     double usual_bytes = (double)steps_usual_bytes();
     return usual_bytes > 0 && means->bytes > 0
                ? MIN(MAX(usual_bytes / means->bytes, 1.0 / MOST_RESIZING), MOST_RESIZING)
@@ -203,12 +152,18 @@ void profile_add_to_record(json_object *record) {
     pthread_mutex_unlock(&lock);
     if (!copy.steps || !policy_has_same_settings(copy.policy, policy_in_force()))
         return;
-    const Means *means = &copy.means;
+    const StepFigures *means = &copy.means;
     double size = usual_size_over_timed(means);
     json_object *object = json_set(record, "profile", json_object_new_object());
     json_set_int(object, "steps", copy.steps);
     json_set_int(object, "cost_ns", copy.cost_ns);
-    json_set_int(object, "step_ns", steps_typical_ns_at((int64_t)(size * means->bytes)));
+    int64_t step_ns = steps_typical_ns_at((int64_t)(size * means->bytes));
+    json_set_int(object, "step_ns", step_ns);
+    if (copy.policy.mode == MODE_OBSERVE) {
+        Replay replay = replay_of_usual_step(&means->replays, size, (double)step_ns);
+        set_rounded(object, "replay_ns", replay.before_ns);
+        set_rounded(object, "replay_after_ns", replay.after_ns);
+    }
     set_rounded(object, "busy_ns", size * means->busy_ns);
     set_rounded(object, "collective_ns", size * means->collective_ns);
     set_rounded(object, "launch_ns", means->launch_ns);

@@ -28,7 +28,7 @@ static inline void profile_note_plan(const Gain *gain) {
     profile_plans = (Replacement){true, profile_plans.ns + (float)gain->own_ns, gain->own_share};
 }
 
-/* A thread of the job's waits for the device. */
+/* A thread of the job's has waited until the device was idle. */
 void profile_count_wait(void);
 
 /* A lap is one timed launch. */
@@ -36,11 +36,18 @@ typedef struct {
     Family family;
     int64_t began_ns, ended_ns; /* These are on the device, from any origin. */
     int64_t host_ns;            /* The launch held its thread for this long. */
+    /* Since the lap before, the job worked this long on the host. If it waited for the device to
+     * finish, some of that work came before the wait. */
+    int64_t work_ns, work_before_wait_ns;
+    bool follows_wait;
     Replacement replacement;
+    /* The profile works these out: the share of the lap in which no earlier one still runs, and
+     * the time of what would run in its place. */
+    double sole_share, after_ns;
 } Lap;
 
 typedef struct {
-    Lap *laps;
+    Lap *laps;      /* These are in the order of their launches. */
     size_t count;   /* This is 0 if the step could not be timed to its end. */
     int64_t weight; /* Each lap stands for this many launches. */
     int64_t bytes;  /* The framework allocated this much. */
@@ -52,7 +59,6 @@ typedef struct {
  * off the job's threads. */
 bool profile_is_due(int64_t step, bool has_launcher);
 
-/* This sorts the laps. */
 void profile_add_step(const TimedStep *timed);
 
 void profile_add_to_record(json_object *record);

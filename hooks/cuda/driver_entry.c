@@ -1,10 +1,11 @@
 /* Every call of the driver arrives here, and is served as its function's role says. */
-#include "dispatch/profile/profile.h"
+#include "dispatch/cuda/stopwatch.h"
 #include "dispatch/queue/proofs.h"
 #include "dispatch/queue/queue.h"
 #include "dispatch/queue/refusal.h"
 #include "hooks/cuda/driver_roles.h"
 #include "hooks/cuda/driver_thunks.h"
+#include "shim/clock.h"
 #include "shim/symbols.h"
 
 typedef struct {
@@ -79,6 +80,23 @@ static CUresult run_hook(const ThunkFrame *frame, const Entry *entry, DriverHook
     return result;
 }
 
+static CUresult forward(DriverCall *call) {
+    return driver_forward(call);
+}
+
+/* Any call on a stream blocks while the driver's queue is full. */
+static bool is_to_be_timed(const DriverRole *role) {
+    return profile_wants_laps() && (role->waits || role->reach == REACH_STREAM);
+}
+
+static CUresult run_timed(const ThunkFrame *frame, const Entry *entry, void *function) {
+    const DriverRole *role = entry->role;
+    int64_t began_ns = clock_now_ns();
+    CUresult result = run_hook(frame, entry, role->hook ? role->hook : forward, function);
+    stopwatch_note_call(began_ns, role->waits);
+    return result;
+}
+
 ThunkExit driver_enter(const ThunkFrame *frame, int index) {
     Entry *entry = &entries[index];
     const DriverRole *role = entry->role;
@@ -90,14 +108,14 @@ ThunkExit driver_enter(const ThunkFrame *frame, int index) {
         return (ThunkExit){.result = CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND};
     if (inside_hook)
         return (ThunkExit){function};
-    if (role->waits && profile_wants_laps())
-        profile_count_wait();
     if (role->is_barrier) {
         keep_order(frame, role, entry->per_thread);
         CUresult failure = queue_failure;
         if (failure && !role->hides_failure)
             return (ThunkExit){.result = failure};
     }
+    if (is_to_be_timed(role))
+        return (ThunkExit){.result = run_timed(frame, entry, function)};
     return role->hook ? (ThunkExit){.result = run_hook(frame, entry, role->hook, function)}
                       : (ThunkExit){function};
 }

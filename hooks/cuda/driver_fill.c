@@ -9,6 +9,7 @@
 #include "hooks/cuda/coverage.h"
 #include "hooks/cuda/driver_hooks.h"
 #include "hooks/cuda/transfer.h"
+#include "shim/clock.h"
 #include "shim/thread_cache.h"
 
 #include <errno.h>
@@ -44,12 +45,13 @@ typedef struct {
 
 static _Thread_local ThreadCache proved_calls, proved_allocations;
 
-static bool enqueue(Queue *queue, const DriverCall *call, QueueIssue *issue, CUstream stream,
-                    Policy policy, QueuePace pace) {
-    DriverCall *queued = queue_reserve(queue, stream, sizeof *queued, pace);
+static bool enqueue(Queue *queue, const Transfer *transfer, QueueIssue *issue, CUstream stream,
+                    Policy policy) {
+    QueuePace pace = queue_pace(policy);
+    Transfer *queued = queue_reserve(queue, stream, sizeof *queued, pace);
     if (!queued)
         return false;
-    *queued = *call;
+    *queued = *transfer;
     queue_commit(queue, issue, policy, pace);
     return true;
 }
@@ -133,13 +135,33 @@ static void prove(const Key *key, const Form *form, CUstream stream, uint32_t ge
     errno = saved_errno;
 }
 
+static LapId begin_lap(const DriverCall *call, const Form *form) {
+    return form->value_argument == NO_VALUE ? transfer_begin_lap(call) : 0;
+}
+
 static CUresult forward_now(DriverCall *call, const Form *form, CUstream stream) {
-    if (form->value_argument != NO_VALUE || !profile_wants_laps())
+    if (!profile_wants_laps())
         return driver_forward_in_order(call, stream);
     queue_barrier(REACH_STREAM, stream);
-    LapId lap = transfer_begin_lap(call);
+    int64_t began_ns = clock_now_ns();
+    LapId lap = begin_lap(call, form);
     CUresult result = driver_forward_in_order(call, stream);
     stopwatch_end(lap);
+    stopwatch_note_call(began_ns, false);
+    return result;
+}
+
+/* The job makes the call itself. Its entry only shows which chain it would join. */
+static CUresult observe(Queue *queue, DriverCall *call, const Form *form, CUstream stream,
+                        Policy policy) {
+    int64_t began_ns = clock_now_ns();
+    LapId lap = begin_lap(call, form);
+    bool is_entered = enqueue(queue, &(Transfer){*call, true, lap}, form->issue, stream, policy);
+    CUresult result = is_entered && !queue_failure ? driver_allocate(call)
+                                                   : driver_forward_in_order(call, stream);
+    stopwatch_end(lap);
+    if (profile_wants_laps())
+        stopwatch_note_call(began_ns, false);
     return result;
 }
 
@@ -149,8 +171,9 @@ static CUresult serve(DriverCall *call, const Form *form) {
         driver_call_stream(call, DRIVER_ARGUMENT(call, form->stream_argument, CUstream));
     Policy policy = policy_in_force();
     QueuePace pace = queue_pace(policy);
-    if (!policy_acts(policy) || pace == QUEUE_AT_ONCE || stream == CU_STREAM_PER_THREAD ||
-        (pace == QUEUE_IN_BATCHES && backlog_is_missing()))
+    bool is_wanted = policy_acts(policy) || pace == QUEUE_OBSERVED;
+    if (!is_wanted || pace == QUEUE_AT_ONCE || stream == CU_STREAM_PER_THREAD ||
+        (pace != QUEUE_BY_LAUNCHER && backlog_is_missing()))
         return forward_now(call, form, stream);
     coverage_review();
     Key key = {call->real, cuda_context_current()};
@@ -161,7 +184,10 @@ static CUresult serve(DriverCall *call, const Form *form) {
         key.argument[i] = i == form->value_argument ? 0 : call->argument[i];
     uint32_t generation = proofs_generation(PROOF_OF_MEMORY);
     const Proof *proof = find_proof(&key, form, generation);
-    if (proof && proof->queue && enqueue(proof->queue, call, form->issue, stream, policy, pace))
+    Queue *queue = proof ? proof->queue : NULL;
+    if (queue && pace == QUEUE_OBSERVED)
+        return observe(queue, call, form, stream, policy);
+    if (queue && enqueue(queue, &(Transfer){*call}, form->issue, stream, policy))
         return CUDA_SUCCESS;
 
     CUresult result = forward_now(call, form, stream);

@@ -142,7 +142,7 @@ static const DriverRole roles[] = {
     FRESH(cuStreamCreate, driver_allocate),
     FRESH(cuStreamCreateWithPriority, driver_allocate),
     FRESH(cuMemGetInfo_v2, driver_report_memory),
-    FRESH(cuEventSynchronize, NULL),
+    {"cuEventSynchronize", NULL, true, REACH_NOTHING, .waits = true},
     FRESH(cuFlushGPUDirectRDMAWrites, NULL),
     FRESH(cuIpcOpenMemHandle_v2, NULL),
     FRESH(cuMemAddressReserve, NULL),

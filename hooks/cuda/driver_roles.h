@@ -19,7 +19,7 @@ typedef struct {
     Forgets forgets;
     int stream_argument; /* This is used with REACH_STREAM. */
     bool hides_failure;  /* The call is made even after a queued call has failed. */
-    bool waits;          /* The profile counts the call as a wait for the device. */
+    bool waits;          /* The job makes this call to wait for the device. */
 } DriverRole;
 
 /* Never returns NULL: a function that has no row is a barrier. `name` is an exported name. */

@@ -87,3 +87,4 @@ def test_an_observed_job_gets_a_profile_and_a_prediction(finished):
     launches = {row["family"]: row["launches"] for row in job["profile"]["families"]}
     assert launches["elementwise ops and copies"] > 60 and launches["matmuls"] >= 11
     assert job["profile"]["waits"] == 1 and "predicted_speedup" in job
+    assert 0 < job["profile"]["replay_after_ns"] < job["profile"]["replay_ns"]

@@ -175,6 +175,27 @@ def test_a_copy_within_the_device_joins_a_chain_in_the_type_of_its_reader(fuse, 
     assert any(expected in row["op"] for row in job.report["chosen"]), job.report["chosen"]
 
 
+def test_observe_counts_the_chain_that_a_copy_joins_and_copies_only_once(fuse):
+    """A copy that was made again, when its entry is counted, would find the new source."""
+    job = fuse(
+        """
+        import time
+        source, out = t.of(x), t.empty(x.shape)
+        t.driver.standin_set_events_pending(True)
+        for _ in range(40):
+            source[...] = x
+            copy = t.clone(source)
+            source[...] = 0
+            t.scale(copy, 2, out=out)
+            t.synchronize()
+            time.sleep(0.002)
+            assert np.array_equal(copy, x) and np.array_equal(out, 2 * x)
+        """,
+        SHUNT_MODE="observe",
+    )
+    assert any("steps=copy:a,mul:s:1" in row["op"] for row in job.report["chosen"])
+
+
 def test_a_held_launch_that_fails_fails_the_next_wait(fuse):
     job = fuse("""
         launches_of(lambda: t.scale(x, 3))
@@ -217,6 +238,36 @@ def test_zeros_are_no_evidence_but_a_fill_needs_none(fuse):
         count, result = launches_of(lambda: t.add(t.fill(t.empty(x.shape), 0), x))
         assert count == 1 and np.array_equal(result, x)
     """)
+
+
+NEVER_SET = """
+    mask = t.empty((64, 1), BOOL)
+    mask[...] = False
+
+    def work():
+        return t.scale(t.fill_masked(t.scale(x, 2), mask, 5), 3)
+
+    for _ in range(2):
+        count, result = launches_of(work)
+        assert np.array_equal(result, np.where(mask, np.float32(5), x * 2) * 3)
+        assert (count == 1) == ("MISREAD" not in os.environ), count
+        mask[::3] = True
+"""
+
+
+def test_a_kernel_whose_mask_is_never_set_passes_on_shunts_own_data(fuse):
+    job = fuse(NEVER_SET)
+    assert any("masked_fill" in row["op"] for row in job.report["chosen"])
+
+
+def test_a_misreading_that_a_mask_which_is_never_set_hides_is_found(fuse):
+    """Only the value that is filled in is misread, so the job's data agrees."""
+    source = NEVER_SET.replace("range(2)", "range(1)")
+    job = fuse(source, LD_PRELOAD=str(FAULTS / "misread.so"), MISREAD="meaning")
+    assert (
+        "shape=32x32 dtype=f32 steps=masked_fill" in job.stderr
+        and "gave another result" in job.stderr
+    )
 
 
 # The larger size does not fit the stage, so it is checked in the job's memory or in parts.

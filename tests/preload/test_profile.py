@@ -62,7 +62,50 @@ def extra():
     ]
     before, after = (families(profile, key) for key in ("ns", "after_ns"))
     assert before["elementwise ops and copies"] == pytest.approx(5e6, rel=0.05)
-    assert after["elementwise ops and copies"] < 1e4 and after["matmuls"] == before["matmuls"]
+    assert after["elementwise ops and copies"] < 1e4
+    assert after["collectives"] == before["collectives"]
+    assert before["matmuls"] < after["matmuls"] < 1.03 * before["matmuls"], "less runs between them"
+
+
+REPLAYED = """
+import ctypes
+from fake_torch import COPY_KERNEL
+matrix = counting(96, 80).T
+out = np.zeros(matrix.shape, np.float32)
+def copy():
+    job.strided(COPY_KERNEL, [out, matrix], vendor=lambda _: job.spend(200))
+def backward():
+    kernel("softmax_backward", 2)
+def wait():
+    ctypes.CDLL("libcuda.so.1").cuStreamSynchronize(None)
+def work(_=None):
+    time.sleep(0.04)
+def block(slow=ctypes.CFUNCTYPE(None, ctypes.c_void_p)(work)):
+    ctypes.CDLL("libcuda.so.1").cuLaunchHostFunc(None, slow, None)
+def step():
+    for part in ORDER:
+        globals()[part]()
+    job.optimize()
+"""
+
+
+@pytest.mark.parametrize(
+    ("order", "idles_before", "idles_after"),
+    [
+        ("copy block backward", False, False),
+        ("copy work backward", False, True),
+        ("copy work wait backward", False, True),
+        ("copy wait work backward", True, True),
+        ("copy backward wait work", True, True),
+    ],
+)
+def test_a_replay_has_the_hosts_own_work_and_its_waits(tmp_path, order, idles_before, idles_after):
+    """Shunt would take away the kernel of 200 ms, behind which the host's work can hide."""
+    source = f"ORDER = {order.split()}{REPLAYED}"
+    profile = run(tmp_path, source, age=2, steps=9, SHUNT_MODE="observe")["profile"]
+    assert (profile["replay_ns"] > 217e6) == idles_before
+    assert (profile["replay_after_ns"] > 17e6) == idles_after
+    assert profile["waits"] == ("wait" in order)
 
 
 def test_the_profile_is_that_of_a_usual_step_even_if_the_timed_ones_are_small(tmp_path):
@@ -83,7 +126,7 @@ def test_the_profile_stays_within_a_hundredth_of_the_jobs_time(tmp_path):
     many = "def extra():\n    for _ in range(3000): job.launch('small')"
     assert "profile" not in run(tmp_path / "young", many, age=0, steps=5, CUDA_LAUNCH_BLOCKING="0")
     old = run(tmp_path / "old", "def kernel(name, ms, **how): job.launch(name)", steps=200)
-    assert 4 <= old["profile"]["steps"] <= 8
+    assert 8 <= old["profile"]["steps"] <= 12
     assert old["profile"]["cost_ns"] <= 1e7 * (old["updated"] - old["started"] + 2)
 
 
@@ -110,12 +153,13 @@ def profiled(job, step_ms, parts, mode="observe", **fields):
         "busy_ns": sum(row["ns"] for row in rows),
         "families": rows,
     }
+    profile["replay_ns"] = profile["step_ns"]
+    profile["replay_after_ns"] = profile["step_ns"] - sum(r["ns"] - r["after_ns"] for r in rows)
     profile |= {"launch_ns": 5000, "has_launcher": True} | fields.pop("profile", {})
     return record(job=job, mode=mode, profile=profile, **fields)
 
 
 KERNELS = {"matmuls": (60, 60), "elementwise ops and copies": (38, 13)}
-HOST = {"launch_ns": 100_000}
 
 
 def test_jobs_rank_by_gpu_hours_and_say_what_they_wait_for(tmp_path):
@@ -124,16 +168,16 @@ def test_jobs_rank_by_gpu_hours_and_say_what_they_wait_for(tmp_path):
         profiled("kernels", 100, KERNELS, possible_ns=10**15),
         profiled("large", 100, {"matmuls": (98, 88)}),
         profiled("large", 100, {"matmuls": (98, 88)}, rank=7),
-        profiled("host", 100, {"matmuls": (15, 14)}, profile=HOST),
-        profiled("pinned", 100, {"matmuls": (15, 5)}, profile=HOST | {"has_launcher": False}),
+        profiled("host", 100, {"matmuls": (15, 14)}, profile={"replay_after_ns": 80 * 10**6}),
+        profiled("pinned", 100, {"matmuls": (15, 5)}, profile={"replay_after_ns": 105 * 10**6}),
         profiled("network", 100, {"collectives": (98, 98)}, profile={"collective_ns": 50 * 10**6}),
     )
     rows = {row["job"]: row for row in shunt_json("report", tmp_path)["jobs"]}
     assert list(rows)[:3] == ["large", "kernels", "host"]
     assert {job: round(row["predicted_speedup"], 2) for job, row in rows.items()} == {
-        "kernels": 1.34,
+        "kernels": 1.33,
         "large": 1.11,
-        "host": 1.24,
+        "host": 1.25,
         "pinned": 0.95,
         "network": 1,
     }
@@ -146,11 +190,13 @@ def test_jobs_rank_by_gpu_hours_and_say_what_they_wait_for(tmp_path):
     assert "matmuls 60%, elementwise ops and copies 38%" in shunt("report", tmp_path).stdout
 
 
-def test_a_prediction_keeps_the_idle_time_that_is_not_between_saved_launches(tmp_path):
-    """Of 6 ms idle, only 1 us goes with each of the 470 launches that are saved."""
-    write(tmp_path, profiled("waits", 100, {"elementwise ops and copies": (94, 47)}))
+@pytest.mark.parametrize(("replay_ms", "after_ms"), [(96, 48 + 4), (102, 48 - 2)])
+def test_a_prediction_starts_from_the_measured_step(tmp_path, replay_ms, after_ms):
+    """An error of the replay is taken to be the same before and after."""
+    replays = {"replay_ns": replay_ms * 10**6, "replay_after_ns": 48 * 10**6}
+    write(tmp_path, profiled("job", 100, {"sums": (94, 40)}, profile=replays))
     (row,) = shunt_json("report", tmp_path)["jobs"]
-    assert row["predicted_speedup"] == pytest.approx(100 / (47 + 6 - 0.47), abs=0.002)
+    assert row["predicted_speedup"] == pytest.approx(100 / after_ms, abs=0.002)
 
 
 def test_a_step_is_no_shorter_than_its_kernels_and_the_gaps_between_them(tmp_path):
@@ -209,6 +255,5 @@ def test_an_odd_profile_does_no_harm(tmp_path, profile):
 
 
 def test_a_prediction_is_finite_even_if_the_plans_leave_nothing(tmp_path):
-    profile = {"busy_ns": 10**8, "families": [{"family": "sums", "ns": 10**8, "launches": 9}]}
-    write(tmp_path, record(mode="observe", profile=profile))
+    write(tmp_path, profiled("gone", 100, {"sums": (100, 0)}))
     assert 1 < shunt_json("report", tmp_path)["jobs"][0]["predicted_speedup"] < 100

@@ -1,4 +1,5 @@
 /* Checks the programs and tilings that chains get, why some get none, and how lines are refused. */
+#include "rules/chain/cost.h"
 #include "rules/estimate.h"
 #include "tests/unit/unit.h"
 
@@ -158,6 +159,9 @@ TEST(a_bad_line_is_refused_with_its_cause) {
 
 /* The times were measured by bench/chains.py on an H200. */
 TEST(an_estimate_follows_memory_and_instructions) {
+    enum {
+        KERNEL_START_NS = 2000
+    };
     static const struct {
         const char *line;
         uint64_t us;
@@ -174,8 +178,10 @@ TEST(an_estimate_follows_memory_and_instructions) {
         parse_op(cases[i].line, device_find("h200"), &op);
         rules_choose(&op, &decision);
         assert_int_equal(decision.decline, DECLINE_NONE);
-        assert_in_range(estimate_gain(&op, &decision.plan).own_ns, 850 * cases[i].us,
-                        1150 * cases[i].us);
+        uint64_t ns =
+            (uint64_t)(1000 * chain_likely_us(&op.chain, op.device, &decision.plan.chain));
+        assert_in_range(ns + KERNEL_START_NS, 850 * cases[i].us, 1150 * cases[i].us);
+        assert_in_range(estimate_gain(&op, &decision.plan).own_ns, ns * 9 / 10, ns * 5 / 4);
     }
 }
 

@@ -299,8 +299,8 @@ TEST(a_batch_norm_with_channels_first_saves_as_much_in_any_type) {
 }
 
 TEST(a_plan_that_memory_does_not_limit_takes_as_long_on_either_card) {
-    const char *norm = STATISTICS "shape=256x64x3136 dtype=bf16";
-    assert_in_range(100 * gain_of("h100", norm).own_ns / gain_of("h200", norm).own_ns, 99, 101);
+    const char *add = "index fn=add shape=1000000x16 dtype=f32 rows=200000";
+    assert_in_range(100 * gain_of("h100", add).own_ns / gain_of("h200", add).own_ns, 99, 101);
     const char *sum = "reduce shape=16384x3072 dim=0 dtype=bf16 order=4x88";
     assert_in_range(100 * gain_of("h100", sum).own_ns / gain_of("h200", sum).own_ns, 120, 135);
 }
