@@ -1,12 +1,12 @@
 #include "cli/report/outlook.h"
 
+#include "dispatch/profile/replay.h"
+
 #include <math.h>
 #include <string.h>
 
-/* The queue takes this many times a profiled launch's own time off the job's thread. */
-static const double queued_launch_times = 1.4;
-/* Even a busy GPU rests between kernels, for this share of its time and this long for each. */
-static const double least_gap_share = 0.015, launch_gap_ns = 1000;
+/* Even a busy GPU rests for at least this share of its time, and this long for each kernel. */
+static const double least_gap_share = 0.015, least_gap_ns = 1000;
 static const double least_speedup = 1.02;
 
 /* A GPU that idles for less than the first share sets the pace, and from the second on the host
@@ -25,15 +25,14 @@ static double host_weight(const Outlook *outlook) {
     return fmin(fmax((idle_share - busy_idle_share) / (host_idle_share - busy_idle_share), 0), 1);
 }
 
-/* The replay gives what is saved. What it leaves unexplained, such as copies from the host, stays.
- */
+/* The saving is the difference between the two replays. It is taken off the measured step, which
+ * keeps the time that a replay leaves out, such as copies from the host. */
 static void predict(const json_object *profile, Outlook *outlook) {
-    double kernels = fmax(total_of(profile, "ns"), 1);
-    outlook->busy_after = outlook->busy * fmin(total_of(profile, "after_ns") / kernels, 1);
+    double share_left = fmin(total_of(profile, "after_ns") / fmax(total_of(profile, "ns"), 1), 1);
     double saved = (double)json_get_count(profile, "replay_ns") -
                    (double)json_get_count(profile, "replay_after_ns");
     double after = fmax(outlook->step - saved, least_gap_share * outlook->step);
-    outlook->busy_after = fmin(outlook->busy_after, after);
+    outlook->busy_after = fmin(outlook->busy * share_left, after);
     outlook->after =
         after * least_speedup < outlook->step || after > outlook->step ? after : outlook->step;
 }
@@ -62,7 +61,7 @@ bool outlook_of(const json_object *record, Outlook *outlook) {
     double busy = (double)json_get_count(profile, "busy_ns");
     if (busy == 0)
         return false;
-    double gaps = fmax(least_gap_share * busy, launch_gap_ns * total_of(profile, "launches"));
+    double gaps = fmax(least_gap_share * busy, least_gap_ns * total_of(profile, "launches"));
     double step = fmax((double)json_get_count(profile, "step_ns"), busy + gaps);
     *outlook = (Outlook){!strcmp(json_get_text(record, "mode"), "observe"),
                          step,

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* Matmuls and attention take a little longer once less runs between them. On an H200 that starts
- * where they fill half of a step, and they then lose this much of any further share. */
+/* Matmuls, convolutions and attention slow down a little when less runs between them. On an H200,
+ * once they fill half of a step, each further 1% of the step makes them 0.25% slower. */
 static const double crowded_share = 0.5, crowding_loss = 0.25;
 
 static double ns_of(const Lap *lap) {
@@ -64,8 +64,6 @@ static void add_lap(const Lap *lap, double weight, Share *share) {
     share->after_launches += !lap->replacement.exists || lap->after_ns > 0 ? weight : 0;
 }
 
-/* A launch that finds the driver's queue full waits for the device, so the median stands for all.
- */
 bool measure_step(const TimedStep *timed, bool has_launcher, StepFigures *step) {
     size_t count = timed->count;
     Lap **sorted = count ? (Lap **)calloc(count, sizeof *sorted) : NULL;
@@ -75,6 +73,7 @@ bool measure_step(const TimedStep *timed, bool has_launcher, StepFigures *step) 
         sorted[i] = &timed->laps[i];
     double weight = (double)timed->weight;
     step->bytes = (double)timed->bytes;
+    /* A launch waits whenever the driver's queue is full, so the median stands for all. */
     qsort((void *)sorted, count, sizeof *sorted, compare_host_times);
     const Lap *median = sorted[count / 2];
     step->launch_ns = (double)median->host_ns;

@@ -2,9 +2,8 @@
 
 #include <sys/param.h>
 
-/* These figures are fitted to the jobs in bench/ on an H200. The queue takes more than the launch
- * itself off the job's thread, which also makes fewer calls of the runtime. */
-static const double queued_launch_times = 1.4, no_launcher_slowdown = 1.05;
+/* These figures are fitted to the jobs in bench/ on an H200. */
+static const double no_launcher_slowdown = 1.05;
 static const double launch_gap_ns = 1500; /* A busy GPU rests this long between two kernels. */
 
 /* The timed steps give the host's pace to about the first share, and a replay gives a step's time
@@ -74,7 +73,8 @@ static double squared_miss(double value, double expected, double error) {
     return errors * errors;
 }
 
-/* Longer kernels are like a faster host, with every time scaled. */
+/* Scaling a replay by `size` lengthens the host's work with the kernels, so its pace is scaled too.
+ * The best pace is near the timed one, and gives a step near the measured one. */
 Replay replay_of_usual_step(const Replays *replays, double size, double step_ns) {
     enum {
         PARTS = 20

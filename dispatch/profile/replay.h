@@ -6,6 +6,10 @@
 
 #include "dispatch/profile/profile.h"
 
+/* The queue takes this many times a launch's own time off the job's thread, which also makes fewer
+ * calls of the runtime. It is fitted to the jobs in bench/ on an H200. */
+static const double queued_launch_times = 1.4;
+
 typedef struct {
     double before_ns, after_ns;
 } Replay;

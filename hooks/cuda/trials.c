@@ -46,6 +46,7 @@ static char *noisy_operands(const Step *step) {
     if (!on_device)
         return NULL;
     noise_fill(memory[place], REHEARSAL_BYTES);
+    /* An input with elements of one byte may be a mask, which holds only 0 and 1. */
     for (int operand = 1; operand < step->operands; operand++) {
         char *bytes = memory[place] + (size_t)operand * ATEN_REHEARSAL_OPERAND_BYTES;
         for (int i = 0; dtype_bytes[step->type[operand]] == 1 && i < ATEN_REHEARSAL_OPERAND_BYTES;
@@ -55,7 +56,8 @@ static char *noisy_operands(const Step *step) {
     return on_device + (size_t)place * REHEARSAL_BYTES;
 }
 
-/* A job's mask may never be set, as when nothing is padded. */
+/* A job's mask may never be set, as when nothing is padded, and its trials then prove nothing. So
+ * the kernel is tried on noise. */
 static void rehearse(KnownKernel *kernel, const Launch *launch, const Step *step,
                      CudaContext *context) {
     char *operands = noisy_operands(step);
