@@ -45,8 +45,12 @@ def test_steps_of_changing_size_are_compared_at_equal_work():
     assert "compared at equal work" in shunt("ab", *python(source)).stdout
 
 
-@pytest.mark.parametrize(("steps", "drift"), [(30, 0), (30, 0.005), (60, 0)])
-def test_in_runs_of_one_arm_against_itself_the_adjusted_interval_is_honest(tmp_path, steps, drift):
+@pytest.mark.parametrize(
+    ("steps", "drift", "least_plain_margin"), [(30, 0, 0.1), (30, 0.005, 0.1), (60, 0, 0.07)]
+)
+def test_in_runs_of_one_arm_against_itself_the_adjusted_interval_is_honest(
+    tmp_path, steps, drift, least_plain_margin
+):
     """A quarter of a usual step is fixed, its size varies by 20%, and its time by 1.5% more."""
     draw, path = random.Random(0), tmp_path / "record"
     leave_record = "sh", "-c", 'cp "$0" "$SHUNT_DIR/shunt-$SHUNT_RUN_ID-0.json"', path
@@ -65,6 +69,7 @@ def test_in_runs_of_one_arm_against_itself_the_adjusted_interval_is_honest(tmp_p
     adjusted, plain = [run(True) for _ in range(200)], [run(False) for _ in range(20)]
     assert 184 <= sum(result["low"] <= 1 <= result["high"] for result in adjusted) <= 198
     assert margin(adjusted) < 0.02 and margin(plain) > 4 * margin(adjusted)
+    assert margin(plain) > least_plain_margin
 
 
 def test_the_report_shows_each_result_and_no_mixed_step_time(tmp_path):
