@@ -219,9 +219,13 @@ def test_observe_reads_only_large_launches_while_the_gpu_waits_for_the_host(job,
     assert done.calls("observed") == {"permute.trans": read, "launch.queue": 611}
 
 
-def test_a_launcher_that_loses_its_core_stands_back(job):
-    done = job(
+def test_a_launcher_that_loses_its_core_stands_back(job, tmp_path):
+    """A barrier also makes the caller issue launches, so the job waits for the log's line too."""
+    log = tmp_path / "log"
+    job(
         """
+        log = Path(os.environ["LOG_FILE"])
+        os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT), 2)
         launch(times=2)
         for thread in os.listdir("/proc/self/task"):
             os.sched_setaffinity(int(thread), [min(os.sched_getaffinity(0))])
@@ -232,12 +236,13 @@ def test_a_launcher_that_loses_its_core_stands_back(job):
                 sum(range(2000))
             return sum(ran_here()[-200:]) > 150
 
-        wait_until(launches_here)
+        wait_until(lambda: launches_here() and "no core is spare" in log.read_text())
         """,
+        LOG_FILE=str(log),
         SHUNT_LOG="debug",
         SHUNT_SPARE_CORE="auto",
     )
-    assert "no core is spare" in done.stderr
+    assert "no core is spare" in log.read_text()
 
 
 def test_an_idle_launcher_is_never_woken(job):
